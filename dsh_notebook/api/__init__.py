@@ -1,0 +1,1 @@
+"""The wire: request bodies, streams, retries and prices."""

@@ -1,0 +1,1 @@
+"""Getting reasoning into Simplified Chinese: steering, detection, conversion and translation."""

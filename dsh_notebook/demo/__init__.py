@@ -1,0 +1,1 @@
+"""A loopback server that plays scripted replies, for use without a key."""

@@ -1,0 +1,1 @@
+"""From a request and its signals to a reasoning effort."""

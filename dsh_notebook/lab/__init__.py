@@ -1,0 +1,1 @@
+"""Measuring and tuning a router on a researcher's own tasks."""

@@ -1,0 +1,1 @@
+"""Telling prose from code and maths, safe Markdown, and blanking keys."""
