@@ -1,0 +1,70 @@
+"""What single characters say about a text's language.
+
+The national character sets in the standard library do most of the work (GB 2312 for Simplified, Big5 for
+Traditional, Shift JIS for Japanese), so OpenCC is loaded only for a character outside GB 2312.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from unicodedata import category, name
+
+# One sign for each kind of character. ASCII stands for itself, so none of these is ASCII.
+HAN, TRADITIONAL, KANA, HANGUL, LETTER, COMMA, STOP = "汉繁あ한é，。"
+
+# GB 2312 keeps these for rare uses, but in running text they are Traditional.
+_TRADITIONAL_IN_GB2312 = "後於"
+
+
+def signs(text: str) -> str:
+    """`text` with each character outside ASCII replaced by the sign of its kind."""
+    return text if text.isascii() else text.translate(_SIGNS)
+
+
+def fits(text: str, encoding: str) -> bool:
+    """Whether the character set `encoding` has every character of `text`."""
+    return text.encode(encoding, "ignore").decode(encoding) == text
+
+
+@cache
+def opencc_t2s() -> Callable[[str], str]:
+    """OpenCC's conversion. Both packages named `opencc` offer this call, and little else in common."""
+    from opencc import OpenCC
+
+    convert: Callable[[str], str] = OpenCC("t2s").convert
+    return convert
+
+
+class _Signs(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        sign = self[code] = _sign_of(chr(code))
+        return sign
+
+
+def _sign_of(character: str) -> str:
+    if character.isascii():
+        return character
+    if character in "，、；：（）":
+        return COMMA
+    if character in "。！？":
+        return STOP
+    if character == "’":
+        return "'"
+    if category(character) not in ("Lo", "Ll", "Lu", "Mn", "Mc"):
+        return "·" if character.isprintable() else " "
+    script = name(character, "")
+    if script.startswith("CJK"):
+        return TRADITIONAL if _is_traditional(character) else HAN
+    if "HIRAGANA" in script or "KATAKANA" in script:
+        return KANA
+    if "HANGUL" in script:
+        return HANGUL
+    return "·" if script.startswith(("MATHEMATICAL", "DOUBLE-STRUCK", "VARIATION")) else LETTER
+
+
+def _is_traditional(character: str) -> bool:
+    if fits(character, "gb2312"):
+        return character in _TRADITIONAL_IN_GB2312
+    return opencc_t2s()(character) != character
+
+
+_SIGNS = _Signs()

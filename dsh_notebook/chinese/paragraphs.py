@@ -1,0 +1,126 @@
+"""Splitting a stream into paragraphs, at places that depend on the text and never on how it arrived."""
+
+import re
+from typing import NamedTuple
+
+from ..text.spans import (
+    FENCE_OPENER,
+    MATHS_OPENER,
+    blank,
+    fence_closer,
+    maths_end,
+    protected_spans,
+    quotations,
+)
+
+# A long paragraph is cut inside the first of these windows that offers a sentence end. Looking only at
+# whole windows is what makes a cut independent of the deltas.
+_WINDOWS = (720, 2_000, 8_000)
+# The very first piece is short, so that its translation is on the screen early.
+_FIRST_WINDOWS = (240, *_WINDOWS)
+# What follows a cut must be long enough to show its language.
+_SHORTEST_REST = 60
+
+_BOUNDARY = re.compile(rf"(?P<gap>^[ \t\r]*+\n)|{FENCE_OPENER}(?=\n)|{MATHS_OPENER}", re.MULTILINE)
+_UP_TO_SENTENCE_END = re.compile(r".*(?:[.?!] (?=[^a-z])|[。！？]|\S\r?\n)", re.DOTALL)
+_UP_TO_PAUSE = re.compile(r".*[\s，、；]", re.DOTALL)
+
+
+class Piece(NamedTuple):
+    """A paragraph or part of a long one. Blank lines and fenced code are not `prose`."""
+
+    text: str
+    prose: bool
+
+
+class Paragraphs:
+    """Feed it deltas and it returns finished pieces; joined and followed by `tail`, they are the input."""
+
+    def __init__(self) -> None:
+        self.tail = ""
+        self._windows: tuple[int, ...] = _FIRST_WINDOWS
+        self._awaited = 0
+        self._closer: re.Pattern[str] | None = None
+
+    @property
+    def in_fence(self) -> bool:
+        return self._closer is not None
+
+    def feed(self, delta: str) -> list[Piece]:
+        self.tail += delta
+        if "\n" not in delta and len(self.tail) < self._awaited:
+            return []
+        text, position, pieces = self.tail, 0, []
+        while piece := self._code(text, position) if self._closer else self._prose(text, position):
+            pieces.append(piece)
+            position += len(piece.text)
+        self.tail = text[position:]
+        return pieces
+
+    def flush(self) -> list[Piece]:
+        """The text has ended, so the open paragraph is finished too."""
+        tail, self.tail, self._awaited = self.tail, "", 0
+        if not tail:
+            return []
+        piece = Piece(tail, prose=not self._closer)
+        if self._closer and self._closer.match(tail):
+            self._closer = None
+        return [piece]
+
+    def _code(self, text: str, start: int) -> Piece | None:
+        assert self._closer
+        self._awaited = _WINDOWS[0]
+        closer = self._closer.search(text, start)
+        if closer and closer.end() < len(text):
+            self._closer = None
+            return Piece(text[start : closer.end()], prose=False)
+        # Only the last line can still become the closer, and only while it holds nothing else.
+        end = text.rfind("\n", start)
+        if end < 0 or text[end:].strip(" \t\r\n>`~"):
+            end = len(text)
+        return Piece(text[start:end], prose=False) if end > start else None
+
+    def _prose(self, text: str, start: int) -> Piece | None:
+        for size in self._windows:
+            window = text[start : start + size]
+            boundary = _first_boundary(window)
+            if boundary and boundary.start() == 0:
+                if boundary["fence"]:
+                    self._closer = fence_closer(boundary)
+                return Piece(boundary[0], prose=False)
+            if not boundary and len(window) < size:
+                self._awaited = size
+                return None
+            if end := boundary.start() if boundary else _cut(window, last_chance=size == _WINDOWS[-1]):
+                self._windows = _WINDOWS
+                return Piece(window[:end], prose=True)
+        raise AssertionError("the last window is always cut")
+
+
+def split(text: str) -> list[Piece]:
+    """The pieces of a whole text."""
+    paragraphs = Paragraphs()
+    return paragraphs.feed(text) + paragraphs.flush()
+
+
+def _first_boundary(window: str) -> re.Match[str] | None:
+    """The first blank line or opening fence that is not inside a formula."""
+    position = 0
+    while (found := _BOUNDARY.search(window, position)) and found["opener"]:
+        position = maths_end(found, partial=True) or found.end()
+    return found
+
+
+def _cut(window: str, *, last_chance: bool) -> int:
+    """Where to end a piece of a paragraph that outruns `window`; 0 to try a larger one."""
+    prose = blank(window, protected_spans(window, partial=True), "\0")
+    limit = len(window) - _SHORTEST_REST
+    if sentences := _UP_TO_SENTENCE_END.match(blank(prose, quotations(prose), "\0"), 0, limit):
+        end = sentences.end()
+    elif not last_chance:
+        return 0
+    else:
+        words = _UP_TO_PAUSE.match(prose, 0, limit)
+        end = words.end() if words else 0
+    # A piece that is a sliver of its window would have the rest scanned over and over.
+    return end if end > len(window) // 8 else limit if last_chance else 0
