@@ -17,7 +17,9 @@ INSTRUCTION = (
 
 _PLACEHOLDER = re.compile(r"(⟦\d+⟧)")
 _BRACKETS = re.compile(r"⟦\d+⟧|[⟦⟧]")
-# A reply's tokens over its source's. The slack is for short sources, whose ratio can be anything.
+_WORDLESS = re.compile(r"[\s\d,=+*/<>-]*")
+# A reply's tokens over its source's; people translating English documentation come to 0.5 or more.
+# The slack is for short sources, whose ratio can be anything.
 _SHORTEST, _LONGEST, _SLACK = 0.4, 2.5, 8
 
 
@@ -73,7 +75,7 @@ class Batch:
             _SHORTEST * (expected - _SLACK) <= estimate_tokens(prose) <= _LONGEST * (expected + _SLACK)
             and (HAN in marked or TRADITIONAL in marked)
             # A fence of the model's own would turn the rest of the reasoning into code.
-            and reply.count("```") <= self.text.count("```")
+            and all(reply.count(fence) <= self.text.count(fence) for fence in ("```", "~~~"))
             and not judge(prose).foreign
         )
 
@@ -87,8 +89,16 @@ class Batch:
         return self._before + "".join(chunks) + self._after
 
     def _mask(self, text: str) -> str:
-        parts, position = [], 0
+        stretches: list[list[int]] = []
         for start, end, _ in protected_spans(text):
+            # The fewer the placeholders, the fewer a model can lose.
+            if stretches and _WORDLESS.fullmatch(text, stretches[-1][1], start):
+                stretches[-1][1] = end
+            else:
+                stretches.append([start, end])
+        parts: list[str] = []
+        position = 0
+        for start, end in stretches:
             parts += self._mask_brackets(text[position:start]), self._hide(text[start:end])
             position = end
         return "".join(parts) + self._mask_brackets(text[position:])

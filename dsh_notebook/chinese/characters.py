@@ -13,6 +13,8 @@ HAN, TRADITIONAL, KANA, HANGUL, LETTER, COMMA, STOP = "汉繁あ한é，。"
 
 # GB 2312 keeps these for rare uses, but in running text they are Traditional.
 _TRADITIONAL_IN_GB2312 = "後於"
+# OpenCC changes these, but Simplified text has them too, chiefly in names such as 毕昇.
+_SIMPLIFIED_BEYOND_GB2312 = "昇甦陞剋脩頔噁釐"
 
 
 def signs(text: str) -> str:
@@ -23,6 +25,11 @@ def signs(text: str) -> str:
 def fits(text: str, encoding: str) -> bool:
     """Whether the character set `encoding` has every character of `text`."""
     return text.encode(encoding, "ignore").decode(encoding) == text
+
+
+def is_simplified_only(character: str) -> bool:
+    """Whether a Han character is in GB 2312 and not among Big5's common ones, which end at 0xC67E."""
+    return fits(character, "gb2312") and not b"\xa4" <= character.encode("big5", "ignore") < b"\xc7"
 
 
 @cache
@@ -64,7 +71,7 @@ def _sign_of(character: str) -> str:
 def _is_traditional(character: str) -> bool:
     if fits(character, "gb2312"):
         return character in _TRADITIONAL_IN_GB2312
-    return opencc_t2s()(character) != character
+    return character not in _SIMPLIFIED_BEYOND_GB2312 and opencc_t2s()(character) != character
 
 
 _SIGNS = _Signs()

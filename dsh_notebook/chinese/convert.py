@@ -21,7 +21,8 @@ def simplify(paragraph: str, *, partial: bool = False) -> str:
         return paragraph
     prose = blank(paragraph, protected_spans(paragraph, partial=partial))
     japanese = [span for span in quotations(prose) if is_japanese_or_korean(prose[span.start : span.end])]
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for clause in _CLAUSE.finditer(blank(prose, japanese)):
         if not _is_foreign(clause[0]):
             parts += paragraph[position : clause.start()], opencc_t2s()(clause[0])

@@ -4,7 +4,7 @@ import re
 from typing import Literal, NamedTuple
 
 from ..text.spans import blank, protected_spans, quotations
-from .characters import COMMA, HAN, HANGUL, KANA, LETTER, STOP, TRADITIONAL, fits, signs
+from .characters import COMMA, HAN, HANGUL, KANA, LETTER, STOP, TRADITIONAL, fits, is_simplified_only, signs
 
 Action = Literal["keep", "convert", "translate"]
 
@@ -12,10 +12,9 @@ _GAP = "\0"
 _SENTENCE = re.compile(rf"(?:[^\n.?!{STOP}]|[.?!](?! ))+{STOP}?")
 # Letters that touch a digit or an operator are a variable, not a word.
 _WORD = re.compile(rf"(?<![A-Za-z{LETTER}0-9+^=<>\\])[A-Za-z{LETTER}]{{2,}}+(?![0-9+^=<>])")
-_SHORT_WORDS = frozenset(
-    "am an as at be by do go he hi if in is it me my no of oh ok on or so to up we".split()
-)
-_FUNCTIONS = frozenset("sin cos tan cot log exp max min mod gcd lcm lim det sqrt abs".split())
+_PHRASE = re.compile(rf"(?<![A-Za-z{LETTER}'])[A-Za-z{LETTER}']++(?: [A-Za-z{LETTER}']++)+")
+_SHORT_WORD = re.compile("a[mnst]|b[ey]|do|go|h[ei]|i[fnst]|m[ey]|no|o[fhknr]|so|to|up|we")
+_FUNCTIONS = {"sin", "cos", "tan", "cot", "log", "exp", "max", "min", "mod", "gcd", "lim", "det", "sqrt"}
 
 
 class Verdict(NamedTuple):
@@ -47,8 +46,9 @@ def judge(text: str, *, partial: bool = False) -> Verdict:
     if TRADITIONAL in marked:
         return Verdict(foreign, traditional=True)
     # Words that both scripts spell alike leave the question to the quotations: 他是《紅樓夢》的作者.
-    undecided = not foreign and own != prose and TRADITIONAL in signs(prose) and fits(_han(own), "big5")
-    return Verdict(foreign, traditional=undecided)
+    quoted = not foreign and own != prose and TRADITIONAL in signs(prose)
+    plain = (character for character in _han(prose) if signs(character) == HAN)
+    return Verdict(foreign, traditional=quoted and not any(map(is_simplified_only, plain)))
 
 
 def is_japanese_or_korean(prose: str) -> bool:
@@ -65,22 +65,26 @@ def is_japanese_or_korean(prose: str) -> bool:
 
 def _is_alphabetic(marked: str) -> bool:
     """Whether enough of the text is sentences in an alphabet, as opposed to terms inside Chinese ones."""
-    if not _WORD.search(marked):
-        return False
     han = _count_han(marked)
-    foreign_words = 0
-    for sentence in _SENTENCE.findall(marked):
-        words = _words(sentence)
-        own_han = _count_han(sentence)
-        if own_han or STOP in sentence or COMMA in sentence:
-            # Capitals mark names and titles, which any language may hold; punctuation shows the frame.
-            running = sum(word.islower() for word in words)
-            frame = own_han + 4 * (sentence.count(COMMA) + sentence.count(STOP))
-            if running < 2 or running <= frame:
-                continue
-        foreign_words += len(words)
+    if not han and STOP not in marked and COMMA not in marked:
+        return _has_word(marked)
+    if not _PHRASE.search(marked):
+        return False
+    words = sum(map(_foreign_words, _SENTENCE.findall(marked)))
     # A word is worth about two characters, so this asks for a third of the text.
-    return foreign_words > 0 if not han else foreign_words > 2 and 4 * foreign_words > han
+    return words > 2 and 4 * words > han
+
+
+def _foreign_words(sentence: str) -> int:
+    """The number of words, if running text outweighs the sentence's Chinese characters and punctuation."""
+    # Lists and keys are not phrases, and capitals mark names and titles, which any language may hold.
+    running = sum(word.islower() for phrase in _PHRASE.findall(sentence) for word in _words(phrase))
+    chinese = _count_han(sentence) + 4 * (sentence.count(COMMA) + sentence.count(STOP))
+    return len(_words(sentence)) if running > chinese else 0
+
+
+def _has_word(marked: str) -> bool:
+    return any(_is_word(found[0]) for found in _WORD.finditer(marked))
 
 
 def _words(marked: str) -> list[str]:
@@ -89,13 +93,13 @@ def _words(marked: str) -> list[str]:
 
 def _is_word(letters: str) -> bool:
     if len(letters) == 2:
-        return letters.lower() in _SHORT_WORDS
+        return bool(_SHORT_WORD.fullmatch(letters.lower()))
     # Short runs of capitals name triangles and acronyms.
     return letters not in _FUNCTIONS and not (letters.isupper() and len(letters) < 5)
 
 
 def _says_something(marked: str) -> bool:
-    return any(sign in marked for sign in (HAN, TRADITIONAL, KANA, HANGUL)) or bool(_words(marked))
+    return any(sign in marked for sign in (HAN, TRADITIONAL, KANA, HANGUL)) or _has_word(marked)
 
 
 def _count_han(marked: str) -> int:

@@ -21,7 +21,7 @@ _FIRST_WINDOWS = (240, *_WINDOWS)
 # What follows a cut must be long enough to show its language.
 _SHORTEST_REST = 60
 
-_BOUNDARY = re.compile(rf"(?P<gap>^[ \t\r]*+\n)|{FENCE_OPENER}(?=\n)|{MATHS_OPENER}", re.MULTILINE)
+_BOUNDARY = re.compile(rf"^(?:[ \t\r]*+\n)+|{FENCE_OPENER}(?=\n)|{MATHS_OPENER}", re.MULTILINE)
 _UP_TO_SENTENCE_END = re.compile(r".*(?:[.?!] (?=[^a-z])|[。！？]|\S\r?\n)", re.DOTALL)
 _UP_TO_PAUSE = re.compile(r".*[\s，、；]", re.DOTALL)
 
@@ -50,22 +50,25 @@ class Paragraphs:
         self.tail += delta
         if "\n" not in delta and len(self.tail) < self._awaited:
             return []
+        return self._finished_pieces()
+
+    def flush(self) -> list[Piece]:
+        """The text has ended, so the open paragraph is finished too."""
+        pieces = self._finished_pieces()
+        tail, self.tail, self._awaited = self.tail, "", 0
+        if tail:
+            pieces.append(Piece(tail, prose=not self._closer))
+        if self._closer and self._closer.match(tail):
+            self._closer = None
+        return pieces
+
+    def _finished_pieces(self) -> list[Piece]:
         text, position, pieces = self.tail, 0, []
         while piece := self._code(text, position) if self._closer else self._prose(text, position):
             pieces.append(piece)
             position += len(piece.text)
         self.tail = text[position:]
         return pieces
-
-    def flush(self) -> list[Piece]:
-        """The text has ended, so the open paragraph is finished too."""
-        tail, self.tail, self._awaited = self.tail, "", 0
-        if not tail:
-            return []
-        piece = Piece(tail, prose=not self._closer)
-        if self._closer and self._closer.match(tail):
-            self._closer = None
-        return [piece]
 
     def _code(self, text: str, start: int) -> Piece | None:
         assert self._closer
@@ -76,7 +79,7 @@ class Paragraphs:
             return Piece(text[start : closer.end()], prose=False)
         # Only the last line can still become the closer, and only while it holds nothing else.
         end = text.rfind("\n", start)
-        if end < 0 or text[end:].strip(" \t\r\n>`~"):
+        if end < 0 or len(text) - end > 2 * _WINDOWS[-1] or text[end:].strip(" \t\r\n>`~"):
             end = len(text)
         return Piece(text[start:end], prose=False) if end > start else None
 

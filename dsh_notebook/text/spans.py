@@ -23,7 +23,10 @@ FENCE_OPENER = (
     r"(?:^[ \t>]*+(?:[-*+] +|\d+[.)] +)?|(?<=[:：]) ?|(?<= )(?=```\w+\r?$))"
     r"(?P<fence>`{3,}+(?=[^`\n]*+$)|(?<!~)~{3,}+(?=[^~\n]*+$))[^\n]*+"
 )
-MATHS_OPENER = r"(?<!\\)(?P<opener>\$\$|\\[\[(]|\\begin\{(?:equation|align|aligned|gather|cases|array|[pbv]?matrix)\*?\})"
+MATHS_OPENER = (
+    r"(?<!\\)(?P<opener>\$\$|\\[\[(]"
+    r"|\\begin\{(?:equation|align|aligned|gather|cases|array|[pbv]?matrix)\*?\})"
+)
 _MATHS_CLOSERS = {"$$": "$$", r"\[": r"\]", r"\(": r"\)"}
 _PROSE_RESUMES = r"\n[ \t\r]*+\n(?:[^\x00-\x7f]|[A-Za-z']{2,},? [a-z]{2,} )"
 
@@ -31,42 +34,49 @@ _EXTENSION = (
     r"\.(?:py|ipynb|[ct]sv|txt|md|jsonl?|ya?ml|toml|xlsx?|docx?|pdf|png|jpg|svg|html|xml|log|[jt]sx?|rs|go"
     r"|cpp|java|sh|sql|db|parquet|zip|gz)(?![A-Za-z0-9])"
 )
-_URL_CHARACTERS = r"[!#-;=?-_a-~]"
-_INLINE = {
-    "code": r"(?<!`)(?P<ticks>`{1,3}+)(?!`)[^\n]+?(?<!`)(?P=ticks)(?!`)",
-    # Pandoc's rule, which leaves "$5 and $6" alone; a padded formula must hold an operator.
-    "maths": r"(?<!\\)\$(?:[^\s$][^$`\n]*+(?<!\s)| (?=[^$\n]*?[\\=^_+<>])[^$`\n]*+(?<= ))\$(?!\d)",
-    # Chinese follows a URL with no space, so it belongs to the URL only straight after a separator.
-    "url": rf"(?<![A-Za-z])(?:[a-z]{{2,9}}://|www\.)(?:{_URL_CHARACTERS}|(?<=[/=#_])\w+)+(?<![.,;:!?)'*])"
-    r"|(?<=\]\()[^\s()\[]++(?=\))",
-    "path": r"(?<![A-Za-z0-9_./\\~)}-])(?:[A-Za-z]:[\\/]|~/|\.\.?[\\/]|(?<!\w)/(?=[^\W\d])|/(?=[a-z]++/))"
-    r"(?:[\w.@-]++[\\/]++)*+(?:[\w.-]+\.[A-Za-z0-9]++|[A-Za-z0-9_.-]*[A-Za-z0-9_]|\w*)",
-}
-# A run of printable ASCII, with any string literal it holds; `_token_kind` says whether it is prose.
-_TOKEN = (
-    r"(?P<token>(?<![A-Za-z0-9])[A-Za-z0-9\\](?![A-Za-z]*+[,.:?]?(?:[^!-~]|\Z))"
-    r"""(?:(?<=[\[(=,])(?:"[^"\n]{0,80}"|'[^'\n]{0,80}')|(?<=[\[(])[^\W\d]++(?=\])|\\text\{[^{}\n]*+\}"""
-    r"|(?!\\[\[(]|\]\(|[a-z]{2,9}://)[!#%-_a-~])*+)"
+_CODE = r"(?<!`)(?P<ticks>`{1,3}+)(?!`)[^\n]+?(?<!`)(?P=ticks)(?!`)"
+# Pandoc's rule, which leaves "$5 and $6" alone; a padded formula must hold an operator.
+_MATHS = r"(?<!\\)\$(?:[^\s$][^$`\n]*+(?<!\s)| (?=[^$\n]*?[\\=^_+<>])[^$`\n]*+(?<= ))\$(?!\d)"
+# Chinese follows a URL with no space, so it belongs to the URL only straight after a separator.
+_URL = (
+    r"(?<![A-Za-z])(?:[a-z]{2,9}://|www\.)"
+    r"(?:[!#-'*-;=?-_a-~]|\([^\s()]*+\)|(?<=[/=#_])[^\W!-~]\w*+)+(?<![.,;:!?'*])"
+    r"|(?<=\]\()[^\s()\[]++(?=\))"
 )
-# A name with Chinese in it can be told from the sentence only when a space or a quote comes before it.
-_FILE_NAME = rf"""(?P<file>(?<![^\s"'“「])[\w/\\-]{{1,40}}(?<![A-Za-z]){_EXTENSION})"""
+# From a root, through folders, to a name. Chinese after an extension is the sentence carrying on.
+_PATH = (
+    r"(?<![A-Za-z0-9_./\\~)}-])(?:[A-Za-z]:[\\/]|~/|\.\.?[\\/]|(?<!\w)/(?=[^\W\d])|/(?=[a-z]++/))"
+    r"(?:(?:[\w@-]|\.(?![A-Za-z]++[^ -~]))++[\\/]++)*+"
+    r"(?:[\w-]*+(?:\.[A-Za-z0-9_-]++)+|[A-Za-z0-9_-]++|\w*)"
+)
+# With no root, a name with Chinese in it can be told from the sentence only after a space or a quote.
+_FILE_NAME = (
+    r"""(?<![^\s"'“「])(?!\w*+/(?:home|tmp|usr|var|etc|opt|mnt|Users)/)"""
+    rf"[\w/\\-]{{1,40}}+(?<![A-Za-z]){_EXTENSION}"
+)
+# A line of code that nobody fenced, up to its comment.
 _STATEMENT = (
-    r"^(?P<statement>[ \t]*+(?:>>> |(?:def|class|fn) \w+[(:]|from [\w.]+ import |import [\w.]+(?: as \w+)?\r?$"
-    r"|(?:for|while|if|elif|else|try|except|with)\b(?=[ -~]*:\r?\n(?:  |\t)[ \t]*+[a-z_]))[^#\n]*+"
-    r"|(?: {4}|\t)[ \t]*+(?:[a-z_][\w.]*+(?:[\[(]| [-+*/]?= )|(?:return|raise|yield|break|pass)\b)[^#\n]*+)"
+    r"^[ \t]*+(?:>>> |(?:def|class|fn) \w+[(:]|from [\w.]+ import |import [\w.]+(?: as \w+)?\r?$"
+    r"|(?:for|while|if|elif|else|try|except|with)\b(?=[ -~]*:\r?\n[ \t]++[a-z_]))[^#\n]*+"
+    r"|^(?: {4}|\t)[ \t]*+(?:[a-z_][\w.]*+(?:[\[(]| [-+*/]?= )|(?:return|raise|yield|break|pass)\b)[^#\n]*+"
+)
+# A run of ASCII that is more than a word, with its string literals. `_TOKEN_KIND` says what it is.
+_TOKEN = (
+    r"(?<![A-Za-z0-9])\({0,3}+[A-Za-z0-9_\\](?![A-Za-z]*+[,.:?]?(?![!-~]))"
+    r"""(?:(?<=[\[(=,])(?:"[^"\n]{0,80}+(?:"|\Z)|'[^'\n]{0,80}+(?:'|\Z))|(?<=\[)\w++(?=\])"""
+    r"|(?<=text)\{[^{}\n]*+\}|(?!\\[\[(]|\]\(|[a-z]{2,9}://)[!#%-_a-~°-·×Α-ω∀-⋿])*+"
 )
 _NOT_PROSE = re.compile(
-    "|".join(
-        [FENCE_OPENER, MATHS_OPENER, _STATEMENT, *(f"(?P<{k}>{v})" for k, v in _INLINE.items())]
-        + [_FILE_NAME, _TOKEN]
-    ),
+    # The first test passes over a Chinese character without trying every alternative on it.
+    rf"""(?:(?=[\t -~])|(?<![^\s"'“「]))(?:{FENCE_OPENER}|{MATHS_OPENER}|(?P<code>{_STATEMENT}|{_CODE})"""
+    rf"|(?P<maths>{_MATHS})|(?P<url>{_URL})|(?P<path>{_PATH}|{_FILE_NAME})|(?P<token>{_TOKEN}))",
     re.MULTILINE,
 )
 _TOKEN_KIND = re.compile(
     rf"(?P<path>{_EXTENSION}|[A-Za-z]{{2}}/[\w.-]++/\w)|(?P<maths>[=^]|\\[A-Za-z])"
-    r"|(?P<code>[A-Za-z0-9]_+[A-Za-z0-9{]|[A-Za-z_][(\[](?!s\))|\w::\w|[a-z]{2}\.[a-z]{2})"
+    r"|(?P<code>[A-Za-z0-9]_+[A-Za-z0-9{]|[A-Za-z_][(\[](?!s\))|\w::\w|(?<=[a-z]{2})\.[a-z]{2})"
 )
-_STILL_OPEN = re.compile(r"""`|\$(?![\d ])|\w[\[(]["']""")
+_STILL_OPEN = re.compile(r"`|\$(?![\d ])")
 
 _QUOTATION = re.compile(
     r'"[^"\n]*+"|“[^“”\n]*+”|‘[^‘’\n]*+’|「[^「」\n]*+」|『[^『』\n]*+』|《[^《》\n]*+》'
@@ -80,23 +90,21 @@ def protected_spans(text: str, *, partial: bool = False) -> Iterator[Span]:
 
     With `partial`, more text is to come, so whatever is still open at the end counts as well.
     """
-    last_line = text.rfind("\n") + 1
+    last_line = text.rfind("\n") + 1 if partial else len(text)
     position = 0
     while True:
         found = _NOT_PROSE.search(text, position)
-        span = found and _span_at(found, partial)
-        if partial and (
-            opener := _STILL_OPEN.search(
-                text, max(position, last_line), span.start if span else found.end() if found else len(text)
-            )
+        if opener := _STILL_OPEN.search(
+            text, max(position, last_line), found.start() if found else len(text)
         ):
-            yield Span(opener.start(), len(text), "code")
+            yield Span(opener.start(), len(text), "code" if opener[0] == "`" else "maths")
             return
         if not found:
             return
-        if span:
+        position = found.end()
+        if span := _span_at(found, partial):
             yield span
-        position = max(found.end(), span.end if span else 0)
+            position = max(position, span.end)
 
 
 def quotations(text: str) -> Iterator[Span]:
@@ -106,7 +114,8 @@ def quotations(text: str) -> Iterator[Span]:
 
 def blank(text: str, spans: Iterable[Span], filler: str = " ") -> str:
     """`text` with every character of `spans` replaced by `filler`, so that offsets stay as they were."""
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for start, end, _ in spans:
         parts += text[position:start], filler * (end - start)
         position = end
@@ -115,9 +124,10 @@ def blank(text: str, spans: Iterable[Span], filler: str = " ") -> str:
 
 def fence_closer(opener: re.Match[str]) -> re.Pattern[str]:
     """What closes the fence that `FENCE_OPENER` matched: a line break and a line, but not its end."""
-    fence = opener["fence"]
+    mark, length = opener["fence"][0], len(opener["fence"])
     indent = opener.start("fence") - opener.start() + 3
-    return re.compile(rf"\n[ \t>]{{0,{indent}}}{fence[0]}{{{len(fence)},}}+[ \t\r]*+(?=\n|\Z)")
+    # The upper limits let a stream release a line that has grown too long to be the closer.
+    return re.compile(rf"\n[ \t>]{{0,{indent}}}{mark}{{{length},{length + 80}}}[ \t\r]{{0,80}}(?=\n|\Z)")
 
 
 def maths_end(opener: re.Match[str], *, partial: bool) -> int | None:
@@ -126,7 +136,10 @@ def maths_end(opener: re.Match[str], *, partial: bool) -> int | None:
     closer = _MATHS_CLOSERS.get(mark) or mark.replace("begin", "end")
     stops = re.compile(rf"{re.escape(closer)}|(?<!\\){re.escape(mark)}|`|{_PROSE_RESUMES}")
     if stop := stops.search(text, opener.end()):
-        return stop.end() if stop[0] == closer else None
+        body = text[opener.end() : stop.start()]
+        # Markdown escapes brackets the same way, so a bare Chinese word between them is no formula.
+        escaped = mark == r"\[" and body.isalpha() and not body.isascii()
+        return stop.end() if stop[0] == closer and not escaped else None
     return len(text) if partial else None
 
 
@@ -140,12 +153,20 @@ def _span_at(found: re.Match[str], partial: bool) -> Span | None:
             closed_at = maths_end(found, partial=partial)
             return Span(start, closed_at, "maths") if closed_at else None
         case "token":
-            token = found[0].rstrip(".,;:?!*")
-            sign = _TOKEN_KIND.search(token)
-            return sign and Span(start, start + len(token), str(sign.lastgroup))
-        case "statement":
-            return Span(start, end, "code")
-        case "file":
-            return Span(start, end, "path")
+            return _token_span(found[0], start)
         case kind:
             return Span(start, end, str(kind))
+
+
+def _token_span(run: str, start: int) -> Span | None:
+    """An identifier, a bare formula or a relative path, less the punctuation of the sentence around it."""
+    token = run.rstrip(".,;:?!*'")
+    unclosed = token.count("(") - token.count(")")
+    if unclosed < 0:
+        token = token.removesuffix(")").rstrip(".,;:?!")
+    elif unclosed and token[0] == "(":
+        token, start = token[1:], start + 1
+    elif unclosed and not run.endswith(",") and token.rpartition("(")[2].isalpha():
+        token = token.rpartition("(")[0]  # P(open door): the bracket holds prose.
+    sign = _TOKEN_KIND.search(token)
+    return sign and Span(start, start + len(token), str(sign.lastgroup))

@@ -1,0 +1,48 @@
+import pytest
+from opencc import OpenCC
+
+from dsh_notebook import to_simplified
+from tests.support.data import needs_data, rows
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        '`df["價格"]`',
+        'df["價格"]',
+        r"$\text{價格}$",
+        "\n$$\n\\text{價格}\n\n= 1\n$$\n",
+        '\n```python\nx = "價格"\n\n# 這是註解\n```\n',
+        "https://example.com/wiki/臺灣",
+        "/home/用戶/資料.csv",
+        "「東京で時間を確認する」",
+        "「関数定義」",
+        "\n\n時間を確認します。\n\n",
+    ],
+)
+def test_only_the_prose_is_converted(kept):
+    assert to_simplified(f"這裡有 {kept} 這個東西") == f"这里有 {kept} 这个东西"
+
+
+def test_phrases_are_converted_whole_and_words_are_not_replaced():
+    assert to_simplified("乾隆說天氣乾燥，「程式」檔案是什麼？") == "乾隆说天气干燥，「程式」档案是什么？"
+
+
+def test_each_paragraph_is_judged_by_itself():
+    assert (
+        to_simplified("这个字写作「龍」。\n\n這個字寫作「龍」。")
+        == "这个字写作「龍」。\n\n这个字写作「龙」。"
+    )
+
+
+@needs_data
+def test_no_simplified_japanese_korean_or_english_paragraph_changes():
+    texts = [row["text"] for row in rows("language/detect.jsonl") if row["lang"] != "zh-Hant"]
+    texts += [row["simplified"] for row in rows("language/parallel.jsonl")]
+    assert [text for text in texts if to_simplified(text) != text] == []
+
+
+@needs_data
+def test_plain_traditional_sentences_come_out_as_opencc_has_them():
+    texts = [row["text"] for row in rows("language/parallel.jsonl") if row["relation"] == "same-wording"]
+    assert list(map(to_simplified, texts)) == list(map(OpenCC("t2s").convert, texts))
