@@ -37,3 +37,15 @@ class APIError(DeepSeekError):
 
 class AccountError(APIError):
     """No key, a rejected key or an empty balance."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """An interrupt, carrying in `reply` whatever had arrived.
+
+    Not a DeepSeekError, so that a loop which skips failed requests can still be stopped.
+    """
+
+    reply: Any = None
+
+    def _render_traceback_(self) -> list[str]:
+        return ["Interrupted: what had arrived is kept."]

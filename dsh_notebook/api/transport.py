@@ -1,0 +1,144 @@
+"""Sending a request: reused connections, deadlines, and retries before the first token."""
+
+import json
+import threading
+import time
+import weakref
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import tenacity
+
+from ..errors import APIError, Interrupted
+from .completion import Completion
+from .connection import Connection
+from .providers import Endpoint
+
+TICK_SECONDS = 0.125
+_LONGEST_RETRY_AFTER = 120
+# After the finish reason only a usage chunk can follow, so a server that lingers is not waited for.
+_LINGER_SECONDS = 2.0
+_backoff = tenacity.wait_exponential_jitter(0.5, 10, jitter=0.25)
+
+
+@dataclass(frozen=True)
+class Patience:
+    first_token: float
+    silence: float
+    retries: int
+
+
+@dataclass
+class Listener:
+    """Hears of a request's progress, always on the caller's thread."""
+
+    on_tick: Callable[[Completion], None]
+    """Called at the first token, then a few times a second, also while nothing arrives."""
+    on_retry: Callable[[APIError, int, float], None] = lambda error, attempt, wait: None
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+class Transport:
+    def __init__(self) -> None:
+        # One client a connection: httpx's shared pool polls every socket for every request.
+        self._idle: defaultdict[str, list[Connection]] = defaultdict(list)
+        weakref.finalize(self, _close_all, self._idle)
+
+    def close(self) -> None:
+        _close_all(self._idle)
+
+    def send(
+        self, endpoint: Endpoint, body: dict[str, Any], patience: Patience, listener: Listener
+    ) -> Completion:
+        """The finished completion. When this raises, the last tick has seen all that arrived."""
+        encoded = json.dumps(body, ensure_ascii=False).encode("utf-8", "replace")
+
+        def error_of(state: tenacity.RetryCallState) -> Any:
+            return state.outcome and state.outcome.exception()
+
+        def sleep(seconds: float) -> None:
+            until = time.monotonic() + seconds
+            while (left := until - time.monotonic()) > 0:
+                if listener.cancelled.wait(min(left, TICK_SECONDS)):
+                    raise Interrupted
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_worth_retrying),
+            stop=tenacity.stop_after_attempt(patience.retries + 1),
+            wait=lambda state: max(_backoff(state), error_of(state).retry_after),
+            before_sleep=lambda state: listener.on_retry(
+                error_of(state), state.attempt_number, state.upcoming_sleep
+            ),
+            sleep=sleep,
+            reraise=True,
+        )
+        return retrying(self._attempt, endpoint, encoded, patience, listener)
+
+    def _attempt(self, endpoint: Endpoint, body: bytes, patience: Patience, listener: Listener) -> Completion:
+        if listener.cancelled.is_set():
+            raise Interrupted
+        idle = self._idle[endpoint.origin]
+        try:
+            connection = idle.pop()
+        except IndexError:
+            connection = Connection(endpoint.origin)
+        completion = Completion(endpoint.provider)
+        connection.start(endpoint, body, completion)
+        try:
+            _follow(connection, completion, patience, listener)
+        finally:
+            ended = connection.ended
+            if not ended:
+                connection.close()
+            connection.join(TICK_SECONDS)
+            error = connection.error
+            if ended:
+                idle.append(connection)
+            listener.on_tick(completion)
+        try:
+            if error and not completion.finish_reason:
+                raise error
+            completion.check_ending()
+        except APIError as failure:
+            failure.retry &= not completion.tokens_seen
+            raise
+        return completion
+
+
+def _follow(connection: Connection, completion: Completion, patience: Patience, listener: Listener) -> None:
+    seen, since = 0, time.monotonic()
+    while True:
+        if connection.news.wait(TICK_SECONDS):
+            connection.news.clear()
+        if connection.ended:
+            return
+        if listener.cancelled.is_set():
+            raise Interrupted
+        if completion.tokens_seen != seen:
+            seen, since = completion.tokens_seen, time.monotonic()
+        waited = time.monotonic() - since
+        if completion.finish_reason:
+            if completion.usage or waited > _LINGER_SECONDS:
+                connection.join(TICK_SECONDS)
+                return
+        elif not seen and waited > patience.first_token:
+            raise APIError(
+                f"No token came in {patience.first_token:g} s. Run it again, or raise first_token_timeout."
+            )
+        elif seen and waited > patience.silence:
+            raise APIError(
+                f"The stream went silent for {patience.silence:g} s. Run it again, or raise silence_timeout."
+            )
+        listener.on_tick(completion)
+
+
+def _worth_retrying(error: BaseException) -> bool:
+    return isinstance(error, APIError) and error.retry and error.retry_after <= _LONGEST_RETRY_AFTER
+
+
+def _close_all(idle: dict[str, list[Connection]]) -> None:
+    for connections in idle.values():
+        while connections:
+            connections.pop().close()

@@ -1,0 +1,145 @@
+"""The agent's two tools: what the model is told of them, and carrying out a call."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..api.providers import Message
+from ..text.keys import Blanker
+from ..text.plain import one_line, shorten
+from .reply import Action, Step
+
+LONGEST_OUTPUT = 8000  # characters
+_STATUSES = ["pending", "in_progress", "completed"]
+
+INSTRUCTION = (
+    "You work in the user's live Python kernel. Unless the task is trivial, first call todo_write with a "
+    "short plan and mark its first item in_progress. Word each item so that it says what kind of work it is. "
+    "Do the item that is in progress with run_python; once it has succeeded, call todo_write to complete it "
+    "and start the next. The user sees your code and may decline it. When all is done, answer without "
+    "calling a tool."
+)
+
+
+def _object(**properties: Any) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*properties],
+        "additionalProperties": False,
+    }
+
+
+def _tool(name: str, description: str, **parameters: Any) -> Message:
+    function = {"name": name, "description": description, "parameters": _object(**parameters)}
+    return {"type": "function", "function": function}
+
+
+_TODO = _object(content={"type": "string"}, status={"type": "string", "enum": _STATUSES})
+TOOLS = [
+    _tool("todo_write", "Replace the whole todo list.", todos={"type": "array", "items": _TODO}),
+    _tool(
+        "run_python",
+        "Run code in the user's kernel, where variables persist. Returns what it printed and the value of "
+        "its last expression, or the traceback. Figures are shown to the user, not to you.",
+        code={"type": "string"},
+    ),
+]
+
+
+@dataclass
+class Outcome:
+    """Filled in while code runs, so that an interrupt keeps what it had printed."""
+
+    output: str = ""
+    traceback: str = ""
+    figures: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """What the agent is lent: a way to ask the user, and a way to run code."""
+
+    approve: Callable[[str], bool]
+    run: Callable[[str, Outcome], None]
+
+
+class _BadCall(Exception):
+    pass
+
+
+def carry_out(
+    call: Message, step: Step, kernel: Kernel, blank: Blanker, changed: Callable[[], None]
+) -> Message:
+    """Do what one tool call asks, record it on `step`, and return the message that answers it."""
+    action = Action(call["function"]["name"])
+    step.actions.append(action)
+    try:
+        if action.tool == "todo_write":
+            step.todos = _todos(_argument(call, "todos"), blank)
+            action.state, action.output = "done", "The todo list is updated."
+        elif action.tool == "run_python":
+            _run(_argument(call, "code"), action, kernel, blank, changed)
+        else:
+            raise _BadCall(
+                f"there is no tool called {one_line(action.tool, 60)}. Use todo_write or run_python."
+            )
+    except _BadCall as problem:
+        action.state, action.output = "failed", f"Error: {problem}"
+    finally:
+        if action.state in ("waiting", "running"):
+            action.state = "interrupted"
+        changed()
+    prefix = "Output:\n" if action.code and action.state == "done" else ""  # So it never reads as an error.
+    return {"role": "tool", "tool_call_id": call["id"], "content": prefix + action.output}
+
+
+def _argument(call: Message, name: str) -> Any:
+    try:
+        arguments = json.loads(call["function"]["arguments"])
+        return arguments[name]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise _BadCall(f'the arguments must be a JSON object with the key "{name}". Call it again.') from None
+
+
+def _todos(items: Any, blank: Blanker) -> list[dict[str, str]]:
+    def fits(item: Any) -> bool:
+        shaped = isinstance(item, dict) and set(item) == {"content", "status"}
+        return shaped and isinstance(item["content"], str) and item["status"] in _STATUSES
+
+    if isinstance(items, list) and all(map(fits, items)):
+        todos = [
+            {"content": blank(" ".join(item["content"].split())), "status": item["status"]} for item in items
+        ]
+        contents = {todo["content"] for todo in todos}
+        if len(contents) == len(todos) and "" not in contents:
+            return todos
+    raise _BadCall(f"each todo has exactly a unique, non-empty content and a status from {_STATUSES}.")
+
+
+def _run(code: Any, action: Action, kernel: Kernel, blank: Blanker, changed: Callable[[], None]) -> None:
+    if not isinstance(code, str) or not code.strip():
+        raise _BadCall("code must be a string of Python. Call it again.")
+    action.code = blank(code)
+    changed()
+    if not kernel.approve(action.code):
+        action.state = "declined"
+        action.output = "The user declined to run this code, so it did not run. Try another way, or explain."
+        return
+    action.state = "running"
+    changed()
+    outcome = Outcome()
+    try:
+        kernel.run(action.code, outcome)
+    finally:
+        printed = shorten(blank(outcome.output).strip("\n"), LONGEST_OUTPUT)
+        action.output, action.figures = printed, outcome.figures
+    if outcome.traceback:
+        before = f"\nPrinted before the error:\n{printed}" if printed else ""
+        action.state, action.output = (
+            "failed",
+            shorten(blank(outcome.traceback), LONGEST_OUTPUT // 2) + before,
+        )
+    else:
+        action.state, action.output = "done", printed or "(no output)"

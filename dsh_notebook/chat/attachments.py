@@ -1,0 +1,104 @@
+"""What is sent beside a prompt: values, files and cells, bounded and with keys blanked."""
+
+import difflib
+import io
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Number
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..text.keys import Blanker
+from ..text.plain import count, shorten
+
+LONGEST_ATTACHMENT = 100_000  # characters
+MOST_ATTACHMENTS = 20
+_LARGEST_FILE = 50_000_000  # bytes
+_IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff")
+
+
+@dataclass(frozen=True)
+class Attachment:
+    label: str
+    text: str
+    cut: str = ""
+    """What the status line says was left out."""
+    image: str = ""
+    """A data URL."""
+
+    def as_text(self) -> str:
+        return f'<attachment name="{self.label}">\n{self.text}\n</attachment>'
+
+
+def attach_text(label: str, text: str, blank: Blanker) -> Attachment:
+    text = blank(text)  # Before the cut, which could otherwise leave half a key.
+    over = len(text) - LONGEST_ATTACHMENT
+    return Attachment(
+        label, shorten(text, LONGEST_ATTACHMENT), f"{count(over, 'character')} cut" if over > 0 else ""
+    )
+
+
+def attach_value(label: str, value: Any, blank: Blanker) -> Attachment:
+    from .describe import describe
+    from .images import image_of
+
+    if isinstance(value, os.PathLike):
+        return attach_file(value, blank)
+    try:
+        if picture := image_of(value):
+            return Attachment(label, picture.caption, image=picture.url)
+        return attach_text(label, value if isinstance(value, str) else describe(value, blank), blank)
+    except Exception as error:  # The value's own methods run here.
+        cause = type(error).__name__
+        raise InputError(f"{label} cannot be described ({cause}). Attach a plainer form of it.") from None
+
+
+def attach_file(name: str | os.PathLike[str], blank: Blanker) -> Attachment:
+    path = Path(name).expanduser()
+    try:
+        if not path.is_file():
+            raise _no_file(path)
+        if path.stat().st_size > _LARGEST_FILE:
+            raise InputError(f"{name} is over {_LARGEST_FILE // 10**6} MB. Load it and attach the variable.")
+        content = path.read_bytes()
+        if path.suffix.lower() in _IMAGE_ENDINGS:
+            from .images import image_in
+
+            picture = image_in(io.BytesIO(content))
+            return Attachment(path.name, picture.caption, image=picture.url)
+    except OSError as error:
+        raise InputError(
+            f"{name} cannot be read ({error.strerror or 'not an image'}). Check the file."
+        ) from None
+    from ..text.decoding import decode
+
+    text = decode(content)
+    if text is None or "\0" in text:
+        raise InputError(f"{name} is neither text nor an image. Load it and attach the variable.")
+    return attach_text(path.name, text.replace("\r\n", "\n"), blank)
+
+
+def attachments_from(attach: Any, blank: Blanker) -> list[Attachment]:
+    """`attach=`: a short dict or list holds several attachments, unless it is plain numbers."""
+    if attach is None:
+        return []
+    named: Mapping[Any, Any] = {"value": attach}
+    short_list = isinstance(attach, list | tuple) and len(attach) <= MOST_ATTACHMENTS
+    if isinstance(attach, dict) and len(attach) <= MOST_ATTACHMENTS:
+        named = attach
+    elif short_list and not any(isinstance(item, Number) for item in attach):
+        named = {f"value {number}": item for number, item in enumerate(attach, 1)}
+    return [attach_value(blank(str(label)), value, blank) for label, value in named.items()]
+
+
+def _no_file(path: Path) -> InputError:
+    if path.is_dir():
+        return InputError(f"{path} is a folder. Name a file in it.")
+    siblings = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
+    near = difflib.get_close_matches(path.name, siblings, n=1)
+    return InputError(
+        f"There is no file {path}. "
+        + (f"Did you mean {path.with_name(near[0])}?" if near else "Check the path.")
+    )

@@ -1,0 +1,151 @@
+"""Sending a batch: bounded concurrency, slowing down on 429, and stopping with what there is."""
+
+import sys
+import threading
+import time
+from typing import Any
+
+from tqdm import tqdm
+
+from ..api.transport import TICK_SECONDS
+from ..errors import AccountError, DeepSeekError, InputError, Interrupted
+from .budget import Budget
+from .events import Event, Retrying
+from .executions import running_cells
+from .pipeline import find_stored, send
+from .replies import Replies
+from .reply import Reply
+from .request import Request
+from .session import DeepSeekSession
+
+
+class _Bar(tqdm):  # type: ignore[type-arg]
+    monitor_interval = 0  # Otherwise tqdm leaves a thread behind.
+
+
+class BatchRun:
+    def __init__(self, session: DeepSeekSession, requests: list[Request], workers: int) -> None:
+        self._requests = requests
+        self._workers = workers
+        self._queue = iter(enumerate(requests))
+        self._replies: dict[int, Reply] = {}
+        self._budget = Budget(session)
+        self._turnstile = threading.Condition()
+        self._allowed = float(workers)
+        self._active = 0
+        self._unsettled = 0
+        self._retries = 0
+        self._cancelled = threading.Event()
+        self._stopped = ""
+        self._failure: BaseException | None = None
+
+    def run(self, index: Any, progress: bool) -> Replies:
+        threads = [
+            threading.Thread(target=self._work, name="dsh-batch", daemon=True)
+            for _ in range(min(self._workers, len(self._requests)))
+        ]
+        # In a notebook, stderr is drawn as a warning.
+        file = sys.stdout if running_cells() else sys.stderr
+        with _Bar(total=len(self._requests), unit="reply", ncols=100, disable=not progress, file=file) as bar:
+            try:
+                for thread in threads:
+                    thread.start()
+                for thread in threads:
+                    while thread.is_alive():
+                        thread.join(2 * TICK_SECONDS)
+                        self._show(bar)
+            except KeyboardInterrupt:
+                self._abort(Interrupted(), "Interrupted. Run it again to go on.")
+                until = time.monotonic() + 1
+                for thread in filter(threading.Thread.is_alive, threads):
+                    thread.join(max(0, until - time.monotonic()))
+            self._show(bar)
+        replies = Replies(map(self._reply_at, range(len(self._requests))), self._stopped, index)
+        if isinstance(self._failure, DeepSeekError | Interrupted):
+            self._failure.reply = replies
+        if self._failure:
+            raise self._failure from None
+        for notice in replies.notices():
+            print(notice, file=sys.stderr)
+        return replies
+
+    def _work(self) -> None:
+        try:
+            while not self._cancelled.is_set():
+                with self._turnstile:
+                    position, request = next(self._queue, (0, None))
+                if request is None:
+                    return
+                # After max_cost, the rest is still looked up: replays are free.
+                stored = find_stored(request)
+                if self._enter(request, paid=not stored):
+                    self._replies[position] = self._send(request, stored)
+        except BaseException as error:  # A fault of ours must reach the caller, not end one worker quietly.
+            self._abort(error, "")
+
+    def _enter(self, request: Request, paid: bool) -> bool:
+        with self._turnstile:
+            while not (self._cancelled.is_set() or (paid and self._stopped)):
+                if self._active < int(self._allowed):
+                    free = not paid and self._budget.spent <= self._budget.limit
+                    if free or (paid and self._budget.reserve(request)):
+                        self._active += 1
+                        self._unsettled += 1
+                        return True
+                    if not self._unsettled:
+                        self._stopped = self._budget.refusal()
+                        self._turnstile.notify_all()
+                        break
+                self._turnstile.wait()
+        return False
+
+    def _send(self, request: Request, stored: dict[str, Any] | None) -> Reply:
+        try:
+            reply = send(request, stored, self._watch, self._cancelled)
+        except (DeepSeekError, Interrupted) as error:
+            reply = error.reply or request.empty_reply()
+            if isinstance(error, AccountError | InputError):
+                self._abort(error, str(error))
+        with self._turnstile:
+            self._budget.settle(request, reply)
+            self._active -= 1
+            self._unsettled -= 1
+            if reply.status == "complete":  # One more worker for each full round of successes.
+                self._allowed = min(self._workers, self._allowed + 1 / self._allowed)
+            self._turnstile.notify_all()
+        return reply
+
+    def _watch(self, event: Event) -> None:
+        """A refused request gives up its place, for good, and queues for another."""
+        if not isinstance(event, Retrying):
+            return
+        with self._turnstile:
+            self._retries += 1
+            if event.status == 429:
+                self._active -= 1
+                self._allowed = max(1, min(self._allowed, self._active))
+                self._turnstile.wait_for(
+                    lambda: self._active < int(self._allowed) or self._cancelled.is_set()
+                )
+                self._active += 1
+
+    def _abort(self, failure: BaseException, why: str) -> None:
+        with self._turnstile:
+            if not self._failure:
+                self._failure, self._stopped = failure, why
+            self._cancelled.set()
+            self._turnstile.notify_all()
+
+    def _reply_at(self, position: int) -> Reply:
+        reply = self._replies.get(position)
+        if not reply:
+            reply = self._requests[position].empty_reply()
+            reply.status, reply.error = "interrupted", f"Not sent. {self._stopped}"
+        return reply
+
+    def _show(self, bar: Any) -> None:
+        parts = [f"≈{self._budget.show(self._budget.spent)}"]
+        if self._retries:
+            parts.append(f"{self._retries} retries, {int(self._allowed)} at once")
+        bar.set_postfix_str(", ".join(parts), refresh=False)
+        bar.update(len(self._replies) - bar.n)

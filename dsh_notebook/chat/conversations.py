@@ -1,0 +1,137 @@
+"""The turns of one endpoint, and which of them a new turn gets to see."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ..api.providers import Message
+from ..errors import InputError
+from .executions import Cells, Execution
+from .reply import Reply
+
+_IMAGE_CHARACTERS = 3400  # An image is at most 1,024 tokens, however long its base64.
+
+
+@dataclass(eq=False)
+class Turn:
+    """A cell's nth call. The object outlives re-runs, so the turns that follow it keep following it."""
+
+    execution: Execution
+    number: int
+    chat: str = ""
+    follows: "Turn | None" = None
+    finished_at: int = -1
+    prompt: str = ""
+    reply: Reply | None = None
+    messages: list[Message] = field(default_factory=list)
+    size: int = 0
+
+
+class Conversations:
+    def __init__(self) -> None:
+        self._turns: dict[tuple[object, int], Turn] = {}
+        self._ranks: dict[tuple[object, str], int] = {}
+        self._clock = itertools.count()
+        self._cells = Cells()
+        self._loose: Turn | None = None
+
+    def begin(self, cells: Cells | None, chat: str, follow: bool) -> tuple[Turn, list[Turn]]:
+        """The running cell's next turn, emptied if it has run before, and the turns before it."""
+        self._cells = cells or self._cells
+        execution = self._cells.current
+        turn = Turn(execution, next(execution.turn_numbers))
+        turn = self._turns.get(_key(turn), turn)
+        turn.execution, turn.chat, turn.reply, turn.messages = execution, chat, None, []
+        turn.follows = self._turn_to_follow(turn) if follow and not chat else None
+        earlier = self._before(turn)
+        if follow and not earlier:
+            raise InputError("There is no earlier reply from this server to follow. Ask once without -c.")
+        return turn, earlier
+
+    def finish(self, turn: Turn, prompt: str, messages: list[Message], reply: Reply) -> None:
+        turn.prompt, turn.messages, turn.reply = prompt, messages, reply
+        turn.size = sum(map(_size, messages))
+        turn.finished_at = next(self._clock)
+        if turn.execution.cell_id or turn.chat:
+            self._turns[_key(turn)] = turn
+            self._ranks.setdefault(_place(turn), turn.finished_at)
+        else:
+            self._loose = turn  # Nothing can come back to an older one, so those are not kept.
+
+    def named(self, chat: str) -> list[Turn]:
+        return sorted((turn for turn in self._standing() if turn.chat == chat), key=self._position)
+
+    def latest(self) -> list[Turn]:
+        """The conversation that `-c` would carry on."""
+        last = max(self._standing(), key=lambda turn: turn.finished_at, default=None)
+        return [*self._before(last), last] if last else []
+
+    def names(self) -> list[str]:
+        return sorted({turn.chat for turn in self._standing() if turn.chat})
+
+    def forget(self, chat: str) -> int:
+        """Forget a named conversation, or for "" all the turns outside one. Returns how many."""
+        forgotten = len(self.named(chat))
+        for key, turn in list(self._turns.items()):
+            if turn.chat == chat:
+                turn.reply = None
+                del self._turns[key]
+        self._ranks = {place: rank for place, rank in self._ranks.items() if place[1] != chat}
+        self._loose = self._loose if chat else None
+        return forgotten
+
+    def _stands(self, turn: Turn) -> bool:
+        return turn.reply is not None and self._cells.stands(turn.execution)
+
+    def _failed_last_time(self, turn: Turn) -> bool:
+        return not turn.reply and self._turns.get(_key(turn)) is turn and self._cells.stands(turn.execution)
+
+    def _standing(self) -> Iterator[Turn]:
+        return (turn for turn in [*self._turns.values(), self._loose] if turn and self._stands(turn))
+
+    def _position(self, turn: Turn) -> tuple[float, int]:
+        """A cell keeps the place of its first reply. A cell that has had none comes last."""
+        unranked = turn.finished_at if turn.reply else float("inf")
+        return self._ranks.get(_place(turn), unranked), turn.number
+
+    def _turn_to_follow(self, turn: Turn) -> Turn | None:
+        followed = turn.follows
+        if followed and self._failed_last_time(followed):
+            raise InputError("The cell that this one follows failed when it last ran. Run that one again.")
+        if followed and self._before(turn):
+            return followed
+        earlier = (other for other in self._standing() if self._position(other) < self._position(turn))
+        return max(earlier, key=lambda other: other.finished_at, default=None)
+
+    def _before(self, turn: Turn) -> list[Turn]:
+        chain = {turn: None}
+        while turn.follows and turn.follows not in chain:
+            turn = turn.follows
+            chain[turn] = None
+        named = self.named(turn.chat) if turn.chat else []
+        opening = [other for other in named if self._position(other) < self._position(turn)]
+        return opening + [link for link in list(chain)[:0:-1] if self._stands(link)]
+
+
+def within_budget(turns: list[Turn], characters: int) -> list[Turn]:
+    """The newest whole turns that fit."""
+    totals = itertools.accumulate(turn.size for turn in reversed(turns))
+    return turns[len(turns) - sum(total <= characters for total in totals) :]
+
+
+def _key(turn: Turn) -> tuple[object, int]:
+    return turn.execution.cell_id or turn.execution, turn.number
+
+
+def _place(turn: Turn) -> tuple[object, str]:
+    return turn.execution.cell_id or turn, turn.chat
+
+
+def _size(message: Message) -> int:
+    """Reasoning is left out, as the model only rereads it among tool calls."""
+    content = message["content"]
+    if not isinstance(content, str):
+        return sum(len(part["text"]) if "text" in part else _IMAGE_CHARACTERS for part in content)
+    calls = message.get("tool_calls")
+    return len(content) + (len(json.dumps(calls)) + len(message["reasoning_content"]) if calls else 0)

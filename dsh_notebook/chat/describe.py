@@ -1,0 +1,89 @@
+"""A variable in words that a model can use. The same value always reads the same, so that it replays."""
+
+import ast
+import inspect
+import linecache
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..text.keys import Blanker
+from .describe_tables import describe_array, describe_pandas, describe_polars
+from .images import is_instance
+
+_LONGEST_REPR = 20_000
+_DEEPEST = 20
+_BRACKETS: dict[type, tuple[str, str]] = {list: ("[", "]"), tuple: ("(", ")"), set: ("{", "}")}
+_ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+")
+
+
+def describe(value: Any, blank: Blanker) -> str:
+    if is_instance(value, "pandas", "DataFrame") or is_instance(value, "pandas", "Series"):
+        return describe_pandas(value, blank)
+    if is_instance(value, "polars", "DataFrame") or is_instance(value, "polars", "Series"):
+        return describe_polars(value, blank)
+    if is_instance(value, "polars", "LazyFrame"):
+        return "polars LazyFrame, not collected. Columns:\n" + "\n".join(
+            f"{name!r}: {dtype}" for name, dtype in value.collect_schema().items()
+        )
+    if is_instance(value, "numpy", "ndarray"):
+        return describe_array(value)
+    if inspect.isclass(value) or inspect.isroutine(value) or hasattr(value, "__wrapped__"):
+        return _source(value)
+    return _outline(value, blank)
+
+
+def _source(value: Any) -> str:
+    with suppress(OSError, TypeError):
+        return inspect.getsource(value)
+    if inspect.isclass(value) and value.__module__ == "__main__":
+        # inspect cannot find a class that a cell defined, but IPython keeps each cell in linecache.
+        for name, entry in reversed(list(linecache.cache.items())):
+            lines = entry[2] if len(entry) == 4 and entry[1] is None else []
+            if f"class {value.__name__}" in (source := "".join(lines)):
+                for node in ast.walk(ast.parse(source, name)):
+                    if isinstance(node, ast.ClassDef) and node.name == value.__name__:
+                        first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
+                        return "".join(lines[first - 1 : node.end_lineno])
+    return f"{_ADDRESS.sub('', repr(value))}, whose source is not available.\n{inspect.getdoc(value) or ''}"
+
+
+def _outline(value: Any, blank: Blanker) -> str:
+    size = f" of {len(value):,} items" if isinstance(value, Mapping | list | tuple | set | frozenset) else ""
+    pieces, length = [], 0
+    for piece in _pieces(value, 0):
+        pieces.append(piece)
+        length += len(piece)
+        if length > _LONGEST_REPR:
+            break
+    text = _ADDRESS.sub("", blank("".join(pieces)))
+    cut = f"\n[... cut after {_LONGEST_REPR:,} characters ...]" if length > _LONGEST_REPR else ""
+    return f"{type(value).__name__}{size}:\n{text[:_LONGEST_REPR]}{cut}"
+
+
+def _pieces(value: Any, depth: int) -> Iterator[str]:
+    """A repr made on demand, so that a list of millions costs only its first items."""
+    if depth > _DEEPEST:
+        yield "[... deeper levels cut ...]"
+    elif isinstance(value, Mapping):
+        yield "{"
+        for position, (key, item) in enumerate(value.items()):
+            yield f"{', ' if position else ''}{key!r}: "
+            yield from _pieces(item, depth + 1)
+        yield "}"
+    elif type(value) in _BRACKETS:
+        opening, closing = _BRACKETS[type(value)]
+        # The order of a set of strings changes from one kernel to the next.
+        items = sorted(value, key=str) if opening == "{" and len(value) <= _LONGEST_REPR else value
+        yield opening
+        for position, item in enumerate(items):
+            yield ", " if position else ""
+            yield from _pieces(item, depth + 1)
+        yield closing
+    elif type(value).__repr__.__qualname__ == "object.__repr__" and hasattr(value, "__dict__") and depth < 2:
+        yield f"<{type(value).__name__} with attributes "
+        yield from _pieces({k: v for k, v in vars(value).items() if not k.startswith("_")}, depth + 1)
+        yield ">"
+    else:
+        yield repr(value[: 2 * _LONGEST_REPR] if isinstance(value, str | bytes) else value)

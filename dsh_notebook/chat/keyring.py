@@ -1,0 +1,82 @@
+"""Where keys come from."""
+
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ..api.providers import Endpoint
+from ..errors import AccountError
+from ..text.keys import Secret
+
+# Every key that this process has held, so that one client also blanks another's.
+_SEEN: dict[str, Secret] = {}
+
+
+class Keyring:
+    def __init__(self) -> None:
+        self._given: dict[tuple[str, ...], Secret] = {}
+
+    def copy(self) -> "Keyring":
+        other = Keyring()
+        other._given = dict(self._given)
+        return other
+
+    def give(self, endpoint: Endpoint, key: Secret) -> None:
+        """Keep a key in memory, for this endpoint's provider alone."""
+        self._given[_owner(endpoint)] = _checked(key, "The key")
+
+    def find(self, endpoint: Endpoint) -> tuple[Secret | None, str]:
+        """The endpoint's key, and where it was found."""
+        name = endpoint.key_variable
+        if key := self._given.get(_owner(endpoint)):
+            return key, "memory"
+        for source, read in (("the environment", os.getenv), (".env", _from_dotenv), ("Colab", _from_colab)):
+            if name and (key := Secret(read(name) or "")):
+                return _checked(key, f"{name} in {source}"), f"{name} in {source}"
+        return None, ""
+
+
+def known_keys(variables: Iterable[str]) -> list[Secret]:
+    """Keys to blank. Colab is not asked, because each look-up there opens a dialog."""
+    dotenv = _dotenv()
+    found = [value for name in variables for value in (os.getenv(name), dotenv.get(name)) if value]
+    return [*_SEEN.values(), *map(Secret, found)]
+
+
+def _owner(endpoint: Endpoint) -> tuple[str, ...]:
+    # Two vLLM servers may be two companies', so for those the host is the provider.
+    provider = endpoint.provider
+    return provider.name, endpoint.key_variable, "" if provider.hosted else endpoint.origin
+
+
+def _checked(key: Secret, where: str) -> Secret:
+    if not (key.reveal().isascii() and key.reveal().isprintable()) or " " in key.reveal():
+        raise AccountError(f"{where} holds a space or a character that no key has. Copy the key again.")
+    return _SEEN.setdefault(key.reveal(), key)
+
+
+def _dotenv() -> dict[str, str | None]:
+    """The nearest .env file. It is read, never loaded, so it cannot redirect requests."""
+    with suppress(OSError):
+        for folder in (Path.cwd(), *Path.cwd().parents):
+            if (folder / ".env").is_file():
+                from dotenv import dotenv_values
+
+                with (folder / ".env").open(encoding="utf-8-sig", errors="replace") as file:
+                    return dotenv_values(stream=file, interpolate=False)
+    return {}
+
+
+def _from_dotenv(name: str) -> str | None:
+    return _dotenv().get(name)
+
+
+def _from_colab(name: str) -> str | None:
+    if "google.colab" in sys.modules:
+        from google.colab import userdata
+
+        with suppress(Exception):  # Colab has an error class each for missing, refused and timed out.
+            return str(userdata.get(name))
+    return None

@@ -1,0 +1,153 @@
+"""A reply as display bundles: HTML with no script, Markdown, and real plain text beside each.
+
+Colours come from the page, so they suit any theme.
+"""
+
+from collections.abc import Callable
+
+from ..text.inert import NO_MATHS, escape_everything, escape_html, fence
+from ..text.plain import count, visible
+from .reply import Action, Reply, Step
+from .status import decision_parts, status_parts, warning
+
+Bundle = dict[str, str]
+Escape = Callable[[str], str]
+
+_QUIET = "font-size:0.9em;opacity:0.7"
+_REASONING = (
+    "white-space:pre-wrap;overflow-wrap:anywhere;font-size:0.95em;line-height:1.6;opacity:0.8;"
+    "border-left:2px solid rgba(128,128,128,0.4);padding-left:0.9em;margin-left:0.3em"
+)
+LEVEL_COLOURS = {"off": "#808080", "low": "#2ea043", "high": "#388bfd", "max": "#db6d28"}
+_TODO_MARKS = {"completed": "✓", "in_progress": "▶", "pending": "○"}
+_TITLE = "思考过程 Reasoning"
+
+
+def reasoning_html(text: str, escape: Escape = escape_html) -> str:
+    return f'<div class="{NO_MATHS}" style="{_REASONING}">{escape(text.strip(chr(10)))}</div>'
+
+
+def details_html(title: str, inside: str, *, opened: bool = False) -> str:
+    summary = f'<summary class="{NO_MATHS}" style="cursor:pointer;{_QUIET}">{title}</summary>'
+    return f"<details{' open' * opened}>{summary}{inside}</details>"
+
+
+def fold_html(shown: str, original: str, escape: Escape = escape_html) -> str:
+    inside = reasoning_html(shown, escape)
+    if original and original != shown:
+        inside += details_html("原文 Original", reasoning_html(original, escape))
+    return details_html(f"{_TITLE} · {count(len(shown), 'character')}", inside)
+
+
+def fold_bundle(shown: str, original: str) -> Bundle:
+    return {"text/html": fold_html(shown, original), "text/plain": f"[{_TITLE}]\n{visible(shown)}"}
+
+
+def answer_bundle(text: str, format: str = "markdown") -> Bundle:
+    if format == "text":
+        return {"text/plain": visible(text)}
+    from ..text.markdown import safe_markdown
+
+    bare_code = format in ("json", "code") and "```" not in text
+    markdown = fence(text, "json" if format == "json" else "python") if bare_code else safe_markdown(text)
+    return {"text/markdown": markdown, "text/plain": visible(text)}
+
+
+def tint(level: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(LEVEL_COLOURS[level][1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def level_html(level: str) -> str:
+    style = f"background-color:{tint(level, 0.25)};border-radius:0.7em;padding:0.05em 0.6em"
+    return f'<span style="{style};font-weight:600">{level}</span>'
+
+
+def line_bundle(parts: list[str], alert: str = "", escape: Escape = escape_html) -> Bundle:
+    """One quiet line. A level among its parts is drawn as a badge."""
+    badge = level_html(parts[0]) + " " if parts and parts[0] in LEVEL_COLOURS else ""
+    html = f'{badge}<span style="opacity:0.7">{escape(" · ".join(parts[bool(badge) :]))}</span>'
+    if alert:
+        html += f' · <strong style="color:#d9480f">{escape(alert)}</strong>'
+    return {
+        "text/html": f'<div class="{NO_MATHS}" style="font-size:0.9em;margin:0.3em 0">{html}</div>',
+        "text/plain": visible(" · ".join([*parts, *filter(None, [alert])])),
+    }
+
+
+def status_bundle(reply: Reply) -> Bundle:
+    return line_bundle(status_parts(reply), warning(reply))
+
+
+def checklist_bundle(steps: list[Step]) -> Bundle:
+    """The todo list, with the levels that each item's steps went at."""
+    lines, rows = [], []
+    for todo in steps[-1].todos:
+        mark, levels = (
+            _TODO_MARKS[todo["status"]],
+            [s.level for s in steps if todo["content"] in s.todo.split("\n")],
+        )
+        lines.append(f"{mark} {visible(todo['content'])}" + (f" ({', '.join(levels)})" if levels else ""))
+        badges = f'<span style="font-size:0.85em">{" ".join(map(level_html, levels))}</span>'
+        rows.append(
+            f'<div style="margin:0.25em 0">{mark}&ensp;{escape_html(todo["content"])}&ensp;{badges}</div>'
+        )
+    box = "border:1px solid rgba(128,128,128,0.35);border-radius:6px;padding:0.4em 0.9em"
+    html = f'<div class="{NO_MATHS}" style="{box}">{"".join(rows)}</div>' if rows else ""
+    return {"text/html": html, "text/plain": "\n".join(lines)}
+
+
+def step_heading(step: Step, state: str) -> list[str]:
+    level, *why = decision_parts(step.reply.decision)
+    subject = f"Step {step.number}" + (f": {' / '.join(step.todo.splitlines())}" if step.todo else "")
+    return [level, subject, *why, *["replayed"] * step.reply.replayed, state]
+
+
+def step_bundle(step: Step) -> Bundle:
+    """A whole step in one output, because JupyterLab hides a cell's outputs after the fiftieth."""
+    reply = step.reply
+    heading = line_bundle(step_heading(step, step.state), escape=escape_everything)
+    blocks, lines = [heading["text/html"]], [heading["text/plain"]]
+    if reply.reasoning_zh:
+        blocks.append(fold_html(reply.reasoning_zh, reply.reasoning, escape_everything))
+        lines.append(visible(reply.reasoning_zh))
+    if reply.text.strip():
+        answer = answer_bundle(reply.text)
+        blocks.append(answer["text/markdown"])
+        lines.append(answer["text/plain"])
+    for action in step.actions:
+        blocks += _action_blocks(action)
+        lines += action_lines(action)
+    return {"text/markdown": "\n\n".join(blocks), "text/plain": "\n".join(lines)}
+
+
+def action_lines(action: Action) -> list[str]:
+    return [visible(text) for text in (action.code, _shown_output(action)) if text]
+
+
+def _shown_output(action: Action) -> str:
+    return action.output if action.code or action.state == "failed" else ""
+
+
+def _action_blocks(action: Action) -> list[str]:
+    blocks = [fence(action.code, "python")] if action.code else []
+    if output := _shown_output(action):
+        colour = "rgba(248,81,73,0.12)" if action.state == "failed" else "transparent"
+        style = f"background-color:{colour};white-space:pre-wrap;padding:0.3em 0.6em"
+        blocks.append(f'<pre class="{NO_MATHS}" style="{style}">{escape_everything(output)}</pre>')
+    return blocks + [f'<img alt="figure" src="data:image/png;base64,{png}">' for png in action.figures]
+
+
+def reply_bundles(reply: Reply) -> list[Bundle]:
+    if reply.steps:
+        return [checklist_bundle(reply.steps), *map(step_bundle, reply.steps), status_bundle(reply)]
+    fold = [fold_bundle(reply.reasoning_zh, reply.reasoning)] if reply.reasoning_zh else []
+    answer = [answer_bundle(reply.text, reply.format)] if reply.text else []
+    return [*fold, *answer, status_bundle(reply)]
+
+
+def display_reply(reply: Reply) -> None:
+    from IPython.display import display
+
+    for bundle in reply_bundles(reply):
+        display(bundle, raw=True)

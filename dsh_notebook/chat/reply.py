@@ -1,0 +1,106 @@
+"""What a request gives back."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from ..api.providers import Message
+from ..api.usage import Cost, Usage
+from ..effort.decision import Decision
+from ..text.plain import one_line
+
+Status = Literal["complete", "truncated", "interrupted", "failed"]
+
+
+@dataclass(frozen=True)
+class Translation:
+    """What translating the reasoning took, apart from the reply's own usage and cost."""
+
+    usage: Usage
+    cost: Cost | None
+    failed_batches: int
+    stopped: str
+
+
+@dataclass(repr=False)
+class Reply:
+    """A reply, or as much of one as arrived. `usage` and `cost` are None where they are not known."""
+
+    decision: Decision
+    status: Status = "failed"
+    text: str = ""
+    reasoning: str = ""
+    """As the model wrote it."""
+    reasoning_zh: str = ""
+    """As it is shown."""
+    data: Any = None
+    """The parsed answer, for the format json."""
+    steps: list["Step"] = field(default_factory=list)
+    usage: Usage | None = None
+    cost: Cost | None = None
+    translation: Translation | None = None
+    replayed: bool = False
+    scripted: bool = False
+    error: str = ""
+    """Why the status is not complete."""
+    notes: list[str] = field(default_factory=list)
+    prompt: str = ""
+    model: str = ""
+    format: str = "markdown"
+    tool_calls: list[Message] = field(default_factory=list)
+    created: datetime = field(default_factory=lambda: datetime.now(UTC))
+    seconds: float = 0.0
+    retries: int = 0
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<Reply {self.status}, {self.decision.level}: {one_line(self.text or self.error, 60)!r}>"
+
+    def _ipython_display_(self) -> None:
+        from .presentation import display_reply
+
+        display_reply(self)
+
+
+@dataclass
+class Action:
+    """One tool call of an agent step."""
+
+    tool: str
+    state: Literal["waiting", "running", "done", "failed", "declined", "interrupted"] = "waiting"
+    code: str = ""
+    output: str = ""
+    figures: list[str] = field(default_factory=list)
+    """PNG images, in base64."""
+
+
+@dataclass
+class Step:
+    """One request of an agent run, and the tool calls that it asked for."""
+
+    number: int
+    todo: str
+    reply: Reply
+    actions: list[Action] = field(default_factory=list)
+    todos: list[dict[str, str]] = field(default_factory=list)
+    """The checklist as this step left it."""
+
+    @property
+    def level(self) -> str:
+        return self.reply.decision.level
+
+    @property
+    def state(self) -> str:
+        if self.reply.status != "complete":
+            return self.reply.status
+        return next((action.state for action in self.actions if action.state != "done"), "done")
+
+    @property
+    def code(self) -> str:
+        return "\n".join(action.code for action in self.actions if action.code)
+
+    @property
+    def output(self) -> str:
+        return "\n".join(action.output for action in self.actions if action.code)

@@ -1,0 +1,114 @@
+"""Settings together with what outlives a call: connections, keys, conversations and the store."""
+
+import copy
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import platformdirs
+
+from ..api.prices import Price, find_price
+from ..api.providers import PROVIDERS, Endpoint, check_url
+from ..api.transport import Patience, Transport
+from ..errors import AccountError, InputError
+from ..text.keys import Blanker, Secret
+from .conversations import Conversations
+from .executions import Execution
+from .keyring import Keyring, known_keys
+from .settings import DeepSeekSettings
+from .store import Store
+
+
+@dataclass(frozen=True)
+class Demo:
+    """A scripted server, which takes every request, with a throwaway store and conversations of its own."""
+
+    url: str
+    store: Path
+    conversations: Conversations = field(default_factory=Conversations)
+
+
+class DeepSeekSession(DeepSeekSettings):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__()
+        self.transport = Transport()
+        self.keyring = Keyring()
+        self.demo: Demo | None = None
+        self.script = Execution()
+        """Stands in for the cell where there is no IPython."""
+        self._conversations: dict[str, Conversations] = {}
+        self._configure(settings)
+
+    def configure(self, **settings: Any) -> None:
+        """Change settings. `api_key` is accepted too, and is kept in memory only."""
+        self._configure(settings)
+
+    def using(self, settings: dict[str, Any]) -> Self:
+        """This session with other settings, for one call. Its connections and conversations are shared."""
+        other = copy.copy(self)
+        other.keyring = self.keyring.copy()
+        if str(settings.get("provider", self.provider)).lower() != self.provider:
+            other.base_url = other.api_key_env = ""  # They were meant for the other provider.
+        other._configure(settings)
+        return other
+
+    def _configure(self, settings: dict[str, Any]) -> None:
+        key = Secret(str(settings.pop("api_key", None) or ""))
+        self.apply(settings)
+        if key:
+            self.keyring.give(self.live_endpoint(), key)
+
+    def live_endpoint(self) -> Endpoint:
+        provider = PROVIDERS[self.provider]
+        url = self.base_url
+        if not url and provider.name == "deepseek" and (url := os.getenv("DEEPSEEK_BASE_URL", "")):
+            url = check_url(url, "DEEPSEEK_BASE_URL")
+        if not (url or provider.base_url):
+            raise InputError(f"The provider {provider.name} has no usual address. Set base_url.")
+        return Endpoint(provider, url or provider.base_url, self.api_key_env or provider.key_variable)
+
+    def endpoint(self) -> Endpoint:
+        """Where requests go. It holds no key until `unlock`, since a replay needs none."""
+        return Endpoint(PROVIDERS["deepseek"], self.demo.url) if self.demo else self.live_endpoint()
+
+    def unlock(self, endpoint: Endpoint) -> Endpoint:
+        key, _ = self.keyring.find(endpoint)
+        name = endpoint.key_variable
+        if not key and name and (endpoint.provider.hosted or name != endpoint.provider.key_variable):
+            raise AccountError(
+                f"No API key, so nothing was sent. Run `%dsh login` or set {name}; `%dsh demo` needs no key."
+            )
+        return replace(endpoint, key=key)
+
+    def identity(self, endpoint: Endpoint) -> str:
+        """What replays and conversations are kept apart by."""
+        return "demo" if self.demo else f"{endpoint.provider.name} {endpoint.url}"
+
+    def conversations(self) -> Conversations:
+        if self.demo:
+            return self.demo.conversations
+        return self._conversations.setdefault(self.identity(self.endpoint()), Conversations())
+
+    def current_store(self) -> Store | None:
+        """The store in use, or None if it is turned off."""
+        if not self.store:
+            return None
+        if self.demo:
+            return Store(self.demo.store)
+        if self.store is not True:
+            return Store(self.store)
+        home = os.getenv("DSH_NOTEBOOK_HOME") or platformdirs.user_data_dir("dsh_notebook", appauthor=False)
+        return Store(Path(home) / "store.sqlite")
+
+    def blanker(self) -> Blanker:
+        variables = [provider.key_variable for provider in PROVIDERS.values()]
+        return Blanker(
+            known_keys([*variables, *filter(None, (self.api_key_env, self.translate_api_key_env))])
+        )
+
+    def price(self, endpoint: Endpoint, model: str) -> Price | None:
+        return find_price(endpoint.provider.name, model, self.currency, self.prices)
+
+    def patience(self) -> Patience:
+        return Patience(self.first_token_timeout, self.silence_timeout, self.retries)

@@ -1,0 +1,179 @@
+"""Every setting, with its help and its checks."""
+
+import difflib
+import json
+import os
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from traitlets import Any as AnyTrait
+from traitlets import Bool, CaselessStrEnum, Dict, Enum, Float, Int, TraitError, Unicode, default, validate
+from traitlets.config import Config, Configurable
+
+from ..api.prices import CURRENCIES, read_prices
+from ..api.providers import PROVIDERS, check_url
+from ..chinese.steering import MODES
+from ..effort.decision import LEVELS
+from ..effort.router import Router
+from ..errors import InputError
+
+EFFORTS = ("auto", *LEVELS)
+DEFAULT_MODEL = "deepseek-flash"
+_Settings = TypeVar("_Settings", bound=Configurable)
+
+
+class SettingRefused(BaseException):
+    """A bad `%config` line. Not an Exception, because `%config` logs those and lets the cell succeed."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"InputError: {self}"]
+
+
+def _all_configurable(cls: type[_Settings]) -> type[_Settings]:
+    for trait in cls.class_own_traits().values():
+        trait.tag(config=True)
+    return cls
+
+
+@_all_configurable
+class DeepSeekSettings(Configurable):
+    model = Unicode(DEFAULT_MODEL, help="The model to ask.")
+    provider = CaselessStrEnum(list(PROVIDERS), "deepseek", help="The kind of server, whatever its URL.")
+    base_url = Unicode(help="The server. Empty: DEEPSEEK_BASE_URL, or the provider's usual one.")
+    api_key_env = Unicode(help="The variable that holds the key. Empty: the provider's own.")
+
+    effort = CaselessStrEnum(EFFORTS, "auto", help="Any level but auto turns routing off.")
+    router = AnyTrait(help="A Router, or the path of a router file.")
+    send_effort = Bool(
+        None, allow_none=True, help="Whether the model has effort levels. None: as its provider."
+    )
+    debug = Bool(False, help="Print each routing decision.")
+
+    system = Unicode(help="The system prompt.")
+    max_tokens = Int(None, allow_none=True, min=1, help="Longest reply, reasoning included.")
+    temperature = Float(None, allow_none=True, min=0, max=2, help="No effect while thinking.")
+    top_p = Float(None, allow_none=True, min=0, max=1, help="Nucleus sampling.")
+    extra_body: Any = Dict(help="More fields for the request's JSON.")
+
+    steering = Enum(MODES, "both", help="Where the model is told to reason in Chinese.")
+    translate = Bool(False, help="Translate reasoning that is not Chinese. This costs tokens.")
+    translate_model = Unicode(DEFAULT_MODEL, help="The model that translates, thinking off.")
+    translate_provider = CaselessStrEnum(["", *PROVIDERS], "", help="Its kind of server.")
+    translate_base_url = Unicode(help="Its server. Empty: the main one.")
+    translate_api_key_env = Unicode(help="The variable that holds its key.")
+    translate_timeout = Float(60, min=0, help="Seconds allowed for one batch of paragraphs.")
+    send_translation = Bool(
+        False,
+        help="In an agent run, send back the Chinese reasoning instead of the original. The prefix cache "
+        "then misses from each changed message, at up to 50 times the cached price, and the model takes the "
+        "translation for its own thought.",
+    )
+
+    chat = Unicode(help="A conversation for every call to join. Empty: calls are independent.")
+    chat_budget = Int(200_000, min=0, help="Characters of earlier turns to send, newest first.")
+    replay = Bool(True, help="Answer an unchanged request from the store.")
+    store = AnyTrait(True, help="The store's path, True for the usual one, or False for none.")
+
+    max_cost = Float(
+        None,
+        allow_none=True,
+        min=0,
+        help="The most that a batch, sweep or agent run may spend, in `currency`, or in tokens for a model "
+        "with no price. None: 5 USD, 35 CNY or 5,000,000 tokens.",
+    )
+    max_steps = Int(20, min=1, help="The most requests in an agent run.")
+    currency = CaselessStrEnum(CURRENCIES, "USD", help="The currency of cost estimates.")
+    prices: Any = Dict(
+        help='Prices a million tokens, as {"MODEL": {"USD": {"hit": 0.01, "miss": 0.2, "output": 0.8}}}.',
+    )
+
+    retries = Int(4, min=0, help="Retries before the first token.")
+    first_token_timeout = Float(300, min=0, help="Seconds to wait for the first token.")
+    silence_timeout = Float(120, min=0, help="Seconds to wait for each later token.")
+
+    def apply(self, settings: dict[str, Any]) -> None:
+        """Set all of these, or none of them."""
+        self._check_names(settings)
+        before = {name: getattr(self, name) for name in settings}
+        try:
+            for name, value in settings.items():
+                setattr(self, name, value)
+        except (TraitError, InputError) as error:
+            for name_before, value in before.items():
+                setattr(self, name_before, value)
+            raise error if isinstance(error, InputError) else self._bad_value(name) from None
+
+    def update_config(self, config: Config) -> None:
+        """Called by `%config` for every line, whichever class it is about."""
+        try:
+            self.apply_config(config)
+        except InputError as error:
+            raise SettingRefused(str(error)) from None
+
+    def apply_config(self, config: Config) -> None:
+        section, traits = dict(config.get("DeepSeek", {})), self.traits()
+        self._check_names(section)
+        for name, value in section.items():
+            if hasattr(value, "get_value"):  # Text from the command line, or `c.DeepSeek.prices.update(...)`.
+                section[name] = value.get_value(
+                    traits[name] if isinstance(value, str) else getattr(self, name)
+                )
+        self.apply(section)
+
+    def _check_names(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name == "api_key":
+                raise InputError("The key is no setting, since %config prints those. Use `%dsh login`.")
+            if not (self.has_trait(name) and self.trait_metadata(name, "config")):
+                near = difflib.get_close_matches(name, self.trait_names(config=True), n=1)
+                advice = f"Did you mean {near[0]}?" if near else "`%config DeepSeek` lists them."
+                raise InputError(f"There is no setting called {name}. {advice}")
+
+    def _bad_value(self, name: str) -> InputError:
+        trait = self.traits()[name]
+        ends = {"at least": getattr(trait, "min", None), "at most": getattr(trait, "max", None)}
+        bounds = "".join(f", {word} {end:g}" for word, end in ends.items() if end not in (None, float("inf")))
+        return InputError(f"{name} cannot take that value. Give {trait.info()}{bounds}.")
+
+    @default("router")
+    def _default_router(self) -> Router:
+        return Router()
+
+    @validate("router")
+    def _load_router(self, proposal: Any) -> Router:
+        value = proposal.value
+        if isinstance(value, str | os.PathLike):
+            return Router.load(value)
+        if not isinstance(value, Router | None):
+            raise InputError("router cannot take that value. Give a Router or the path of a router file.")
+        return value or Router()
+
+    @validate("store")
+    def _check_store(self, proposal: Any) -> Any:
+        if not isinstance(proposal.value, bool | str | os.PathLike):
+            raise InputError("store cannot take that value. Give a path, True or False.")
+        return proposal.value
+
+    @validate("base_url", "translate_base_url")
+    def _check_url(self, proposal: Any) -> str:
+        return check_url(proposal.value, proposal.trait.name) if proposal.value else ""
+
+    @validate("api_key_env", "translate_api_key_env")
+    def _check_variable(self, proposal: Any) -> str:
+        name: str = proposal.value
+        if name and not name.isidentifier():
+            raise InputError(f"{proposal.trait.name} takes a variable's name, not a key. Use `%dsh login`.")
+        return name
+
+    @validate("prices")
+    def _check_prices(self, proposal: Any) -> Any:
+        read_prices(proposal.value)
+        return proposal.value
+
+    @validate("extra_body")
+    def _check_extra_body(self, proposal: Any) -> Any:
+        try:
+            json.dumps(proposal.value)
+        except (TypeError, ValueError):
+            raise InputError("extra_body is not JSON. Use only strings, numbers, lists and dicts.") from None
+        return proposal.value

@@ -1,0 +1,118 @@
+"""The auxiliary model that translates reasoning.
+
+It goes straight to the transport, so its requests are never routed, steered, translated or remembered.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from ..api.completion import Completion
+from ..api.providers import PROVIDERS, Endpoint, request_body
+from ..api.transport import Listener, Patience
+from ..api.usage import Cost, Usage, rough_tokens
+from ..errors import AccountError, APIError, InputError, Interrupted
+from ..text.keys import Blanker
+from .request import content_key
+from .session import DeepSeekSession
+from .settings import DEFAULT_MODEL
+from .store import Call, StoreError
+
+
+def translation_target(session: DeepSeekSession) -> tuple[Endpoint, str]:
+    """The endpoint and model that translate. Another host never inherits the main key."""
+    main, model = session.endpoint(), session.translate_model
+    if session.demo:
+        return main, DEFAULT_MODEL
+    name, url = session.translate_provider, session.translate_base_url
+    if not url:
+        url = main.base_url if name in ("", main.provider.name) else PROVIDERS[name].base_url
+    if not url:
+        raise InputError(f"The provider {name} has no usual address. Set translate_base_url.")
+    target = replace(main, base_url=url)
+    if target.origin != main.origin:
+        owners = [each for each in PROVIDERS.values() if Endpoint(each, url).at_home]
+        guess = "deepseek" if model == DEFAULT_MODEL else "openai-compatible"
+        provider = PROVIDERS[name or (owners[0].name if owners else guess)]
+        target = Endpoint(provider, url, provider.key_variable if provider in owners else "")
+    elif name:
+        target = replace(target, provider=PROVIDERS[name])
+    elif model == DEFAULT_MODEL and main.provider.name != "deepseek":
+        model = session.model  # Only DeepSeek serves the default.
+    return replace(target, key_variable=session.translate_api_key_env or target.key_variable), model
+
+
+class Translator:
+    """Called by the Chinese layer's workers, one batch of paragraphs at a time."""
+
+    def __init__(self, session: DeepSeekSession, blank: Blanker) -> None:
+        self._session = session
+        self._blank = blank
+        self._endpoint, self._model = translation_target(session)
+        self._price = session.price(self._endpoint, self._model)
+        self._store = session.current_store()
+        self._lock = threading.Lock()
+        self.usage = Usage()
+
+    @property
+    def cost(self) -> Cost | None:
+        return self._cost_of(self.usage)
+
+    def _cost_of(self, usage: Usage | None) -> Cost | None:
+        return self._price.cost(usage, datetime.now(UTC)) if self._price and usage else None
+
+    def __call__(
+        self, system: str, text: str, accept: Callable[[str], bool], cancelled: threading.Event
+    ) -> str:
+        key = content_key("translation", self._session.identity(self._endpoint), self._model, system, text)
+        with suppress(StoreError):  # The reply's own use of the store reports any trouble.
+            if self._store and (stored := self._store.find(key)):
+                return str(stored["text"])
+        completion = self._ask(system, text, cancelled)
+        translated = self._blank("".join(completion.content.answer))
+        with self._lock:
+            self.usage += completion.usage or Usage()
+        whole = completion.finish_reason != "length"
+        if self._store and (self._session.demo or not completion.scripted):
+            cost = self._cost_of(completion.usage)
+            call = Call.of(self._model, completion.usage, cost, level="translation")
+            with suppress(StoreError):
+                self._store.record(call, {key: {"text": translated}} if whole and accept(translated) else {})
+        if not whole:
+            raise APIError("The translation was cut off. Try another translate_model.")
+        return translated
+
+    def _ask(self, system: str, text: str, cancelled: threading.Event) -> Completion:
+        provider, seconds = self._endpoint.provider, self._session.translate_timeout
+        body = request_body(
+            provider,
+            self._model,
+            [{"role": "system", "content": system}, {"role": "user", "content": text}],
+            "off" if provider.has_effort else None,
+            {"max_tokens": 200 + 3 * rough_tokens(text), "temperature": 0.3},
+        )
+        deadline = time.monotonic() + seconds
+
+        def check_deadline(completion: Completion) -> None:
+            if time.monotonic() > deadline and not completion.finish_reason:
+                raise APIError(f"A translation took over {seconds:g} s. Raise translate_timeout.")
+
+        listener = Listener(check_deadline, cancelled=cancelled)
+        try:
+            return self._session.transport.send(
+                self._unlocked(), body, Patience(seconds, seconds, 0), listener
+            )
+        except Interrupted:
+            raise APIError("The translation was cancelled.") from None
+
+    def _unlocked(self) -> Endpoint:
+        endpoint, main = self._session.unlock(self._endpoint), self._session.endpoint()
+        at_home = endpoint.at_home and endpoint.provider is main.provider
+        if endpoint.key and endpoint.origin != main.origin and not at_home:
+            main_key, _ = self._session.keyring.find(main)
+            if main_key and main_key.reveal() == endpoint.key.reveal():
+                raise AccountError("The main key is not sent to another host. Change translate_api_key_env.")
+        return endpoint

@@ -1,0 +1,49 @@
+"""The scripted replies, read from `scripts/*.toml`.
+
+A `[[reply]]` has a `prompt`, and `reasoning` and `answer`. Optionally:
+
+    flags      what to list before the prompt
+    listed     false keeps it out of the list that `%dsh demo` prints
+    instant    true sends it with no pauses
+    low, high, max, off    a table of `reasoning` and `answer` to use at that level
+    steps      for an agent: tables of `reasoning` and then `todo` (the item to start, from 0), `code` or
+               `answer`. The items themselves are in `todos`
+
+A `[[translation]]` has the `original` of one paragraph and its `chinese`.
+"""
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+Script = dict[str, Any]
+
+# The client puts attachments before the prompt, and a reminder in brackets after it.
+_AROUND_THE_PROMPT = re.compile(r"\A.*</attachment>\n\n|\n\n（[^\n]*）\Z", re.DOTALL)
+
+
+@cache
+def _entries(kind: str) -> list[Script]:
+    scripts = sorted((files(__package__) / "scripts").iterdir(), key=lambda file: file.name)
+    documents = [tomllib.loads(file.read_text("utf-8")) for file in scripts if file.name.endswith(".toml")]
+    return [entry for document in documents for entry in document.get(kind, [])]
+
+
+def listed_prompts() -> list[str]:
+    listed = [script for script in _entries("reply") if script.get("listed", True)]
+    return [" ".join(filter(None, ["%deepseek", each.get("flags"), each["prompt"]])) for each in listed]
+
+
+def find_script(message: str) -> Script | None:
+    words = _AROUND_THE_PROMPT.sub("", message).split()
+    return next((script for script in _entries("reply") if script["prompt"].split() == words), None)
+
+
+def translation_of(text: str) -> str | None:
+    """`text` in Chinese, if all of its English is scripted."""
+    translated = text
+    for entry in _entries("translation"):
+        translated = translated.replace(entry["original"], entry["chinese"])
+    return translated if translated != text and not re.search("[a-z]+ [a-z]+ [a-z]+", translated) else None

@@ -1,0 +1,75 @@
+"""Playing the scripts. Every chunk is marked as scripted, and any other prompt is declined."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import Any
+
+from .catalogue import Script, find_script, translation_of
+from .wire import DONE, Incoming, Response, chunk, refusal, serve, tool_call, usage
+
+_TOKENS_A_SECOND = 120
+_TOKEN = re.compile(r"[\x00-\x7f]{1,4}|[^\x00-\x7f]{1,2}")
+_DECLINED = {
+    "answer": "代码没有运行，所以这段演示脚本到此为止。The code did not run, so the script ends here."
+}
+
+
+def serve_scripts() -> AbstractContextManager[str]:
+    return serve(_respond)
+
+
+def _respond(request: Incoming) -> Response:
+    messages = request.body["messages"]
+    asked_at = max(position for position, message in enumerate(messages) if message["role"] == "user")
+    content = messages[asked_at]["content"]
+    text = content if isinstance(content, str) else content[-1]["text"]
+    if chinese := translation_of(text):
+        return Response(_play({"answer": chinese}, request.body))
+    script = find_script(text)
+    if not script or ("steps" in script and "tools" not in request.body):
+        return refusal(
+            400, "the demo has no script for this. `%dsh demo` lists its prompts, `%dsh login` goes live"
+        )
+    if "steps" in script:
+        return Response(_play(_step(script, messages[asked_at:]), request.body))
+    return Response(_play(script | script.get(request.body.get("reasoning_effort", "off"), {}), request.body))
+
+
+def _step(script: Script, turn: list[dict[str, Any]]) -> Script:
+    if turn[-1]["role"] == "tool" and turn[-1]["content"].startswith("The user declined"):
+        return _DECLINED
+    taken = sum(message["role"] == "assistant" for message in turn)
+    step: Script = script["steps"][min(taken, len(script["steps"]) - 1)]
+    calls: list[tuple[str, dict[str, Any]]] = []
+    if "code" in step:
+        calls.append(("run_python", {"code": step["code"]}))
+    if "todo" in step:
+        statuses = ["completed"] * step["todo"] + ["in_progress"] + ["pending"] * len(script["todos"])
+        todos = [{"content": c, "status": s} for c, s in zip(script["todos"], statuses, strict=False)]
+        calls.append(("todo_write", {"todos": todos}))
+    deltas = [
+        tool_call(index, f"call_{taken}_{index}", name, json.dumps(arguments, ensure_ascii=False))
+        for index, (name, arguments) in enumerate(calls)
+    ]
+    return step | {"calls": deltas}
+
+
+def _play(script: Script, body: dict[str, Any]) -> Iterator[bytes]:
+    thinking = body.get("thinking") != {"type": "disabled"}
+    reasoning = _TOKEN.findall(script.get("reasoning", "").strip()) if thinking else []
+    deltas: list[dict[str, Any]] = [{"content": None, "reasoning_content": token} for token in reasoning]
+    deltas += [{"content": token} for token in _TOKEN.findall(script.get("answer", "").strip())]
+    deltas += script.get("calls", [])
+    sent = deltas[: body.get("max_tokens")]
+    mark = {"model": body["model"], "system_fingerprint": "scripted"}
+    for delta in sent:
+        yield chunk(delta, **mark)
+        time.sleep(0 if script.get("instant") else 1 / _TOKENS_A_SECOND)
+    prompt = len(_TOKEN.findall(json.dumps(body["messages"], ensure_ascii=False)))
+    thought = min(len(reasoning), len(sent))
+    ending = "length" if len(sent) < len(deltas) else "tool_calls" if script.get("calls") else "stop"
+    yield chunk({"content": ""}, ending, usage=usage(prompt, thought, len(sent) - thought), **mark)
+    yield DONE

@@ -1,0 +1,187 @@
+"""The commands of `%dsh`."""
+
+import difflib
+import getpass
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from IPython.core.error import UsageError
+
+from ..api.prices import PRICES_READ_ON
+from ..chat.client import DeepSeek
+from ..chat.presentation import answer_bundle
+from ..chat.store import Store
+from ..chat.translator import translation_target
+from ..effort.router import Router
+from ..errors import InputError
+from ..text.inert import fence
+from ..text.keys import Secret
+from ..text.plain import count, table, visible
+from .outputs import show
+from .prompts import ask_user, confirm
+
+
+def status(shell: Any, client: DeepSeek, argument: str) -> None:
+    """status: the model, server, key, router and store in use"""
+    endpoint, store = client.endpoint(), client.current_store()
+    _, source = client.keyring.find(endpoint)
+    missing = f"none; run `%dsh login` or set {endpoint.key_variable}" if endpoint.provider.hosted else "none"
+    translator, translate_model = translation_target(client)
+    priced = client.price(endpoint, client.model)
+    rows = [
+        ["model", client.model],
+        [
+            "server",
+            "the scripted demo" if client.demo else f"{endpoint.shown_url} ({endpoint.provider.name})",
+        ],
+        ["key", "none needed" if client.demo else f"from {source}" if source else missing],
+        ["effort", client.effort],
+        ["router", repr(client.router) if client.router != Router() else "default"],
+        ["steering", client.steering],
+        [
+            "translation",
+            f"{translate_model} at {translator.origin}" if client.translate else "off; -t turns it on",
+        ],
+        ["chat", client.chat or "none; cells are independent"],
+        ["store", "off" if not store else "a temporary one for the demo" if client.demo else str(store.path)],
+        [
+            "cost",
+            f"estimated in {client.currency}, list prices of {PRICES_READ_ON}" if priced else "tokens only",
+        ],
+    ]
+    print(client.blanker()(table(rows)))
+
+
+def login(shell: Any, client: DeepSeek, argument: str) -> None:
+    """login: type the key at a hidden prompt; it is kept in memory only"""
+    endpoint = client.live_endpoint()
+    prompt = f"API key for {endpoint.origin}: "
+    key = Secret(ask_user(lambda: getpass.getpass(prompt), f"so set {endpoint.key_variable} instead"))
+    if not key:
+        raise InputError("No key was typed, so nothing changed. Run `%dsh login` again.")
+    client.keyring.give(endpoint, key)
+    if client.demo:
+        demo(shell, client, "off")
+    print("The key is kept in memory until the kernel stops.")
+
+
+def demo(shell: Any, client: DeepSeek, argument: str) -> None:
+    """demo [off]: play scripted replies from a local server, with no key"""
+    from .demo_mode import start_demo, stop_demo
+
+    if argument not in ("", "off"):
+        raise UsageError("Write `%dsh demo` or `%dsh demo off`.")
+    print(stop_demo(client) if argument else start_demo(client))
+
+
+def explain(shell: Any, client: DeepSeek, argument: str) -> None:
+    """explain TEXT: the level that TEXT would get, and why; nothing is sent"""
+    from .explanation import explanation_bundle
+
+    if not argument:
+        raise UsageError("There is no text to explain. Write `%dsh explain TEXT`.")
+    show(explanation_bundle(client.blanker()(argument), client.router, client.effort))
+
+
+def tune(shell: Any, client: DeepSeek, argument: str) -> None:
+    """tune [TASKS]: open the tuner on a variable, a file, `log` (your own calls) or the samples"""
+    from IPython.display import display
+
+    from ..lab.tuner import tune
+
+    source = shell.user_ns.get(argument, _unquoted(argument)) if argument else None
+    display(tune(source))
+
+
+def load(shell: Any, client: DeepSeek, argument: str) -> None:
+    """load FILE: use a router file, or the plugin settings in a DSH cordis.patch.yml"""
+    from ..chat.plugin_config import load_plugin_config
+
+    if not argument:
+        raise UsageError("There is no file to load. Write `%dsh load FILE`.")
+    path = Path(_unquoted(argument)).expanduser()
+    if path.suffix.lower() in (".yml", ".yaml"):
+        print("\n".join(load_plugin_config(client, path)))
+    else:
+        client.configure(router=path)
+        print(f"applied  router = {client.router!r}")
+
+
+def chat(shell: Any, client: DeepSeek, argument: str) -> None:
+    """chat [NAME] [--reset]: show a conversation, or forget it"""
+    words = argument.split()
+    name = _unquoted(" ".join(word for word in words if word != "--reset")) or client.chat
+    conversations = client.conversations()
+    if "--reset" in words:
+        print(f"Forgot {count(conversations.forget(name), 'turn')}.")
+        return
+    turns = conversations.named(name) if name else conversations.latest()
+    if not turns:
+        others = ", ".join(conversations.names())
+        print(f"No turns in {name or 'any conversation'} yet." + (f" There are: {others}." if others else ""))
+        return
+    markdown, plain = [], []
+    for turn in turns:
+        answer = answer_bundle(str(turn.reply))
+        markdown += ["**You**", fence(turn.prompt), "**DeepSeek**", answer["text/markdown"]]
+        plain += [f"You: {visible(turn.prompt)}", f"DeepSeek: {answer['text/plain']}"]
+    show({"text/markdown": "\n\n".join(markdown), "text/plain": "\n\n".join(plain)})
+
+
+def usage(shell: Any, client: DeepSeek, argument: str) -> None:
+    """usage: calls, tokens and cost by level and by day, and what replay saved"""
+    from .usage_report import show_usage
+
+    show_usage(shell, _store(client).totals(), scripted=bool(client.demo))
+
+
+def erase_store(shell: Any, client: DeepSeek, argument: str) -> None:
+    """erase-store: delete the stored replies and the call log, after asking"""
+    store = _store(client)
+    calls = count(sum(total.calls for total in store.totals()), "call")
+    if not store.path.exists():
+        print("There is no store yet.")
+    elif confirm(f"Erase {store.path}, with its {calls}?", "so nothing was erased. Delete the file yourself"):
+        store.erase()
+        print("Erased.")
+    else:
+        print("Nothing was erased.")
+
+
+COMMANDS: dict[str, Callable[[Any, DeepSeek, str], None]] = {
+    command.__name__.replace("_", "-"): command
+    for command in (status, login, demo, explain, tune, load, chat, usage, erase_store)
+}
+_TAKE_NOTHING = ("status", "login", "usage", "erase-store")
+
+
+def manual() -> str:
+    rows = [f"%dsh {command.__doc__}".split(": ", 1) for command in COMMANDS.values()]
+    return f"Set up and inspect %%deepseek.\n\n{table(rows)}"
+
+
+def run(shell: Any, client: DeepSeek, line: str) -> None:
+    name, argument, *_ = *line.split(None, 1), "", ""
+    if not name:
+        print(manual())
+    elif name not in COMMANDS:
+        near = difflib.get_close_matches(name, COMMANDS, 1)
+        raise UsageError(
+            "There is no such command. " + (f"Did you mean {near[0]}?" if near else "`%dsh` lists them.")
+        )
+    elif argument and name in _TAKE_NOTHING:
+        danger = ": a key typed in a cell is saved with the notebook, so delete it" * (name == "login")
+        raise UsageError(f"Write `%dsh {name}` alone{danger}.")
+    else:
+        COMMANDS[name](shell, client, argument.strip())
+
+
+def _store(client: DeepSeek) -> Store:
+    if store := client.current_store():
+        return store
+    raise InputError("The store is off. Turn it on with `%config DeepSeek.store = True`.")
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text

@@ -1,0 +1,52 @@
+"""`%dsh explain`: a decision, its reasons, and the words behind them."""
+
+import re
+
+from ..chat.presentation import Bundle, line_bundle, tint
+from ..effort.decision import Decision
+from ..effort.router import Router
+from ..text.inert import NO_MATHS, escape_html
+from ..text.plain import shorten, table, visible
+
+_UP, _DOWN = "max", "low"
+_LONGEST_TEXT = 2000
+
+
+def explanation_bundle(text: str, router: Router, effort: str) -> Bundle:
+    decision = router.explain(text)
+    bands = f"low below {router.low_threshold:.2f}, max from {router.high_threshold:.2f}"
+    notes = [f"router: {router.name or 'custom'}"] * (router != Router())
+    notes += [f"not in use: effort is fixed at {effort}"] * (effort != "auto")
+    heading = line_bundle([decision.level, f"score {decision.score:.2f}", bands, *notes])
+    rows = [[reason.name, f"{reason.value:+.2f}", ", ".join(reason.words)] for reason in decision.reasons]
+    html_rows = "".join(
+        f'<div><span style="display:inline-block;width:8em">{escape_html(name)}</span>'
+        f'<span style="display:inline-block;width:3.5em;font-variant-numeric:tabular-nums">{value}</span>'
+        f'<span style="display:inline-block;height:0.7em;width:{min(abs(reason.value), 1) * 14:.1f}em;'
+        f'background-color:{tint(_UP if reason.value > 0 else _DOWN, 0.6)}"></span> '
+        f'<span style="opacity:0.7">{escape_html(words)}</span></div>'
+        for (name, value, words), reason in zip(rows, decision.reasons, strict=True)
+    )
+    marked = _highlighted(shorten(text, _LONGEST_TEXT), decision)
+    return {
+        "text/html": f'{heading["text/html"]}<div class="{NO_MATHS}" style="line-height:1.7">'
+        f'<div style="white-space:pre-wrap;font-size:1.1em;margin:0.4em 0">{marked}</div>{html_rows}</div>',
+        "text/plain": f"{heading['text/plain']}\n{visible(table(rows))}",
+    }
+
+
+def _highlighted(text: str, decision: Decision) -> str:
+    weakest_first = sorted(decision.reasons, key=lambda reason: abs(reason.value))
+    colours = {word.lower(): _UP if r.value > 0 else _DOWN for r in weakest_first for word in r.words if word}
+    # A Latin word is marked only from its start, so that "in" does not light up "print".
+    words = [
+        r"(?<![a-z])" * word.isascii() + re.escape(word) for word in sorted(colours, key=len, reverse=True)
+    ]
+    pieces = re.split(f"({'|'.join(words) or '(?!)'})", text, flags=re.IGNORECASE)
+    return "".join(
+        f'<mark style="color:inherit;background-color:{tint(colours.get(piece.lower(), _UP), 0.3)}">'
+        f"{escape_html(piece)}</mark>"
+        if position % 2
+        else escape_html(piece)
+        for position, piece in enumerate(pieces)
+    )

@@ -1,0 +1,124 @@
+"""The flags of `%%deepseek`.
+
+Not argparse: the rest of the line is a prompt, whose quotes, spaces and backslashes must stay as typed.
+"""
+
+import difflib
+import keyword
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..chat.formats import INSTRUCTIONS
+from ..chat.settings import EFFORTS
+
+
+@dataclass(frozen=True)
+class Flag:
+    long: str
+    short: str
+    value: str
+    """What follows the flag: a placeholder such as NAME, choices joined by |, or nothing."""
+    help: str
+
+    @property
+    def choices(self) -> list[str]:
+        return self.value.split("|") if "|" in self.value else []
+
+
+FLAGS = (
+    Flag("--effort", "-e", "|".join(EFFORTS), "how hard to think; auto lets the router choose"),
+    Flag("--model", "-m", "MODEL", "the model, for this cell"),
+    Flag("--system", "-s", "TEXT", "the system prompt, for this cell; quote it"),
+    Flag("--max-tokens", "", "N", "the longest reply, reasoning included"),
+    Flag("--out", "-o", "NAME", "put the Reply in a variable, also when it is cut short"),
+    Flag("--format", "", "|".join(INSTRUCTIONS), "code fills the next cell, and never runs it"),
+    Flag("--translate", "-t", "", "translate reasoning that is not Chinese"),
+    Flag("--var", "-v", "NAME", "attach a variable; repeat it, or write a,b"),
+    Flag("--file", "", "PATH", "attach a text file or an image; may be repeated"),
+    Flag("--cells", "", "N", "attach the code of the last N cells that ran"),
+    Flag("--fix", "", "", "attach the last failed cell and its traceback; needs no prompt"),
+    Flag("--continue", "-c", "", "follow on from the last reply"),
+    Flag("--chat", "", "NAME", "join a named conversation"),
+    Flag("--fresh", "", "", "ask again instead of replaying a stored reply"),
+    Flag("--dry-run", "", "", "show the decision and the exact request; send nothing"),
+    Flag("--agent", "", "", "work through a todo list, running code that you approve"),
+    Flag("--yes", "", "", "with --agent, run its code without asking; this is no sandbox"),
+)
+BY_NAME = {name: flag for flag in FLAGS for name in (flag.long, flag.short) if name}
+
+_FLAG = re.compile(r"\s*(--?[A-Za-z][\w-]*|--)(=|(?=\s|\Z))")
+_VALUE = re.compile(r"""\s*(?:"((?:\\"(?=.*")|[^"])*)"|'([^']*)'|“([^”]*)”|([^\s"'“]\S*))(?=\s|\Z)""")
+
+
+@dataclass
+class Line:
+    """A parsed magic line. It is read to its end even after a problem, so that `-o` is still known."""
+
+    values: dict[str, list[Any]] = field(default_factory=dict)
+    prompt: str = ""
+    problem: str = ""
+
+    def get(self, flag: str, default: Any = None) -> Any:
+        return self.values[flag][-1] if flag in self.values else default
+
+    def all(self, flag: str) -> list[Any]:
+        return self.values.get(flag, [])
+
+
+def parse_line(text: str) -> Line:
+    line, position = Line(), 0
+    while found := _FLAG.match(text, position):
+        name, position = found[1], found.end()
+        if name == "--":
+            break
+        flag = BY_NAME.get(name)
+        value = None
+        if flag and flag.value and (found[2] or not _FLAG.match(text, position)):
+            value = _VALUE.match(text, position)
+            position = value.end() if value else position
+        try:
+            if not flag:
+                raise ValueError(_unknown(name))
+            line.values.setdefault(flag.long, []).append(_checked(flag, value, has_equals=bool(found[2])))
+        except ValueError as problem:
+            line.problem = line.problem or str(problem)
+    line.values = {name: values for name, values in line.values.items() if values}
+    line.prompt = text[position:].strip()
+    return line
+
+
+def manual() -> str:
+    usages = [f"{flag.short + ', ' if flag.short else ''}{flag.long} {flag.value}".strip() for flag in FLAGS]
+    return "\n".join(f"{usage}\n    {flag.help}" for usage, flag in zip(usages, FLAGS, strict=True))
+
+
+def _unknown(name: str) -> str:
+    near = [long for long in BY_NAME if long.startswith(name)] or difflib.get_close_matches(name, BY_NAME, 1)
+    advice = (
+        f"Did you mean {near[0]}?"
+        if near
+        else "`%%deepseek?` lists them; put -- before a prompt that starts so."
+    )
+    return f"There is no flag {name}. {advice}"
+
+
+def _checked(flag: Flag, found: re.Match[str] | None, has_equals: bool) -> Any:
+    if not flag.value:
+        if has_equals:
+            raise ValueError(f"{flag.long} takes no value. Write it alone.")
+        return True
+    if not found:
+        raise ValueError(f"{flag.long} needs a value, with any quote closed. Write {flag.long} {flag.value}.")
+    value = found[1].replace('\\"', '"') if found[1] else found[found.lastindex or 0]
+    if flag.choices:
+        if value.lower() not in flag.choices:
+            raise ValueError(f"{flag.long} cannot be {value!r}. Use one of {', '.join(flag.choices)}.")
+        return value.lower()
+    if flag.value == "N":
+        if not (value.isdecimal() and len(value) < 10 and int(value)):
+            raise ValueError(f"{flag.long} cannot be {value!r}. Give a whole number above 0.")
+        return int(value)
+    if flag.long == "--out" and (not value.isidentifier() or keyword.iskeyword(value)):
+        raise ValueError(f"--out cannot be {value!r}. Give a variable's name.")
+    return value

@@ -1,0 +1,49 @@
+"""A cell output that can be redrawn, at a pace that its size can afford."""
+
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from IPython.display import publish_display_data
+
+from ..chat.presentation import Bundle
+
+EMPTY: Bundle = {"text/plain": ""}
+_CHARACTERS_A_SECOND = 12_000
+
+
+def is_rich(shell: Any) -> bool:
+    """Whether outputs can be redrawn. A terminal would print each update again."""
+    return getattr(shell, "kernel", None) is not None
+
+
+def show(bundle: Bundle, **options: Any) -> None:
+    publish_display_data(bundle, {}, **options)
+
+
+class Slot:
+    """It takes its place among the outputs when it is first drawn."""
+
+    def __init__(self) -> None:
+        self._id = uuid.uuid4().hex
+        self._drawn: Bundle | None = None
+        self._rest_until = 0.0
+
+    @property
+    def placed(self) -> bool:
+        return self._drawn is not None
+
+    def draw(self, bundle: Bundle) -> None:
+        if bundle != self._drawn:
+            show(bundle, transient={"display_id": self._id}, update=self.placed)
+            self._drawn = bundle
+
+    def redraw(self, size: int, make: Callable[[], Bundle]) -> bool:
+        """Draw a passing frame, unless the last one was too recent for its size. Says if it did."""
+        now = time.monotonic()
+        if now < self._rest_until:
+            return False
+        self._rest_until = now + size / _CHARACTERS_A_SECOND
+        self.draw(make())
+        return True

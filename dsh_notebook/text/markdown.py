@@ -1,0 +1,181 @@
+"""Safe Markdown: a model's text is parsed, and written out again with everything unknown escaped.
+
+Front ends use different parsers, so nothing relies on their agreeing with ours about a subtle case.
+Whatever could be taken for HTML, an image or a link is inert even where it is code or maths.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+from markdown_it.token import Token
+
+from .inert import NO_MATHS, escape_everything, fence
+from .markdown_parser import parse, restore
+from .plain import visible
+
+_TEXT = re.compile(
+    r"(?P<url>https?://[A-Za-z0-9][!#-'*-;=?-Z^_a-z~]*(?<![.,;:!?'*]))|(?P<maths>[$\\])|[&<>`*~|\[\]\n]"
+    r"|(?<![^\W_])_|_(?![^\W_])|[!#]\Z|@(?=@)|\A[#+=:-]|(?<=\d)[.)](?=\s|\Z)"
+)
+_LINKABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_LIVE_IF_MISREAD = re.compile(r"<[A-Za-z/!?]|!\[|\]\(|^\s*\[.*\]:|```", re.MULTILINE)
+_PLAIN_CODE = re.compile(r"(?!\s)(?:(?!!\[|\]\()[^`<|$\\@])+(?<!\s)")
+# These let a formula load a package, set a style or a link, or assemble a command that does.
+_UNSAFE_TEX = re.compile(
+    r"\\(?:href|url|style|class|cssId|data|bbox|unicode|mmlToken|require|includegraphics|html[A-Z]\w*|"
+    r"[gex]?def|let|(?:re)?new\w+|Declare\w+|definecolor|setOptions|toggle|(?:math|text)tip|font\w*)(?![A-Za-z])"
+    r"|color(?:box)?(?!\s*\{[#\w]+\}(?!\s*\{[^{}]*[;:]))|url\s*\(|`|(?<!\\)(?:\\\\)*\\\Z"
+)
+_NAMED = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
+_TAGS = {"strong": "strong", "em": "em", "s": "del"}
+_ALIGNMENTS = {"text-align:left": ":--", "text-align:center": ":-:", "text-align:right": "--:"}
+
+
+def safe_markdown(text: str) -> str:
+    """Markdown that reads like `text`, but holds no live HTML and fetches nothing."""
+    return "\n\n".join(_blocks(iter(parse(visible(text)))))
+
+
+def _blocks(tokens: Iterator[Token]) -> list[str]:
+    """The blocks up to the end of the current container."""
+    blocks: list[str] = []
+    tight = False
+    for token in tokens:
+        if token.nesting == -1:
+            break
+        block = _block(token, tokens)
+        if tight and token.type.endswith("list_open") and block.startswith(("- ", "* ", "+ ", "1. ")):
+            blocks[-1] += "\n" + block
+        else:
+            blocks.append(block)
+        tight = token.hidden
+    return blocks
+
+
+def _block(token: Token, tokens: Iterator[Token]) -> str:
+    match token.type:
+        case "paragraph_open":
+            return _content(tokens)
+        case "heading_open":
+            return "#" * int(token.tag[1]) + " " + _content(tokens).replace("\n", " ")
+        case "blockquote_open":
+            return "> " + "\n\n".join(_blocks(tokens)).replace("\n", "\n> ")
+        case "bullet_list_open" | "ordered_list_open":
+            return "\n".join(_blocks(tokens))
+        case "list_item_open":
+            marker = f"{token.info}{token.markup} "
+            return marker + "\n\n".join(_blocks(tokens)).replace("\n", "\n" + " " * len(marker))
+        case "table_open":
+            return _table(tokens)
+        case "maths_block":
+            return _maths(token, in_table=False)
+        case "hr":
+            return "___"
+    code = restore(token.content)
+    # Parsers disagree about where a list or a quotation ends, and so about where a fence in one does.
+    if token.level and _LIVE_IF_MISREAD.search(code):
+        return f"<pre><code>{escape_everything(code)}</code></pre>"
+    return fence(code, restore(token.info))
+
+
+def _table(tokens: Iterator[Token]) -> str:
+    rows: list[list[str]] = []
+    rule = []
+    for token in tokens:
+        if token.type == "table_close":
+            break
+        if token.type == "tr_open":
+            rows.append([])
+        elif token.type in ("th_open", "td_open"):
+            rows[-1].append(_content(tokens, in_table=True))
+            if token.type == "th_open":
+                rule.append(_ALIGNMENTS.get(str(token.attrGet("style")), "---"))
+    return "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], rule, *rows[1:]])
+
+
+def _content(tokens: Iterator[Token], in_table: bool = False) -> str:
+    inline, _closing = next(tokens), next(tokens)
+    return _inline(inline.children or [], in_table).strip()
+
+
+def _inline(tokens: list[Token], in_table: bool, in_link: bool = False) -> str:
+    pieces: list[str] = []
+    stream = iter(tokens)
+    for token in stream:
+        content = restore(token.content)
+        match token.type:
+            case "softbreak":
+                piece = "\n"
+            case "hardbreak":
+                piece = "<br>"
+            case "code_inline":
+                piece = _code(content)
+            case "maths":
+                piece = " " * bool(pieces and pieces[-1].endswith("$")) + _maths(token, in_table)
+            case "link_open":
+                label = _inside(token, stream)
+                piece = _link(_inline(label, in_table, in_link=True), str(token.attrGet("href")), in_link)
+            case "image":
+                source = str(token.attrGet("src"))
+                piece = _link(_text(f"image: {content or restore(source)}", links=False), source, in_link)
+            case _ if token.nesting:
+                piece = f"<{'/' * (token.nesting < 0)}{_TAGS[token.tag]}>"
+            case _:
+                # A line break is the one tag that a table cell cannot do without.
+                lines = re.split(r"<br ?/?>", content) if in_table else [content]
+                piece = "<br>".join(_text(line, links=not in_link) for line in lines)
+        if piece:
+            pieces.append(piece)
+    return "".join(pieces)
+
+
+def _inside(opening: Token, tokens: Iterator[Token]) -> list[Token]:
+    return list(takewhile(lambda token: token.type != "link_close" or token.level > opening.level, tokens))
+
+
+def _text(text: str, links: bool) -> str:
+    def escape(found: re.Match[str]) -> str:
+        if found["url"]:
+            label = re.sub(r"[$&*_~@]", lambda each: _character(each[0]), found[0])
+            return _link(label, found[0], in_link=False) if links else label
+        return _character(found[0])
+
+    return _TEXT.sub(escape, visible(text))
+
+
+def _character(character: str) -> str:
+    # MathJax searches the finished page, where an entity is a plain dollar or backslash again.
+    entity = _NAMED.get(character) or f"&#{ord(character)};"
+    return f'<span class="{NO_MATHS}">{entity}</span>' if character in "$\\" else entity
+
+
+def _link(label: str, target: str, in_link: bool) -> str:
+    if in_link:
+        return label
+    if not _LINKABLE.match(target):
+        return f"{label} ({_code(target)})" if target else label
+    address = re.sub(r"[()$|`\\\[\]<>\"'@*]", lambda found: f"%{ord(found[0]):02X}", target)
+    return f"[{label}]({address.replace('%40', '@', 1)})"
+
+
+def _code(code: str) -> str:
+    return f"`{code}`" if _PLAIN_CODE.fullmatch(code) else f"<code>{escape_everything(code)}</code>"
+
+
+def _maths(token: Token, in_table: bool) -> str:
+    # On one line, so that no part of it can be read as a block. A TeX comment would then swallow the rest.
+    tex = restore(token.content)
+    tex = " ".join(re.sub(r"(?<![\\\d])%.*\n", " ", tex).split())
+    tex = re.sub(r"(?<!\\)%", r"\\%", tex)
+    if not tex or _UNSAFE_TEX.search(tex) or not _balanced(tex):
+        return _code(f"{token.markup}{tex}{token.markup}")
+    tex = re.sub(r"<(?=\S)|!(?=\[)|\](?=[(:])|@(?=@)", r"\g<0> ", tex)
+    if in_table:
+        tex = tex.replace("\\|", "\\Vert{}").replace("|", "\\vert{}")
+    return f"{token.markup}{tex}{token.markup}"
+
+
+def _balanced(tex: str) -> bool:
+    bare = re.sub(r"\\.", "", tex)
+    return bare.count("{") == bare.count("}") and bare.count("$") % 2 == 0

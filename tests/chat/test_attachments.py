@@ -1,0 +1,123 @@
+import base64
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from matplotlib.figure import Figure
+from PIL import Image
+
+from dsh_notebook import DeepSeekError
+from dsh_notebook.chat import describe_tables
+from tests.support.server import KEY, stream
+
+
+@pytest.fixture
+def sent(client):
+    return lambda attach: client.ask("hi", attach=attach, dry_run=True).body["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_wide_frame_shows_every_column(sent, library):
+    columns = {f"列{number}": [None, *range(999)] for number in range(30)}
+    text = sent({"df": library.DataFrame(columns)})
+    assert "1,000 rows x 30 columns" in text and "The first 5 of 1,000 rows" in text
+    assert all(f"'{name}': " in text for name in columns)
+    assert text.count("64, 1 missing") == 30
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        (pd.Series([1.5, None], name="price"), "'price': float64, 1 missing"),
+        (pl.Series("price", [1.5, None]), "'price': Float64, 1 missing"),
+        (pl.DataFrame({"a": [1]}).lazy(), "not collected"),
+        (pd.DataFrame(), "0 rows x 0 columns"),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "'a': int64, 0 missing\n'a': int64"),
+        (pd.DataFrame(np.zeros((1, 2100))), "the rest are cut"),
+        (pd.DataFrame({"a": ["x" * 999]}), "[... cut]"),
+        (np.array([[1.0, np.nan], [3, 4]]), "shape (2, 2), dtype float64\nmin 1.0, max 4.0, 1 NaN"),
+        (np.arange(10**6), "cut where it says"),
+        (list(range(10**6)), "list of 1,000,000 items"),
+        ({"b", "a"}, "{'a', 'b'}"),
+        (stream, "def stream(answer"),
+        (DeepSeekError, "class DeepSeekError"),
+        (len, "Return the number of items"),
+        (object(), "<object object>"),
+        ("x" * 200_000, "100,000 characters cut"),
+    ],
+    ids=range(16),
+)
+def test_a_value_is_described_within_bounds(sent, value, words):
+    text = sent({"value": value})
+    assert words in text
+    assert len(text) < 101_000
+
+
+def test_a_list_that_holds_itself_is_cut(sent):
+    loop = []
+    loop.append(loop)
+    assert "deeper levels cut" in sent({"loop": loop})
+
+
+def test_a_sampled_count_says_so(sent, monkeypatch):
+    monkeypatch.setattr(describe_tables, "_EXACT_CELLS", 1000)
+    assert "missing in a sample of" in sent(pd.DataFrame({"a": [None, 1.0] * 5000}))
+
+
+def test_the_key_is_blanked_wherever_it_is(sent, tmp_path):
+    (tmp_path / ".env").write_text("OPENROUTER_API_KEY=sk-or-another-providers", encoding="utf-8")
+    frame = pd.DataFrame({KEY: ["x" * 85 + KEY]})
+    text = sent(
+        [f"key={KEY}", {"k": [KEY]}, frame, np.array([KEY]), Path(".env"), "y" * 66_660 + KEY + "y" * 10**5]
+    )
+    assert KEY[:8] not in text and "another-providers" not in text
+
+
+def test_attachments_do_not_count_for_the_router(client):
+    scary = "Debug the deadlock and prove the algorithm is secure. " * 50
+    assert client.ask("print it", attach=scary).decision == client.ask("print it").decision
+
+
+def test_figures_and_images_go_as_bounded_images(server, client):
+    axes = Figure().subplots()
+    Image.new("RGB", (4000, 100)).save("wide.jpg")
+    client.ask("look", attach=[axes, axes.figure, Path("wide.jpg")])
+    *images, text = server.bodies[0]["messages"][-1]["content"]
+    widths = [
+        Image.open(io.BytesIO(base64.b64decode(each["image_url"]["url"][22:]))).width for each in images
+    ]
+    assert widths == [704, 704, 1600] and "scaled down" in text["text"]
+    with pytest.raises(DeepSeekError, match="cannot see images"):
+        client.ask("look", attach=axes, model="deepseek-v4-pro")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+def test_a_text_file_reads_the_same_however_it_was_saved(sent, encoding):
+    text = "城市,销量\n北京,120\n上海,135\n"
+    Path("sales.csv").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert f'"sales.csv">\n{text}' in sent(Path("sales.csv"))
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("nots.txt", "Did you mean notes.txt"),
+        (".", "folder"),
+        ("a.bin", "neither text"),
+        ("a.png", "not an image"),
+    ],
+)
+def test_a_bad_file_is_refused_before_sending(sent, name, words):
+    for each in ("notes.txt", "a.bin", "a.png"):
+        Path(each).write_bytes(b"\x00\x01\x02" * 9)
+    with pytest.raises(DeepSeekError, match=words):
+        sent(Path(name))
+
+
+@pytest.mark.parametrize("answer", ['{"a": [1]}', 'Here:\n```json\n{"a": [1]}\n```'])
+def test_json_is_parsed(server, client, answer):
+    server.queue(stream(answer))
+    assert client.ask("hi", format="json").data == {"a": [1]}

@@ -1,0 +1,122 @@
+import threading
+import time
+
+import pandas as pd
+import pytest
+
+from dsh_notebook import DeepSeekError
+from dsh_notebook.demo.wire import refusal
+from tests.support.server import stream
+
+PROMPTS = [f"question {number}" for number in range(40)]
+
+
+def prompt_of(request):
+    return request.body["messages"][-1]["content"].split("\n")[0]
+
+
+class Crowd:
+    """Echoes prompts slowly, counts those in progress, and refuses any beyond `limit`."""
+
+    def __init__(self, limit=1000):
+        self.limit, self.inside, self.most, self.refused = limit, 0, 0, 0
+        self._lock = threading.Lock()
+
+    def __call__(self, request):
+        with self._lock:
+            if self.inside >= self.limit:
+                self.refused += 1
+                return refusal(429, "too many")
+            self.inside += 1
+            self.most = max(self.most, self.inside)
+        time.sleep(0.05)
+        with self._lock:
+            self.inside -= 1
+        return stream(prompt_of(request))
+
+
+def test_replies_come_in_order_with_bounded_concurrency(server, client, capsys):
+    server.default = crowd = Crowd()
+    replies = client.ask_many(iter(PROMPTS), workers=5)
+    assert [reply.text for reply in replies] == PROMPTS
+    assert 1 < crowd.most <= 5
+    assert "40/40" in (progress := capsys.readouterr().err) and "≈$" in progress
+
+
+def test_each_prompt_is_routed_and_a_series_keeps_its_index(client):
+    prompts = pd.Series(["print hello world", "debug this deadlock"], index=["a", "b"])
+    frame = client.ask_many(prompts).to_frame()
+    assert frame.level.to_dict() == {"a": "low", "b": "max"}
+    assert list(frame.prompt_tokens) == [100, 100]
+
+
+@pytest.mark.parametrize(
+    ("prompts", "words"),
+    [
+        ("one", "one string"),
+        (pd.DataFrame({"a": ["b"]}), "column"),
+        (["a", float("nan")], "Prompt 1"),
+        (3, "list"),
+    ],
+)
+def test_bad_input_is_refused_before_sending(server, client, prompts, words):
+    with pytest.raises(DeepSeekError, match=words):
+        client.ask_many(prompts)
+    assert not server.requests
+
+
+def test_duplicates_are_samples(server, client):
+    for _ in range(2):
+        replies = client.ask_many(["same"] * 20)
+    assert len(server.requests) == 20
+    assert all(reply.replayed for reply in replies)
+
+
+def test_one_failure_fails_only_its_own_reply(server, client, capsys):
+    server.default = lambda request: refusal(400, "no") if prompt_of(request) == PROMPTS[3] else stream()
+    statuses = [reply.status for reply in client.ask_many(PROMPTS[:5])]
+    assert statuses == ["complete"] * 3 + ["failed", "complete"]
+    assert "1 of 5 replies are not complete" in capsys.readouterr().err
+
+
+def test_it_slows_down_on_429(server, client):
+    server.default = crowd = Crowd(limit=3)
+    replies = client.ask_many(PROMPTS * 2, workers=32)
+    assert {reply.status for reply in replies} == {"complete"}
+    assert 0 < crowd.refused < 80
+
+
+@pytest.mark.parametrize("status", [401, 402])
+def test_an_account_problem_stops_at_once_and_the_same_call_resumes(server, client, status):
+    server.queue(*[stream()] * 10, refusal(status, "no"))
+    with pytest.raises(DeepSeekError, match=str(status)) as caught:
+        client.ask_many(PROMPTS, workers=1)
+    assert [reply.status for reply in caught.value.reply] == ["complete"] * 10 + ["failed"] + [
+        "interrupted"
+    ] * 29
+    assert sum(reply.replayed for reply in client.ask_many(PROMPTS)) == 10
+    assert len(server.requests) == 41
+
+
+def test_max_cost_stops_it_with_what_it_has(server, client):
+    client.configure(prices={"deepseek-flash": {"USD": {"hit": 0, "miss": 10_000, "output": 0}}})
+    replies = client.ask_many(PROMPTS, workers=16, max_cost=10)
+    done = [reply for reply in replies if reply.status == "complete"]
+    assert 8 <= len(done) == len(server.requests) == sum(reply.cost.amount for reply in done) <= 10
+    assert "max_cost" in replies.stopped
+    assert not client.ask_many(PROMPTS, max_cost=100).stopped
+    assert len(server.requests) == 40
+
+
+def test_an_unpriced_model_is_bounded_in_tokens(server, client):
+    server.validates = False
+    replies = client.ask_many(PROMPTS, model="mine", max_tokens=10, max_cost=1000)
+    assert "1,000 tokens" in replies.stopped
+    assert 0 < sum(reply.usage.total_tokens for reply in replies if reply.usage) <= 1000
+
+
+def test_a_dry_run_shows_levels_and_an_estimate(server, client):
+    client.ask_many(["print hello world"])
+    plan = client.ask_many(["print hello world", "debug this deadlock"], dry_run=True)
+    assert (plan.levels, plan.stored, len(server.requests)) == ({"low": 1, "max": 1}, 1, 1)
+    assert 0 < plan.estimate < 0.01 and "roughly $0.00" in repr(plan)

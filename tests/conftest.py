@@ -1,0 +1,46 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from dsh_notebook import DeepSeek
+from dsh_notebook.api import transport
+from dsh_notebook.api.providers import PROVIDERS
+from dsh_notebook.chat.default import default_client
+from tests.support.server import KEY, loopback
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees the developer's keys, files or settings."""
+    keys = [provider.key_variable for provider in PROVIDERS.values()]
+    for name in [
+        *keys,
+        "DEEPSEEK_BASE_URL",
+        *(name for name in os.environ if name.lower().endswith("_proxy")),
+    ]:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("DSH_NOTEBOOK_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    default_client.cache_clear()
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A loopback DeepSeek, which the environment points to and has a key for."""
+    with loopback() as server:
+        monkeypatch.setenv("DEEPSEEK_BASE_URL", server.url)
+        monkeypatch.setenv("DEEPSEEK_API_KEY", KEY)
+        yield server
+
+
+@pytest.fixture
+def client(server, monkeypatch):
+    """A client of that server, which retries without waiting."""
+    monkeypatch.setattr(transport, "_backoff", lambda state: 0.01)
+    client = DeepSeek()
+    yield client
+    client.close()

@@ -1,0 +1,107 @@
+"""A real kernel, driven as a front end drives one."""
+
+import os
+import sys
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from jupyter_client.manager import KernelManager
+
+PATIENCE = 300
+
+
+@dataclass
+class Run:
+    """What one cell did. `outputs` are its bundles at the end, and `frames` all that were sent."""
+
+    outputs: list = field(default_factory=list)
+    frames: list = field(default_factory=list)
+    messages: list = field(default_factory=list)
+    printed: str = ""
+    traceback: list = field(default_factory=list)
+    reply: dict = field(default_factory=dict)
+    questions: list = field(default_factory=list)
+
+    @property
+    def ok(self):
+        return self.reply["status"] == "ok"
+
+    def shown(self, kind="text/plain"):
+        return "\n".join(output[kind] for output in self.outputs if kind in output)
+
+    @property
+    def everything(self):
+        return repr((self.messages, self.reply))
+
+
+class Kernel:
+    def __init__(self, manager, client):
+        self.manager, self.client = manager, client
+
+    def run(self, code, *, cell=None, deleted=(), answers=None, interrupt_at=None, metadata=None):
+        """Run a cell. `answers` are typed at prompts; it is interrupted once `interrupt_at` is shown."""
+        content = {"code": code, "silent": False, "store_history": True, "stop_on_error": False}
+        request = self.client.session.msg("execute_request", content | {"allow_stdin": answers is not None})
+        request["metadata"] = metadata or ({"cellId": cell, "deletedCells": list(deleted)} if cell else {})
+        self.client.shell_channel.send(request)
+        run, displays, answers = Run(), {}, list(answers or [])
+        while True:
+            for _ in range(PATIENCE * 50):
+                if self.client.iopub_channel.socket.poll(20):
+                    break
+                if self.client.stdin_channel.msg_ready():
+                    run.questions.append(self.client.get_stdin_msg()["content"])
+                    self.client.input(answers.pop(0)) if answers else self.manager.interrupt_kernel()
+            message = self.client.get_iopub_msg(timeout=1)
+            kind, content = message["msg_type"], message["content"]
+            if message["parent_header"].get("msg_id") != request["msg_id"] or kind == "execute_input":
+                continue
+            if content.get("execution_state") == "idle":
+                break
+            _record(run, displays, message)
+            if interrupt_at and interrupt_at in str(content):
+                interrupt_at = None
+                self.manager.interrupt_kernel()
+        run.reply = self.client.get_shell_msg(timeout=PATIENCE)["content"]
+        return run
+
+    def value(self, expression):
+        run = self.run(f"print(ascii({expression}))")
+        assert run.ok, run.traceback
+        return eval(run.printed)
+
+    def complete(self, code):
+        return self.client.complete(code, reply=True, timeout=PATIENCE)["content"]["matches"]
+
+
+def _record(run, displays, message):
+    kind, content = message["msg_type"], message["content"]
+    run.messages.append(message)
+    if kind == "stream":
+        run.printed += content["text"]
+    elif kind == "error":
+        run.traceback = content["traceback"]
+    elif kind in ("display_data", "execute_result"):
+        displays[content.get("transient", {}).get("display_id")] = len(run.outputs)
+        run.outputs.append(content["data"])
+        run.frames.append(content["data"])
+    elif kind == "update_display_data":
+        run.outputs[displays[content["transient"]["display_id"]]] = content["data"]
+        run.frames.append(content["data"])
+
+
+@contextmanager
+def started_kernel(env=None, cwd=None):
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        manager = KernelManager()
+        manager.kernel_spec.argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        manager.start_kernel(env={**os.environ, "IPYTHONDIR": folder, **(env or {})}, cwd=cwd or folder)
+        client = manager.client()
+        client.start_channels()
+        try:
+            client.wait_for_ready(PATIENCE)
+            yield Kernel(manager, client)
+        finally:
+            client.stop_channels()
+            manager.shutdown_kernel(now=True)

@@ -1,0 +1,143 @@
+import re
+from html import unescape
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from dsh_notebook.text.markdown import safe_markdown
+from dsh_notebook.text.markdown_parser import finished_length
+
+TRUSTING = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+TRUSTING.validateLink = lambda url: True
+HARMLESS = set(
+    [
+        "p",
+        "a",
+        "em",
+        "strong",
+        "del",
+        "code",
+        "pre",
+        "span",
+        "br",
+        "hr",
+        "ul",
+        "ol",
+        "li",
+        "blockquote",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+    ]
+)
+FRAGMENTS = [
+    *["<img src=x onerror=alert(1)>", "![a](http://h/x.png)", "[a](javascript:alert(1))", "<script>", "</details>"],
+    *["[a]: http://h", "![a]", "<http://h/a>", "http://h/a_b", "&lt;", "<!--", "\\href{javascript:a}{b}"],
+    *["`", "``", "```", "~~~", "$", "$$", "\\(", "\\)", "\\[", "\\]", "\\begin{align}", "\\end{align}", "\\"],
+    *["\n", "\n", "\n\n", "    ", "  ", "\t", "- ", "1. ", "> ", "# ", "|", "|-|\n", "**", "_", "!", "[", "]", "("],
+    *["a", "注意：", " ", "\r", "{", "}"],
+]  # fmt: skip
+hostile = st.lists(st.sampled_from(FRAGMENTS), max_size=25).map("".join)
+
+
+def live_parts(html):
+    found = []
+
+    class Finder(HTMLParser):
+        def handle_starttag(self, tag, attributes):
+            if tag not in HARMLESS and not re.fullmatch("h[1-6]", tag):
+                found.append(tag)
+            for name, value in attributes:
+                if name.startswith("on") or (
+                    name == "href" and not value.startswith(("http", "mailto:", "#"))
+                ):
+                    found.append(value)
+
+    Finder().feed(html)
+    return found
+
+
+def seen(text):
+    return unescape(re.sub("<[^>]*>", "", TRUSTING.render(safe_markdown(text)))).strip()
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["<img src=x onerror=alert(1)>", "List<int>", "</details>", "$5 and $10", "售价$5，成本$x", "a_b * c ~ d", "C:\\new",
+     "[1]: http://h/a_b", "$HOME/$USER", "a[0] & b", "#1 @@0@@"],
+)  # fmt: skip
+def test_text_stays_text(text):
+    assert seen(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("**注意：**这是", "<strong>注意：</strong>这是"),
+        ("这是**“重点”**吗，**是**的", "这是<strong>“重点”</strong>吗，<strong>是</strong>的"),
+        ("![](http://h/x.png)", "[image: http://h/x.png](http://h/x.png)"),
+        ("[a](data.csv)", "a (`data.csv`)"),
+        ("\\(x^2\\) and \\[a_i\\]", "$x^2$ and $$a_i$$"),
+        ("$a<b$, $ x_1 $", "$a< b$, $x_1$"),
+        ("so\n\\[\na\n- b % note\n\n= c\n\\]\nthen", "so\n\n$$a - b = c$$\n\nthen"),
+        ("```py\n\\(x\\) <b> **注意：**这 $5\n```", "```py\n\\(x\\) <b> **注意：**这 $5\n```"),
+        ("```\nhalf a fen", "```\nhalf a fen\n```"),
+        ("1. a\n   - b\n2. c", "1. a\n   - b\n2. c"),
+        ("|a|b|\n|-|-:|\n|$P(A|B)$|c<br>d|", "| a | b |\n| --- | --: |\n| $P(A\\vert{}B)$ | c<br>d |"),
+        ("|a|b|\n|-|-|\n|`x|y`|z|", "| a | b |\n| --- | --- |\n| <code>x&#124;y</code> | z |"),
+        ("$\\color{red}{x}$", "$\\color{red}{x}$"),
+    ],
+)
+def test_markdown_and_maths_keep_working(text, expected):
+    assert safe_markdown(text) == expected
+
+
+def test_prices_in_neighbouring_cells_stay_in_their_cells():
+    assert TRUSTING.render(safe_markdown("|a|b|\n|-|-|\n|$5|US$|")).count("<td>") == 2
+    assert seen("|a|b|\n|-|-|\n| $5 | 6$ |").split() == ["a", "b", "$5", "6$"]
+
+
+def test_maths_delimiters_are_left_alone_in_code():
+    assert seen("`\\(x\\)` and `$y$`") == "\\(x\\) and $y$"
+
+
+@pytest.mark.parametrize(
+    "tex", ["\\href{javascript:a}{b}", "\\style{background:url(x)}{a}", "\\def\\a{b}", "{a"]
+)
+def test_a_formula_that_could_act_is_shown_as_code(tex):
+    assert safe_markdown(f"${tex}$").startswith("<code>")
+
+
+@settings(max_examples=1500)
+@given(hostile)
+def test_no_parser_finds_anything_live(text):
+    markdown2html_mistune = pytest.importorskip("nbconvert.filters.markdown_mistune").markdown2html_mistune
+
+    safe = safe_markdown(text)
+    assert not live_parts(TRUSTING.render(safe))
+    assert set(live_parts(markdown2html_mistune(safe))) <= {"div"}  # Its own wrapper for code.
+
+
+BLOCKS = [
+    "A paragraph\nof two lines.",
+    "```py\na\n\nb\n```",
+    "1. one\n\n2. two\n\n   more",
+    "| a |\n|---|\n| b |",
+    "$$\na\n\n- b\n$$",
+    "# Title",
+    "> quoted",
+]
+
+
+@given(st.permutations(BLOCKS), st.integers(0, 150))
+def test_a_finished_part_never_ends_inside_a_block(blocks, length):
+    text = "\n\n".join(blocks)
+    cut = finished_length(text[:length])
+    assert cut in [len("".join(block + "\n\n" for block in blocks[:number])) for number in range(len(blocks))]
+    assert finished_length(text + "\n") == len(text) - len(blocks[-1])
