@@ -1,0 +1,207 @@
+"""The three charts. Each draws its frame once, and `show` moves only the artists listed in `moving`."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.lines import Line2D
+from matplotlib.patches import FancyBboxPatch, Patch, PathPatch, Rectangle
+from matplotlib.path import Path
+from matplotlib.text import Text
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+
+from .lettering import Lettering
+from .metrics import BINS, Confusion
+from .palette import COLOURS, INK, WARNING
+from .task import LABELS, UNLABELLED
+
+if TYPE_CHECKING:
+    from .metrics import Evaluation
+
+_SIZE = 9
+_FAINT = to_rgba(INK, 0.25)
+
+
+class Chart(ABC):
+    size = (7.0, 3.0)
+
+    def __init__(self, ax: Axes, evaluation: "Evaluation", language: str) -> None:
+        self.ax = ax
+        self.moving: list[Artist] = []
+        self._say = Lettering(language)
+        self._font: dict[str, Any] = {"family": self._say.families, "size": _SIZE}
+        self._style: dict[str, Any] = self._font | {"color": INK, "parse_math": False, "usetex": False}
+        ax.grid(False)
+        ax.set_facecolor("none")
+        ax.spines[:].set_visible(False)
+        ax.tick_params(length=0, colors=INK, labelsize=_SIZE, labelfontfamily=self._say.families)
+        self._frame(evaluation)
+        self.show(evaluation)
+
+    @classmethod
+    def plot(cls, evaluation: "Evaluation", ax: Axes | None, title: str | None, language: str) -> Axes:
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots(figsize=cls.size, layout="constrained")[1]
+        chart = cls(ax, evaluation, language)
+        if title:
+            ax.set_title(chart._say.drawable(title), pad=22, **chart._style | {"size": _SIZE + 2})
+        return ax
+
+    @abstractmethod
+    def _frame(self, evaluation: "Evaluation") -> None: ...
+
+    @abstractmethod
+    def show(self, evaluation: "Evaluation") -> None: ...
+
+    def _text(self, x: float, y: float, text: str = "", **style: Any) -> Text:
+        return self.ax.text(x, y, text, **self._style | {"ha": "center", "va": "center"} | style)
+
+    def _name_axes(self, x: str, y: str) -> None:
+        self.ax.set_xlabel(x, **self._style)
+        self.ax.set_ylabel(y, **self._style)
+
+    def _rule(self) -> None:
+        self.ax.grid(axis="y", color=_FAINT, linewidth=0.5)
+        self.ax.set_axisbelow(True)
+
+    def _legend(self, handles: list[Any], **place: Any) -> None:
+        self.ax.legend(handles=handles, prop=self._font, labelcolor=INK, frameon=False, borderpad=0, **place)
+
+
+class ScoreChart(Chart):
+    """A stacked histogram of scores by label, over the three bands."""
+
+    def _frame(self, evaluation: "Evaluation") -> None:
+        ax, say, across = self.ax, self._say, self.ax.get_xaxis_transform()
+        self._rule()
+        ax.set(xlim=(0, 1), ylim=(0, 1), xticks=np.linspace(0, 1, 6))
+        ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda n, _: f"{n / 1000:g}k" if n >= 1000 else f"{n:g}"))
+        self._name_axes("", say("tasks"))
+        ax.set_xlabel(say("score"), loc="left", **self._style)
+        tints = [COLOURS[label] for label in LABELS]
+        self._bands = [Rectangle((0, 0), 0, 1, transform=across, color=c, alpha=0.09, lw=0) for c in tints]
+        self._bars = [PathPatch(Path([(0, 0)]), color=colour, lw=0) for colour in COLOURS.values()]
+        self._lines = [
+            Line2D([0, 0], [0, 1], transform=across, color=INK, lw=1.2, ls=(0, (3, 2))) for _ in "lh"
+        ]
+        self.moving += [ax.add_artist(artist) for artist in (*self._bands, *self._bars, *self._lines)]
+        self._shares = [self._text(0, 1.06, transform=across, color=c, size=_SIZE + 1) for c in tints]
+        self.moving += self._shares
+        if evaluation.labelled:
+            kinds = [*LABELS, *[None] * (evaluation.labelled < len(evaluation.tasks))]
+            keys = [Patch(color=COLOURS[kind], label=say(kind or "unlabelled")) for kind in kinds]
+            keys.insert(0, Patch(alpha=0, label=say("labelled")))
+            spacing = {"handlelength": 0.7, "handletextpad": 0.4, "columnspacing": 1, "borderaxespad": 0}
+            self._legend(keys, ncols=len(keys), loc="upper right", bbox_to_anchor=(1, -0.1), **spacing)
+
+    def show(self, evaluation: "Evaluation") -> None:
+        edges = np.array([0, evaluation.router.low_threshold, evaluation.router.high_threshold, 1])
+        for band, left, right in zip(self._bands, edges, edges[1:], strict=False):
+            band.set_bounds(left, 0, right - left, 1)
+        for line, threshold in zip(self._lines, edges[1:3], strict=True):
+            line.set_xdata([threshold, threshold])
+        # Each name sits over its band, unless a narrow band would push it into its neighbour.
+        low, high, top = (edges[:-1] + edges[1:]) / 2
+        high = np.clip(high, 0.27, 0.73)
+        places = np.clip(low, 0.08, high - 0.19), high, np.clip(top, high + 0.19, 0.92)
+        for text, place, (level, share) in zip(self._shares, places, evaluation.shares.items(), strict=True):
+            text.set(x=place, text=f"{self._say(level)} {share:.0%}")
+        self._stack(evaluation, edges)
+
+    def _stack(self, evaluation: "Evaluation", edges: Any) -> None:
+        counts = evaluation.histogram
+        middles = (np.arange(BINS) + 0.5) / BINS
+        if not evaluation.labelled:  # then the bands lend their colours
+            counts = counts[UNLABELLED] * (
+                np.digitize(middles, edges[1:3]) == np.arange(len(counts))[:, None]
+            )
+        tops = counts.cumsum(axis=0)
+        xs = middles[:, None] + np.array([-1, -1, 1, 1]) * 0.43 / BINS
+        for bars, top, bottom in zip(self._bars, tops, tops - counts, strict=True):
+            ys = np.column_stack([bottom, top, top, bottom])
+            bars.set_path(Path.make_compound_path_from_polys(np.dstack([xs, ys])))
+        # The scale holds still through small changes, so that bars can be compared during a drag.
+        if not 0.45 <= tops.max() / self.ax.get_ylim()[1] < 1:
+            self.ax.set_ylim(0, tops.max() * 1.25)
+
+
+class ConfusionChart(Chart):
+    """Labels against levels. Too little thought is red, and too much is grey."""
+
+    size = (3.2, 3.0)
+
+    def _frame(self, evaluation: "Evaluation") -> None:
+        ax, names = self.ax, [self._say(label) for label in LABELS]
+        ax.set(xlim=(-0.5, 2.5), ylim=(2.5, -0.5))
+        ax.set_xticks(range(len(names)), names)
+        ax.set_yticks(range(len(names)), names, rotation=90, va="center")
+        self._name_axes(self._say("sent to"), self._say("labelled"))
+        self._cells = {}
+        for row, column in np.ndindex(evaluation.confusion.shape):
+            colour = COLOURS[LABELS[row]] if row == column else WARNING if column < row else INK
+            tile = FancyBboxPatch((column - 0.4, row - 0.4), 0.8, 0.8, "round,pad=0.07", color=colour, lw=0)
+            number = self._text(column, row, size=_SIZE + 1)
+            self._cells[row, column] = tile, number
+            self.moving += [ax.add_artist(tile), number]
+
+    def show(self, evaluation: "Evaluation") -> None:
+        rates = Confusion(evaluation.confusion).rates
+        for cell, (tile, number) in self._cells.items():
+            # White reads on a strong fill and grey on a faint one, in any theme. Nothing reads between.
+            rate = float(rates[cell])
+            strong = rate >= 0.4
+            tile.set_alpha(0.7 + 0.3 * rate if strong else 0.06 + 0.6 * rate)
+            number.set(text=str(evaluation.confusion[cell]), color="white" if strong else INK)
+
+
+class TradeoffChart(Chart):
+    """Measured cost against accuracy: the three fixed levels, the frontier, and the router."""
+
+    def _frame(self, evaluation: "Evaluation") -> None:
+        assert evaluation.tradeoff
+        ax, say, sweep = self.ax, self._say, evaluation.tradeoff.sweep
+        self._scale, unit = sweep.cost_scale
+        self._rule()
+        self._name_axes(f"{say('cost')}, {say.drawable(unit)}", say("right answers"))
+        ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        dots = [
+            Line2D(
+                [cost * self._scale],
+                [right],
+                color=COLOURS[level],
+                marker="o",
+                ms=8,
+                ls="",
+                label=say(f"always {level}"),
+            )
+            for level, (cost, right) in evaluation.tradeoff.always.items()
+        ]
+        self._frontier = Line2D([], [], color=INK, lw=1.3, marker=".", ms=4, label=say("best thresholds"))
+        self._frontier.set_drawstyle("steps-post")
+        self._router = Line2D([], [], color=WARNING, marker="o", ms=13, mfc="none", mew=2.2, ls="")
+        self._router.set_label(say("this router"))
+        self.moving += [ax.add_line(line) for line in (self._frontier, *dots, self._router)]
+        self._legend([*dots, self._frontier, self._router], loc="lower right", markerscale=0.8)
+        # Wide enough for any router, so that the axes never move.
+        costs, rights = sweep.cost[sweep.finished], sweep.accuracy[sweep.finished]
+        ax.set_xlim(0, 1.06 * self._scale * costs.max(axis=1).mean() or 1)
+        ax.set_ylim(rights.min(axis=1).mean() - 0.05, rights.max(axis=1).mean() + 0.05)
+        ax.set_yticks(
+            [tick for tick in ax.get_yticks() if ax.get_ylim()[0] <= tick <= min(1.001, ax.get_ylim()[1])]
+        )
+        if sweep.scripted:
+            notice = say("scripted replies, not a real model")
+            self._text(0, 1.05, notice, transform=ax.transAxes, ha="left", color=WARNING)
+
+    def show(self, evaluation: "Evaluation") -> None:
+        assert evaluation.tradeoff
+        frontier, point = evaluation.tradeoff.frontier, evaluation.tradeoff.router
+        self._frontier.set_data(frontier[:, 0] * self._scale, frontier[:, 1])
+        self._router.set_data([point.cost * self._scale], [point.accuracy])

@@ -1,0 +1,126 @@
+"""Reading tasks from tables, JSON and plain lines."""
+
+import csv
+import io
+import warnings
+from collections.abc import Iterator, Mapping
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+from ..errors import InputError
+from .columns import HEADER_WITHIN, Columns, Record, Row
+from .export import unguard
+from .files import MAX_BYTES, check_size, optional_module, parse_json, read_bytes
+from .task import Task
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    # `splitlines` also breaks at U+2028, which a prompt may hold.
+    return ((number, line) for number, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip())
+
+
+def read_plain(text: str, path: Path, columns: Columns) -> list[Task]:
+    """A task on each line, unless this is the tab-separated .txt that Excel saves."""
+    if _header_likeness(text, "\t", columns)[1] > 1:
+        return read_delimited(text, path, columns)
+    return columns.from_records((f"{path.name}, line {number}", line) for number, line in _lines(text))
+
+
+def read_json_lines(text: str, path: Path, columns: Columns) -> list[Task]:
+    return columns.from_records(
+        (f"{path.name}, line {number}", parse_json(line.rstrip(), path, number))
+        for number, line in _lines(text)
+    )
+
+
+def records_of(content: Any, name: str, columns: Columns) -> Iterator[Record]:
+    """The items of a list, of a dict of columns, of a dict around one list, or a single task."""
+    if isinstance(content, Mapping):
+        lists = [value for value in content.values() if isinstance(value, list)]
+        place = columns.find(content).get("text")
+        texts = None if place is None else list(content.values())[place]
+        if len(lists) == 1 and not isinstance(texts, str):
+            content = lists[0]
+        elif isinstance(texts, Mapping):  # as DataFrame.to_json writes it
+            indexed = {key: cells for key, cells in content.items() if isinstance(cells, Mapping)}
+            content = [{key: cells.get(row) for key, cells in indexed.items()} for row in texts]
+        elif isinstance(texts, list | tuple):
+            table = {key: cells for key, cells in content.items() if isinstance(cells, list | tuple)}
+            content = [dict(zip(table, row, strict=True)) for row in zip_longest(*table.values())]
+        else:
+            content = [content]
+    return ((f"{name}, item {number}", record) for number, record in enumerate(content, 1))
+
+
+def read_delimited(text: str, path: Path, columns: Columns) -> list[Task]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
+    usual = "," if path.suffix.lower() == ".csv" else "\t"
+    delimiter = max(usual + ",;\t|", key=lambda candidate: _header_likeness(text, candidate, columns))
+    quoted = delimiter != "\t" or _is_quoted(text)
+    return columns.from_rows(_rows(text, path, delimiter, quoted))
+
+
+def _reader(text: str, delimiter: str, **options: Any) -> Any:
+    return csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=delimiter != "\t", **options
+    )
+
+
+def _header_likeness(text: str, delimiter: str, columns: Columns) -> tuple[int, int]:
+    rows = islice(filter(any, _reader(text[:100_000], delimiter)), HEADER_WITHIN)
+    return max(map(columns.likeness, rows), default=(0, 0))
+
+
+def _is_quoted(text: str) -> bool:
+    """Spreadsheets quote tab-separated cells. Scripts do not, and then a quotation mark is just text."""
+    try:
+        return all(row is not None for row in _reader(text, "\t", strict=True))
+    except csv.Error:
+        return False
+
+
+def _rows(text: str, path: Path, delimiter: str, quoted: bool) -> Iterator[Row]:
+    reader = _reader(text, delimiter, strict=True, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
+    line = 1
+    try:
+        for cells in reader:
+            yield f"{path.name}, line {line}", [unguard(cell) for cell in cells]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path.name}, line {line}: {error}. Check its quotation marks.") from None
+
+
+def read_workbook(path: Path, columns: Columns, sheet: str | None) -> list[Task]:
+    """The named sheet, or else the one with the likeliest header."""
+    openpyxl = optional_module("openpyxl", path)
+    data = io.BytesIO(read_bytes(path))
+    try:
+        with ZipFile(data) as archive:
+            check_size(sum(part.file_size for part in archive.infolist()), path)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, which we skip
+            book = openpyxl.load_workbook(data, read_only=True, data_only=True)
+            sheets = {page.title: _cells(page) for page in book.worksheets if sheet in (None, page.title)}
+    except InputError:
+        raise
+    except (BadZipFile, LookupError, ValueError, SyntaxError, OSError):
+        raise InputError(f"{path.name} is not an Excel workbook. Save it again as .xlsx or .csv.") from None
+    if not sheets:
+        raise InputError(f"{path.name} has no sheet {sheet!r}. Use one of: {', '.join(book.sheetnames)}.")
+
+    def likeness(title: str) -> int:
+        rows = islice(filter(any, sheets[title]), HEADER_WITHIN)
+        return max((columns.likeness(row)[0] for row in rows), default=-1)
+
+    title = max(sheets, key=likeness)
+    width = max(map(len, sheets[title]), default=0)
+    return columns.from_rows(
+        (f"{path.name}, sheet {title}, row {number}", [*row, *[None] * (width - len(row))])
+        for number, row in enumerate(sheets[title], 1)
+    )
+
+
+def _cells(page: Any) -> list[tuple[object, ...]]:
+    page.reset_dimensions()  # some programs record a wrong size
+    return list(page.iter_rows(values_only=True))

@@ -1,0 +1,96 @@
+"""The sliders and the keyword editor: a router's parameters as widgets."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets as widgets
+
+from ...effort.formula import WEIGHTS, Weight
+from ...effort.keywords import GROUP_WEIGHTS
+from ...effort.router import Router
+from ..task import Floats
+from .markup import block
+from .parts import box, explained
+
+_THRESHOLDS = (
+    Weight("low_threshold", "low below", "Scores below this go to low", 0, 1),
+    Weight("high_threshold", "max from", "Scores from this up go to max", 0, 1),
+)
+_SEPARATORS = re.compile("[,，、\n]")
+
+
+class Controls:
+    """Calls `edited(control, changes)` when the user changes a parameter, but not when `show` does."""
+
+    def __init__(self, router: Router, edited: Callable[[str, dict[str, Any]], None]) -> None:
+        self._router, self._edited, self._showing = router, edited, False
+        self.sliders = {each.name: self._slider(each) for each in (*_THRESHOLDS, *WEIGHTS)}
+        self.panel = box(
+            "sliders",
+            widgets.HTML(block("heading", "Thresholds")),
+            *(self.sliders[each.name] for each in _THRESHOLDS),
+            widgets.HTML(block("heading", "Weights")),
+            *(self.sliders[each.name] for each in WEIGHTS),
+        )
+        groups = [(f"{group} ({GROUP_WEIGHTS[group]})", group) for group in router.keywords]
+        self.group = widgets.Select(options=groups, rows=6)
+        # Not on every key: new keywords mean reading every task again.
+        self.words = widgets.Textarea(
+            placeholder="Words, separated by commas", rows=5, continuous_update=False
+        )
+        hint = widgets.HTML(block("quiet", "Separate words with commas. They count when you leave the box."))
+        self.keywords = box("keywords", self.group, box("column", self.words, hint))
+        self.show(router)
+        self.group.observe(lambda _: self.show(self._router), "value")
+        self.words.observe(self._words_typed, "value")
+
+    def _slider(self, parameter: Weight) -> Any:
+        slider = widgets.FloatSlider(
+            min=parameter.low,
+            max=parameter.high,
+            step=0.01,
+            description=parameter.reason,
+            **explained(f"{parameter.name}: {parameter.help}"),
+        )
+        slider.observe(lambda change: self._slid(parameter.name, change["new"]), "value")
+        return slider.add_class(f"dsh-{parameter.name}")
+
+    def _slid(self, name: str, value: float) -> None:
+        if self._showing:
+            return
+        changes = {name: round(value, 10)}  # a browser's steps arrive as 0.35000000000000003
+        # One threshold pushes the other along, so they never cross.
+        if name == "low_threshold":
+            changes["high_threshold"] = max(changes[name], self._router.high_threshold)
+        elif name == "high_threshold":
+            changes["low_threshold"] = min(changes[name], self._router.low_threshold)
+        self._edited(name, changes)
+
+    def _words_typed(self, change: dict[str, Any]) -> None:
+        if not self._showing:
+            words = _split(change["new"])
+            self._edited("keywords", {"keywords": {**self._router.keywords, self.group.value: words}})
+
+    def dim_unused(self, features: Floats) -> None:
+        """Fade the weights of signals that none of the tasks has, since moving them shows nothing."""
+        for weight, used in zip(WEIGHTS, features.any(axis=1), strict=True):
+            slider = self.sliders[weight.name]
+            (slider.remove_class if used else slider.add_class)("dsh-idle")
+
+    def show(self, router: Router) -> None:
+        self._router, self._showing = router, True
+        try:
+            for name, slider in self.sliders.items():
+                # Sending a slider its own value back would tug at it during a drag.
+                if abs(slider.value - (value := getattr(router, name))) > 1e-9:
+                    slider.min, slider.max = min(slider.min, value), max(slider.max, value)
+                    slider.value = value
+            if _split(self.words.value) != (words := list(router.keywords[self.group.value])):
+                self.words.value = ", ".join(words)
+        finally:
+            self._showing = False
+
+
+def _split(words: str) -> list[str]:
+    return [word.strip() for word in _SEPARATORS.split(words) if word.strip()]
