@@ -11,9 +11,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyBboxPatch, Patch, PathPatch, Rectangle
 from matplotlib.path import Path
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from .lettering import Lettering
+from .measured import Sweep
 from .metrics import BINS, Confusion
 from .palette import COLOURS, INK, WARNING
 from .task import LABELS, UNLABELLED
@@ -48,9 +49,15 @@ class Chart(ABC):
 
             ax = pyplot.subplots(figsize=cls.size, layout="constrained")[1]
         chart = cls(ax, evaluation, language)
+        chart.mark_if_scripted(evaluation, height=-0.32)
         if title:
-            ax.set_title(chart._say.drawable(title), pad=22, **chart._style | {"size": _SIZE + 2})
+            ax.set_title(chart._say.drawable(title), pad=22, **chart._style).set_fontsize(_SIZE + 2)
         return ax
+
+    def mark_if_scripted(self, evaluation: "Evaluation", height: float) -> None:
+        if isinstance(evaluation.tasks, Sweep) and evaluation.tasks.scripted:
+            notice = self._say("scripted replies, not a real model")
+            self._text(0, height, notice, transform=self.ax.transAxes, ha="left", color=WARNING)
 
     @abstractmethod
     def _frame(self, evaluation: "Evaluation") -> None: ...
@@ -59,7 +66,8 @@ class Chart(ABC):
     def show(self, evaluation: "Evaluation") -> None: ...
 
     def _text(self, x: float, y: float, text: str = "", **style: Any) -> Text:
-        return self.ax.text(x, y, text, **self._style | {"ha": "center", "va": "center"} | style)
+        style = {**self._style, "ha": "center", "va": "center", **style}
+        return self.ax.text(x, y, text, **style)
 
     def _name_axes(self, x: str, y: str) -> None:
         self.ax.set_xlabel(x, **self._style)
@@ -80,7 +88,7 @@ class ScoreChart(Chart):
         ax, say, across = self.ax, self._say, self.ax.get_xaxis_transform()
         self._rule()
         ax.set(xlim=(0, 1), ylim=(0, 1), xticks=np.linspace(0, 1, 6))
-        ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        ax.yaxis.set_major_locator(MaxNLocator(4, integer=True, prune="lower"))
         ax.yaxis.set_major_formatter(FuncFormatter(lambda n, _: f"{n / 1000:g}k" if n >= 1000 else f"{n:g}"))
         self._name_axes("", say("tasks"))
         ax.set_xlabel(say("score"), loc="left", **self._style)
@@ -170,7 +178,7 @@ class TradeoffChart(Chart):
         self._rule()
         self._name_axes(f"{say('cost')}, {say.drawable(unit)}", say("right answers"))
         ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        ax.xaxis.set_major_locator(MaxNLocator(6))
         dots = [
             Line2D(
                 [cost * self._scale],
@@ -188,17 +196,21 @@ class TradeoffChart(Chart):
         self._router = Line2D([], [], color=WARNING, marker="o", ms=13, mfc="none", mew=2.2, ls="")
         self._router.set_label(say("this router"))
         self.moving += [ax.add_line(line) for line in (self._frontier, *dots, self._router)]
-        self._legend([*dots, self._frontier, self._router], loc="lower right", markerscale=0.8)
-        # Wide enough for any router, so that the axes never move.
-        costs, rights = sweep.cost[sweep.finished], sweep.accuracy[sweep.finished]
-        ax.set_xlim(0, 1.06 * self._scale * costs.max(axis=1).mean() or 1)
-        ax.set_ylim(rights.min(axis=1).mean() - 0.05, rights.max(axis=1).mean() + 0.05)
-        ax.set_yticks(
-            [tick for tick in ax.get_yticks() if ax.get_ylim()[0] <= tick <= min(1.001, ax.get_ylim()[1])]
+        self._legend(
+            [*dots, self._frontier, self._router],
+            loc="center left",
+            bbox_to_anchor=(1.03, 0.5),
+            labelspacing=1,
         )
-        if sweep.scripted:
-            notice = say("scripted replies, not a real model")
-            self._text(0, 1.05, notice, transform=ax.transAxes, ha="left", color=WARNING)
+        # Wide enough for any router, so that the axes never move.
+        for values, limit, least in (
+            (sweep.cost[sweep.finished] * self._scale, ax.set_xlim, 1e-6),
+            (sweep.accuracy[sweep.finished], ax.set_ylim, 0.04),
+        ):
+            lowest, highest = values.min(axis=1).mean(), values.max(axis=1).mean()
+            margin = max(0.08 * (highest - lowest), 0.01 * highest, least)
+            limit(lowest - margin, highest + margin)
+        ax.yaxis.set_major_formatter(lambda share, _: f"{share:.0%}" if -1e-9 < share < 1.001 else "")
 
     def show(self, evaluation: "Evaluation") -> None:
         assert evaluation.tradeoff

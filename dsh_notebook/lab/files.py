@@ -33,24 +33,25 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
+def _decode(data: bytes) -> str | None:
+    # Prompts are full of code and symbols, which the default threshold takes for a wrong encoding.
+    readings = from_bytes(data, cp_isolation=_LIKELY_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    # Valid UTF-8 is no accident, even where another reading looks more like a language.
+    best = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
+    return None if best is None else str(best)
+
+
 def read_text(path: Path, encoding: str | None) -> str:
     data = read_bytes(path)
     try:
-        # Prompts are full of code and symbols, which the default threshold takes for a wrong encoding.
-        text = (
-            data.decode(encoding)
-            if encoding
-            else from_bytes(
-                data, cp_isolation=_LIKELY_ENCODINGS, threshold=10, preemptive_behaviour=False
-            ).best()
-        )
+        text = data.decode(encoding) if encoding else _decode(data)
     except (UnicodeError, LookupError):
         text = None
     if text is None:
         raise InputError(
             f"{path.name} is not text in {encoding or 'a usual encoding'}. Name its encoding with encoding=."
         )
-    return str(text).removeprefix("\ufeff")
+    return text.removeprefix("\ufeff")
 
 
 def parse_json(text: str | bytes, path: Path, line: int = 1) -> Any:

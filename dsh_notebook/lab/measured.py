@@ -73,7 +73,8 @@ class Sweep(Tasks):
     def show_cost(self, mean: float) -> str:
         """A mean cost in the unit that the charts use."""
         scale, unit = self.cost_scale
-        return f"{mean * scale:,.{0 if mean * scale >= 100 else 2}f} {unit}"
+        amount = mean * scale
+        return f"{amount:,.0f} {unit}" if amount >= 100 else f"{amount:.3g} {unit}"
 
     @property
     def cost_scale(self) -> tuple[int, str]:

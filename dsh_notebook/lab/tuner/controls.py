@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from math import ceil, floor, remainder
 from typing import Any
 
 import ipywidgets as widgets
@@ -17,6 +18,8 @@ _THRESHOLDS = (
     Weight("low_threshold", "low below", "Scores below this go to low", 0, 1),
     Weight("high_threshold", "max from", "Scores from this up go to max", 0, 1),
 )
+_STEP = 0.01
+_NOISE = 1e-9
 _SEPARATORS = re.compile("[,，、\n]")
 
 
@@ -26,6 +29,7 @@ class Controls:
     def __init__(self, router: Router, edited: Callable[[str, dict[str, Any]], None]) -> None:
         self._router, self._edited, self._showing = router, edited, False
         self.sliders = {each.name: self._slider(each) for each in (*_THRESHOLDS, *WEIGHTS)}
+        self._sent: dict[str, set[float]] = {name: set() for name in self.sliders}
         self.panel = box(
             "sliders",
             widgets.HTML(block("heading", "Thresholds")),
@@ -49,7 +53,7 @@ class Controls:
         slider = widgets.FloatSlider(
             min=parameter.low,
             max=parameter.high,
-            step=0.01,
+            step=_STEP,
             description=parameter.reason,
             **explained(f"{parameter.name}: {parameter.help}"),
         )
@@ -58,6 +62,12 @@ class Controls:
 
     def _slid(self, name: str, value: float) -> None:
         if self._showing:
+            return
+        # A browser snaps each value that it is sent to a step, and sends it back, perhaps much later.
+        echoed = {sent for sent in self._sent[name] if sent != value and _stands_for(value, sent)}
+        self._sent[name] = self._sent[name] - echoed if echoed else set()
+        if echoed or abs(value - getattr(self._router, name)) < _NOISE:
+            self.show(self._router)
             return
         changes = {name: round(value, 10)}  # a browser's steps arrive as 0.35000000000000003
         # One threshold pushes the other along, so they never cross.
@@ -74,22 +84,30 @@ class Controls:
 
     def dim_unused(self, features: Floats) -> None:
         """Fade the weights of signals that none of the tasks has, since moving them shows nothing."""
-        for weight, used in zip(WEIGHTS, features.any(axis=1), strict=True):
+        for weight, values in zip(WEIGHTS, features, strict=True):
             slider = self.sliders[weight.name]
-            (slider.remove_class if used else slider.add_class)("dsh-idle")
+            (slider.remove_class if values.any() else slider.add_class)("dsh-idle")
 
     def show(self, router: Router) -> None:
         self._router, self._showing = router, True
         try:
             for name, slider in self.sliders.items():
                 # Sending a slider its own value back would tug at it during a drag.
-                if abs(slider.value - (value := getattr(router, name))) > 1e-9:
-                    slider.min, slider.max = min(slider.min, value), max(slider.max, value)
+                if not _stands_for(slider.value, value := getattr(router, name)):
+                    if not slider.min <= value <= slider.max:
+                        slider.min, slider.max = min(slider.min, floor(value)), max(slider.max, ceil(value))
                     slider.value = value
+                    self._sent[name].add(value)
             if _split(self.words.value) != (words := list(router.keywords[self.group.value])):
                 self.words.value = ", ".join(words)
         finally:
             self._showing = False
+
+
+def _stands_for(position: float, value: float) -> bool:
+    """Whether a slider's position is this value, or the step nearest to it."""
+    on_a_step = abs(remainder(position, _STEP)) < _NOISE
+    return abs(position - value) < _NOISE + on_a_step * _STEP / 2
 
 
 def _split(words: str) -> list[str]:

@@ -39,7 +39,7 @@ class Picture:
         if evaluation.labelled:
             places[ConfusionChart] = (5.3, bottom, 1.9, 2.0)
         if evaluation.tradeoff:
-            places[TradeoffChart] = (0.6, 0.42, 6.45, 2.0)
+            places[TradeoffChart] = (0.62, 0.42, 4.75, 2.0)
         with style.context("default"):
             self._figure = Figure((_WIDTH, height), _DPI, facecolor="none")
             self._canvas: Any = FigureCanvasAgg(self._figure)
@@ -51,6 +51,7 @@ class Picture:
                 )
                 for kind, (x, y, w, h) in places.items()
             ]
+            self.charts[-1].mark_if_scripted(evaluation, height=1.05)
         self._moving = [artist for chart in self.charts for artist in chart.moving]
         for artist in self._moving:
             artist.set_animated(True)

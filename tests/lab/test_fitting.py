@@ -1,0 +1,61 @@
+import random
+
+import numpy as np
+import pytest
+
+import dsh_notebook as dsh
+from dsh_notebook.errors import InputError
+from dsh_notebook.lab.fitting import _folds, fit_with_report
+from dsh_notebook.lab.task import LABELS
+
+
+def labelled_by(router):
+    return dsh.load_tasks([(task.text, router.route(task.text).level) for task in dsh.load_tasks()])
+
+
+def test_fit_recovers_another_routers_taste(capsys):
+    shipped = dsh.Router()
+    tasks = labelled_by(shipped.replace(base_score=shipped.base_score - 0.12, high_threshold=0.5))
+    router = dsh.fit(tasks)
+    assert type(router) is dsh.Router
+    assert (
+        dsh.evaluate(router, tasks).balanced_accuracy > 0.93 > dsh.evaluate(shipped, tasks).balanced_accuracy
+    )
+    assert "cross-validated" in capsys.readouterr().out
+    assert dsh.fit(tasks, quiet=True) == router
+    assert not capsys.readouterr().out
+
+
+def test_dearer_under_thinking_sends_more_upwards():
+    careless, careful = (dsh.evaluate(dsh.fit(under_cost=cost, quiet=True)) for cost in (0.2, 8))
+    assert careful.shares["low"] < careless.shares["low"]
+    assert careful.shares["max"] > careless.shares["max"]
+
+
+def test_random_labels_cross_validate_to_chance():
+    generator = random.Random(0)
+    result = fit_with_report([(task.text, generator.choice(LABELS)) for task in dsh.load_tasks()])
+    assert result.after.balanced_accuracy == pytest.approx(1 / 3, abs=0.08)
+    assert result.after.counts.sum() == len(dsh.load_tasks())
+
+
+def test_copies_of_a_task_share_a_fold():
+    folds = _folds(dsh.load_tasks(list(dsh.load_tasks()) * 2))
+    assert np.array_equal(*np.split(folds, 2))
+    assert np.ptp(np.bincount(folds)) <= 2
+
+
+def test_a_few_labels_move_little_and_are_called_too_few():
+    start = dsh.Router(off_threshold=0.3, keywords={"hard": ["zorble"]})
+    result = fit_with_report([("Prove the theorem", "low"), ("hello", "max"), ("other", None)], start=start)
+    assert "Too few labels to trust these figures (1 low, 0 high, 1 max)" in repr(result)
+    assert result.router.weights == pytest.approx(start.weights, abs=0.15)
+    assert (result.router.keywords, result.router.error_weight) == (start.keywords, start.error_weight)
+    assert "Too few" not in repr(fit_with_report())
+
+
+def test_refusals():
+    with pytest.raises(InputError, match="at least two levels"):
+        dsh.fit([("a", "low"), ("b", None)])
+    with pytest.raises(InputError, match="under_cost"):
+        dsh.fit(under_cost=0)
