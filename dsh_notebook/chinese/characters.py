@@ -9,7 +9,8 @@ from functools import cache
 from unicodedata import category, name
 
 # One sign for each kind of character. ASCII stands for itself, so none of these is ASCII.
-HAN, TRADITIONAL, KANA, HANGUL, LETTER, COMMA, STOP = "汉繁あ한é，。"
+# HAN is in GB 2312; RARE is neither that nor Traditional, and may be Japanese.
+HAN, TRADITIONAL, RARE, KANA, HANGUL, LETTER, COMMA, STOP = "汉繁図あ한é，。"
 
 # GB 2312 keeps these for rare uses, but in running text they are Traditional.
 _TRADITIONAL_IN_GB2312 = "後於"
@@ -60,7 +61,7 @@ def _sign_of(character: str) -> str:
         return "·" if character.isprintable() else " "
     script = name(character, "")
     if script.startswith("CJK"):
-        return TRADITIONAL if _is_traditional(character) else HAN
+        return _sign_of_han(character)
     if "HIRAGANA" in script or "KATAKANA" in script:
         return KANA
     if "HANGUL" in script:
@@ -68,10 +69,12 @@ def _sign_of(character: str) -> str:
     return "·" if script.startswith(("MATHEMATICAL", "DOUBLE-STRUCK", "VARIATION")) else LETTER
 
 
-def _is_traditional(character: str) -> bool:
+def _sign_of_han(character: str) -> str:
     if fits(character, "gb2312"):
-        return character in _TRADITIONAL_IN_GB2312
-    return character not in _SIMPLIFIED_BEYOND_GB2312 and opencc_t2s()(character) != character
+        return TRADITIONAL if character in _TRADITIONAL_IN_GB2312 else HAN
+    if character in _SIMPLIFIED_BEYOND_GB2312:
+        return HAN
+    return RARE if opencc_t2s()(character) == character else TRADITIONAL
 
 
 _SIGNS = _Signs()

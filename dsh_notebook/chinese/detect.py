@@ -4,15 +4,30 @@ import re
 from typing import Literal, NamedTuple
 
 from ..text.spans import blank, protected_spans, quotations
-from .characters import COMMA, HAN, HANGUL, KANA, LETTER, STOP, TRADITIONAL, fits, is_simplified_only, signs
+from .characters import (
+    COMMA,
+    HAN,
+    HANGUL,
+    KANA,
+    LETTER,
+    RARE,
+    STOP,
+    TRADITIONAL,
+    fits,
+    is_simplified_only,
+    signs,
+)
 
 Action = Literal["keep", "convert", "translate"]
 
 _GAP = "\0"
-_SENTENCE = re.compile(rf"(?:[^\n.?!{STOP}]|[.?!](?! ))+{STOP}?")
+_SENTENCE = re.compile(rf"(?:[^\n.?!{STOP}]|[.?!](?! ))+[.?!{STOP}]?")
 # Letters that touch a digit or an operator are a variable, not a word.
 _WORD = re.compile(rf"(?<![A-Za-z{LETTER}0-9+^=<>\\])[A-Za-z{LETTER}]{{2,}}+(?![0-9+^=<>])")
 _PHRASE = re.compile(rf"(?<![A-Za-z{LETTER}'])[A-Za-z{LETTER}']++(?: [A-Za-z{LETTER}']++)+")
+_THREE_WORDS = re.compile(rf" (?<=[A-Za-z{LETTER},] )[A-Za-z{LETTER}']++,? [A-Za-z{LETTER}]")
+_OTHER_SCRIPT = re.compile(f"[{TRADITIONAL}{RARE}{KANA}{HANGUL}]")
+_OPENS_IN_CHINESE = re.compile(rf"[ 0-9#*.)-]*{HAN}")
 _SHORT_WORD = re.compile("a[mnst]|b[ey]|do|go|h[ei]|i[fnst]|m[ey]|no|o[fhknr]|so|to|up|we")
 _FUNCTIONS = {"sin", "cos", "tan", "cot", "log", "exp", "max", "min", "mod", "gcd", "lim", "det", "sqrt"}
 
@@ -22,6 +37,9 @@ class Verdict(NamedTuple):
 
     foreign: bool
     traditional: bool
+
+
+_NOTHING_TO_DO = Verdict(foreign=False, traditional=False)
 
 
 def reasoning_action(text: str) -> Action:
@@ -35,6 +53,8 @@ def reasoning_action(text: str) -> Action:
 
 def judge(text: str, *, partial: bool = False) -> Verdict:
     """Weigh a paragraph's prose. With `partial`, the paragraph is still being written."""
+    if _is_plainly_simplified(signs(text)):
+        return _NOTHING_TO_DO
     prose = blank(text, protected_spans(text, partial=partial), _GAP)
     own = blank(prose, quotations(prose), _GAP)
     marked = signs(own)
@@ -47,8 +67,7 @@ def judge(text: str, *, partial: bool = False) -> Verdict:
         return Verdict(foreign, traditional=True)
     # Words that both scripts spell alike leave the question to the quotations: 他是《紅樓夢》的作者.
     quoted = not foreign and own != prose and TRADITIONAL in signs(prose)
-    plain = (character for character in _han(prose) if signs(character) == HAN)
-    return Verdict(foreign, traditional=quoted and not any(map(is_simplified_only, plain)))
+    return Verdict(foreign, traditional=quoted and not any(map(is_simplified_only, _han(prose))))
 
 
 def is_japanese_or_korean(prose: str) -> bool:
@@ -57,10 +76,19 @@ def is_japanese_or_korean(prose: str) -> bool:
     kana = marked.count(KANA)
     if 2 * (kana + marked.count(HANGUL)) > _count_han(marked):
         return True
-    if "，" in prose or (not kana and fits(_han(prose), "gb2312")):
+    if "，" in prose or not _OTHER_SCRIPT.search(marked):
         return False
     han = _han(prose)
-    return fits(han, "shift_jis") and (kana > 0 or not fits(han, "cp950"))
+    return fits(han, "shift_jis") and (kana > 0 or not (fits(han, "cp950") or fits(han, "gb2312")))
+
+
+def _is_plainly_simplified(marked: str) -> bool:
+    """A shortcut for the usual paragraph, since finding the spans costs ten times as much as this."""
+    if _OTHER_SCRIPT.search(marked):
+        return False
+    if _OPENS_IN_CHINESE.match(marked) or marked.rstrip().endswith((STOP, COMMA)):
+        return not _THREE_WORDS.search(marked)
+    return not _WORD.search(marked)
 
 
 def _is_alphabetic(marked: str) -> bool:
@@ -79,7 +107,11 @@ def _foreign_words(sentence: str) -> int:
     """The number of words, if running text outweighs the sentence's Chinese characters and punctuation."""
     # Lists and keys are not phrases, and capitals mark names and titles, which any language may hold.
     running = sum(word.islower() for phrase in _PHRASE.findall(sentence) for word in _words(phrase))
-    chinese = _count_han(sentence) + 4 * (sentence.count(COMMA) + sentence.count(STOP))
+    han, marks = _count_han(sentence), sentence.count(COMMA) + sentence.count(STOP)
+    # Punctuation shows which language frames a mixed sentence, so a mark counts as several characters.
+    chinese = han + 4 * marks if han else marks
+    if running > 2 and sentence.rstrip().endswith((".", "?", "!")):
+        running += 4
     return len(_words(sentence)) if running > chinese else 0
 
 
@@ -99,11 +131,11 @@ def _is_word(letters: str) -> bool:
 
 
 def _says_something(marked: str) -> bool:
-    return any(sign in marked for sign in (HAN, TRADITIONAL, KANA, HANGUL)) or _has_word(marked)
+    return HAN in marked or bool(_OTHER_SCRIPT.search(marked)) or _has_word(marked)
 
 
 def _count_han(marked: str) -> int:
-    return marked.count(HAN) + marked.count(TRADITIONAL)
+    return marked.count(HAN) + marked.count(TRADITIONAL) + marked.count(RARE)
 
 
 def _han(prose: str) -> str:

@@ -21,16 +21,21 @@ _FIRST_WINDOWS = (240, *_WINDOWS)
 # What follows a cut must be long enough to show its language.
 _SHORTEST_REST = 60
 
-_BOUNDARY = re.compile(rf"^(?:[ \t\r]*+\n)+|{FENCE_OPENER}(?=\n)|{MATHS_OPENER}", re.MULTILINE)
+_BLANK_LINES = re.compile(r"(?:[ \t\r]*+\n)+")
+# Every branch starts with a literal, which lets the search skip ordinary text several times faster.
+_LANDMARK = re.compile(r"\n[ \t\r]*+\n|```|~~~|\$\$|\\[\[b]")
+_FENCE = re.compile(rf"{FENCE_OPENER}(?=\n)", re.MULTILINE)
+_FORMULA = re.compile(MATHS_OPENER)
 _UP_TO_SENTENCE_END = re.compile(r".*(?:[.?!] (?=[^a-z])|[。！？]|\S\r?\n)", re.DOTALL)
 _UP_TO_PAUSE = re.compile(r".*[\s，、；]", re.DOTALL)
 
 
 class Piece(NamedTuple):
-    """A paragraph or part of a long one. Blank lines and fenced code are not `prose`."""
+    """A paragraph and its blank line, or a part `cut` from a long one. Fenced code is not `prose`."""
 
     text: str
     prose: bool
+    cut: bool = False
 
 
 class Paragraphs:
@@ -86,17 +91,18 @@ class Paragraphs:
     def _prose(self, text: str, start: int) -> Piece | None:
         for size in self._windows:
             window = text[start : start + size]
-            boundary = _first_boundary(window)
-            if boundary and boundary.start() == 0:
-                if boundary["fence"]:
-                    self._closer = fence_closer(boundary)
-                return Piece(boundary[0], prose=False)
-            if not boundary and len(window) < size:
+            if gap := _BLANK_LINES.match(window):
+                return Piece(gap[0], prose=False)
+            end, fence = _paragraph_end(window)
+            if fence and not end:
+                self._closer = fence_closer(fence)
+                return Piece(fence[0], prose=False)
+            if not end and len(window) < size:
                 self._awaited = size
                 return None
-            if end := boundary.start() if boundary else _cut(window, last_chance=size == _WINDOWS[-1]):
+            if length := end or _cut(window, last_chance=size == _WINDOWS[-1]):
                 self._windows = _WINDOWS
-                return Piece(window[:end], prose=True)
+                return Piece(window[:length], True, not end)
         raise AssertionError("the last window is always cut")
 
 
@@ -106,12 +112,22 @@ def split(text: str) -> list[Piece]:
     return paragraphs.feed(text) + paragraphs.flush()
 
 
-def _first_boundary(window: str) -> re.Match[str] | None:
-    """The first blank line or opening fence that is not inside a formula."""
-    position = 0
-    while (found := _BOUNDARY.search(window, position)) and found["opener"]:
-        position = maths_end(found, partial=True) or found.end()
-    return found
+def _paragraph_end(window: str) -> tuple[int, re.Match[str] | None]:
+    """The end of the first blank line outside a formula, or the start of a fence, and that fence. Else 0."""
+    position = searched = 0
+    while found := _LANDMARK.search(window, position):
+        start, position = found.span()
+        if window[start] == "\n":
+            return position, None
+        if formula := _FORMULA.match(window, start):
+            position = maths_end(formula, partial=True) or position
+        elif window[start] in "`~" and start >= searched:
+            line, searched = window.rfind("\n", 0, start) + 1, window.find("\n", start) + 1
+            if not searched:
+                break
+            if fence := _FENCE.search(window, line, searched):
+                return fence.start(), fence
+    return 0, None
 
 
 def _cut(window: str, *, last_chance: bool) -> int:

@@ -32,6 +32,7 @@ class ChineseReasoning:
         self._workers = Workers(translator) if translator else None
         self._paragraphs = Paragraphs()
         self._settled = ""
+        self._ready: list[str] = []
         self._queue: deque[Job] = deque()
         self._batch: list[Part] = []
         self._length = self._batch_end = self._foreign_paragraphs = 0
@@ -50,10 +51,10 @@ class ChineseReasoning:
 
     def poll(self) -> tuple[str, str]:
         """The text that is final, which only ever grows, and the rest as it should be shown for now."""
-        ready = []
         while self._queue and self._queue[0].done:
-            ready.append(self._queue.popleft().text)
-        self._settled += "".join(ready)
+            self._ready.append(self._queue.popleft().text)
+        self._settled += "".join(self._ready)
+        self._ready.clear()
         # A translation that overtook an earlier one waits its turn.
         pending = [job.original for job in self._queue] + [part.text for part in self._batch]
         tail = self._paragraphs.tail
@@ -87,7 +88,7 @@ class ChineseReasoning:
         text = simplify(piece.text) if traditional else piece.text
         # The pieces of one long paragraph count once.
         self._foreign_paragraphs += foreign and not self._counted
-        self._counted = piece.prose and (foreign or self._counted)
+        self._counted = piece.cut and (foreign or self._counted)
         if foreign and self._workers and not self._batch:
             self._batch_end = self._length + min(_FIRST_BATCH + int(self._length * _GROWTH), _LARGEST_BATCH)
         self._length += len(text)
@@ -95,8 +96,10 @@ class ChineseReasoning:
             self._batch.append(Part(text, foreign))
             if self._length >= self._batch_end:
                 self._send_batch()
-        else:
+        elif self._queue:
             self._queue.append(Job(text, text, done=True))
+        else:
+            self._ready.append(text)
 
     def _send_batch(self) -> None:
         if self._workers and self._batch:

@@ -7,6 +7,7 @@ at the next opening one, and a token is tried only from its first character.
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 
@@ -34,7 +35,10 @@ _EXTENSION = (
     r"\.(?:py|ipynb|[ct]sv|txt|md|jsonl?|ya?ml|toml|xlsx?|docx?|pdf|png|jpg|svg|html|xml|log|[jt]sx?|rs|go"
     r"|cpp|java|sh|sql|db|parquet|zip|gz)(?![A-Za-z0-9])"
 )
-_CODE = r"(?<!`)(?P<ticks>`{1,3}+)(?!`)[^\n]+?(?<!`)(?P=ticks)(?!`)"
+_CODE = (
+    r"(?<!`)(?P<ticks>`{1,9}+)(?!`)"
+    r"(?:[^`\n]++|\n(?![ \t\r]*+(?:\n|```))|(?!(?P=ticks)(?!`))`++)++(?P=ticks)"
+)
 # Pandoc's rule, which leaves "$5 and $6" alone; a padded formula must hold an operator.
 _MATHS = r"(?<!\\)\$(?:[^\s$][^$`\n]*+(?<!\s)| (?=[^$\n]*?[\\=^_+<>])[^$`\n]*+(?<= ))\$(?!\d)"
 # Chinese follows a URL with no space, so it belongs to the URL only straight after a separator.
@@ -58,7 +62,8 @@ _FILE_NAME = (
 _STATEMENT = (
     r"^[ \t]*+(?:>>> |(?:def|class|fn) \w+[(:]|from [\w.]+ import |import [\w.]+(?: as \w+)?\r?$"
     r"|(?:for|while|if|elif|else|try|except|with)\b(?=[ -~]*:\r?\n[ \t]++[a-z_]))[^#\n]*+"
-    r"|^(?: {4}|\t)[ \t]*+(?:[a-z_][\w.]*+(?:[\[(]| [-+*/]?= )|(?:return|raise|yield|break|pass)\b)[^#\n]*+"
+    r"|^(?: {4}|\t)[ \t]*+"
+    r"(?:[a-z_][\w.]*+[\[(]|[\w.]++ [-+*/]?= |(?:return|raise|yield|break|pass)\b)[^#\n]*+"
 )
 # A run of ASCII that is more than a word, with its string literals. `_TOKEN_KIND` says what it is.
 _TOKEN = (
@@ -133,14 +138,20 @@ def fence_closer(opener: re.Match[str]) -> re.Pattern[str]:
 def maths_end(opener: re.Match[str], *, partial: bool) -> int | None:
     """Where the formula that `MATHS_OPENER` matched ends, or None if it turns out to be a stray mark."""
     mark, text = opener["opener"], opener.string
-    closer = _MATHS_CLOSERS.get(mark) or mark.replace("begin", "end")
-    stops = re.compile(rf"{re.escape(closer)}|(?<!\\){re.escape(mark)}|`|{_PROSE_RESUMES}")
+    closer, stops = _maths_stops(mark)
     if stop := stops.search(text, opener.end()):
         body = text[opener.end() : stop.start()]
         # Markdown escapes brackets the same way, so a bare Chinese word between them is no formula.
         escaped = mark == r"\[" and body.isalpha() and not body.isascii()
         return stop.end() if stop[0] == closer and not escaped else None
     return len(text) if partial else None
+
+
+@cache
+def _maths_stops(mark: str) -> tuple[str, re.Pattern[str]]:
+    """The closer of `mark`, and a pattern for it and for whatever shows that `mark` opened nothing."""
+    closer, again = _MATHS_CLOSERS.get(mark) or mark.replace("begin", "end"), re.escape(mark)
+    return closer, re.compile(rf"{re.escape(closer)}|{again}(?<!\\{again})|`|{_PROSE_RESUMES}")
 
 
 def _span_at(found: re.Match[str], partial: bool) -> Span | None:

@@ -38,6 +38,8 @@ TRANSLATE = [
     'Maybe say "因为函数在整个区间上单调递增，所以最大值在右端点取得".',
     "So the function is 单调递增 on the whole interval.",
     "好的，我先看看。The user wants a plot of the prices, so I need the data first.",
+    "好的，我先 look at the data and the code.",
+    "Wait，the user wants a list。",
     "まず欠損値を確認します。",
     "機械学習の基本概念",
     "関数定義",

@@ -16,6 +16,7 @@ def found(text, **options):
     [
         ("Use ", "`df['a']`", " here.", "code"),
         ("Use ", "``a ` b``", " here.", "code"),
+        ("Use ", "`a +\nb`", " here.", "code"),
         ("Try\n", "```py\nx = 1\n\ny = `2`\n```", "\nand see.", "code"),
         ("Try\n", "````\n```\ninner\n```\n````", "\nand see.", "code"),
         ("Try\r\n", "~~~\r\nx\r\n~~~\r", "\nand see.", "code"),
@@ -55,7 +56,7 @@ def test_a_span_is_found_without_the_prose_around_it(before, span, after, kind):
         "It costs $5 and then $6.",
         "Either and/or, e.g. item(s), at 3.5 km/h.",
         "處理輸入/輸出/錯誤。",
-        "A stray ` mark.\nAnother ` on the next line.",
+        "A stray ` mark.\n\nAnother ` in the next paragraph.",
         "A stray $$ mark.\n\nThe next one is here $$ too.",
         "We want P(door opens) here.",
         r"\[注意事項\]",
