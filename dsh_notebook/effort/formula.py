@@ -28,13 +28,13 @@ class Weight(NamedTuple):
 WEIGHTS = (
     Weight("base_score", "base", "The score before anything is known", 0.0, 1.0),
     Weight("length_weight", "length", "A long request, not counting pasted data", 0.0, 0.6),
-    Weight("structure_weight", "structure", "Several clauses, steps or formulas", 0.0, 0.6),
+    Weight("structure_weight", "structure", "Many clauses and conditions", 0.0, 0.6),
     Weight("wording_weight", "wording", "The learned model of words and characters", 0.0, 1.0),
     Weight("hard_weight", "hard", "Keywords of hard work, such as debugging or planning", 0.0, 0.6),
     Weight("routine_weight", "routine", "Keywords of routine work, such as tests or analysis", -0.3, 0.3),
     Weight("easy_weight", "easy", "Keywords of trivial work, such as renaming", -0.6, 0.0),
-    Weight("error_weight", "errors", "The first tool error; later ones add less", 0.0, 0.6),
-    Weight("previous_weight", "previous turn", "The level that a bare follow-up inherits", 0.0, 1.5),
+    Weight("error_weight", "errors", "Each tool error since the last success, up to three", 0.0, 0.6),
+    Weight("previous_weight", "previous turn", "The score that a bare follow-up inherits", 0.0, 1.5),
     Weight("retry_weight", "still wrong", "A complaint about the previous answer", 0.0, 0.6),
 )
 

@@ -1,83 +1,101 @@
-"""What a conversation says about its next request: instruction, todo, tool errors and follow-ups."""
+"""What is known about the next request: its instruction, todo, tool errors and the turn before it."""
 
-import json
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from numbers import Integral
+from typing import NamedTuple, cast
 
+from dsh_notebook.effort.decision import LEVELS, Decision, Level
+from dsh_notebook.effort.messages import Messages as Messages
+from dsh_notebook.effort.messages import read_conversation
+from dsh_notebook.effort.tokens import fold
 from dsh_notebook.errors import InputError
 
-Messages = Iterable[Mapping[str, Any]]
-
-_STATUSES = ("pending", "in_progress", "completed")
-_FAILURE = r"\A\s*(?:Error|Traceback)|\[exit code: -?0*[1-9]\d*\]"
+# Left as strings for `re` to compile on first use: a conversation's first request needs none of them.
+_GO_ON = (
+    "continue|go on|go ahead|keep going|carry on|proceed|resume|next step|next one|next|more|do it|do that"
+    "|finish|try again|retry|again|yes|yeah|yep|okay|ok|sure|sounds good"
+    "|继续|接著|接着|往下|下一步|下一个|然后|再试|重试|再来|开始|执行|好的|好|可以|是的|行|嗯"
+)
+_WRONG = (
+    "(?:still|again) (?:wrong|broken|incorrect|fail(?:s|ing|ed)?|crash(?:es|ing)|the same|no good|not right"
+    "|not (?:working|fixed|correct)|(?:doesn't|does not|doesnt|isn't|won't) work(?:ing)?|(?:get(?:ting)? )?(?:an |the )?errors?)"
+    "|same (?:error|problem|issue|result)|(?:that|this|it)(?:'s| is) (?:wrong|incorrect|not right)"
+    "|(?:that|this|it) (?:didn't|did not|doesn't|does not) (?:work|help|fix)|(?:wrong|failed) again"
+    "|(?:还是|仍然|依然|依旧|仍|又|还)(?:不对|不行|不正确|错了|错的|错|报错|出错|失败|有问题|有错|一样|老样子|不能用|没用|没解决|没好)"
+)
+_BARE_WRONG = "wrong|incorrect|nope|not right|not working|(?:didn't|doesn't) work|不对|不行|错了|没用|没解决"
+_FILLER = (
+    "please|pls|thanks|now|then|and|but|just|no|hmm|it's|it is|it|that's|this is|with|the|rest|from|there|here"
+    "|where you (?:left off|stopped)|writing|working|fix|请|麻烦|你|那|就|吧|啊|呀|呢|了|的|哦|一下|一次|写|做|说|讲|下去"
+    "|剩下|刚才|谢谢|结果|答案|这个|这"
+)
+_LONGEST_FOLLOW_UP = 60
 
 
 class Signals(NamedTuple):
+    """`earlier` is the last instruction before `text` that means something alone, where a message list has one."""
+
     text: str
-    todo: str | None
-    errors: int
+    todo: str | None = None
+    errors: int = 0
+    previous: Level | None = None
+    debugging: bool = False
+    earlier: str = ""
+    answered: bool = False
+
+    @property
+    def is_first_request(self) -> bool:
+        return not (self.previous or self.todo or self.errors or self.earlier or self.answered)
 
 
 def read_messages(messages: Messages) -> Signals:
-    """The latest user instruction, with its turn's in-progress todo and tool errors since the last success."""
-    text, todo, errors = "", None, 0
-    todo_calls: list[object] = []
-    for message in messages:
-        if not isinstance(message, Mapping):
-            raise InputError(
-                f"A message is a dict with a role and content, not {type(message).__name__}. "
-                "Pass a string or an OpenAI-style message list."
-            )
-        role = message.get("role")
-        if role == "user":
-            text, todo, errors, todo_calls = _text_of(message), None, 0, []
-        elif role == "assistant":
-            for call in _dicts(message.get("tool_calls")):
-                function = call.get("function")
-                if isinstance(function, Mapping) and function.get("name") == "todo_write":
-                    todo_calls.append(call.get("id"))
-                    if (todos := _todos(function.get("arguments"))) is not None:
-                        active = (
-                            item["content"].strip() for item in todos if item["status"] == "in_progress"
-                        )
-                        todo = "\n".join(active) or None
-        elif role == "tool":
-            if message.get("is_error") or message.get("isError") or re.search(_FAILURE, _text_of(message)):
-                errors += 1
-            elif message.get("tool_call_id") not in todo_calls:
-                errors = 0
-    return Signals(text, todo, errors)
+    """The latest user instruction, its turn's in-progress todo, and the tool errors since the last success."""
+    instructions, todo, errors, answered = read_conversation(messages)
+    *before, text = instructions or [""]
+    earlier = next((said for said in reversed(before) if not is_follow_up(said)), "")
+    return Signals(text, todo, errors, earlier=earlier, answered=answered)
 
 
-def _dicts(value: object) -> list[Mapping[str, Any]]:
-    return [item for item in value if isinstance(item, Mapping)] if isinstance(value, list | tuple) else []
-
-
-def _text_of(message: Mapping[str, Any]) -> str:
-    content = message.get("content")
-    if isinstance(content, str):
-        return content
-    return "\n".join(part["text"] for part in _dicts(content) if isinstance(part.get("text"), str))
-
-
-def _todos(arguments: Any) -> list[dict[str, str]] | None:
-    """The items of a `todo_write` call, or None if the call is not valid."""
-    try:
-        todos = (json.loads(arguments) if isinstance(arguments, str) else arguments)["todos"]
-        valid = isinstance(todos, list) and all(
-            item["content"].strip() and item["status"] in _STATUSES for item in todos
-        )
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return None
-    return todos if valid else None
+def gather(
+    text: str | Messages, todo: str | None, errors: int, previous: Decision | str | None, debugging: bool
+) -> Signals:
+    """The checked arguments of `Router.route`. A `todo` or `errors` given outright beats a message list's."""
+    level = previous.level if isinstance(previous, Decision) else previous
+    if level is not None and level not in LEVELS:
+        raise InputError(f"previous is {previous!r}. Give a Decision, or one of {', '.join(LEVELS)}.")
+    if not isinstance(errors, int | Integral) or errors < 0:
+        raise InputError(f"errors is {errors!r}. Give the number of tool errors, 0 or more.")
+    if not isinstance(todo, str | None):
+        raise InputError(f"todo is a {type(todo).__name__}. Give the text of the in-progress item.")
+    if isinstance(text, str):
+        found = Signals(text)
+    elif isinstance(text, list | tuple):
+        found = read_messages(text)
+    else:
+        raise InputError(f"Cannot route a {type(text).__name__}. Give a string or a list of messages.")
+    todo = (todo or "").strip() or found.todo
+    errors = errors or found.errors
+    return Signals(
+        found.text, todo, errors, cast(Level | None, level), debugging, found.earlier, found.answered
+    )
 
 
 def is_follow_up(text: str) -> bool:
     """Whether `text` only says "continue" or "still wrong", and so means nothing without an earlier turn."""
-    return text.strip(" \n.!。！").lower() in ("continue", "继续", "繼續") or is_complaint(text)
+    if len(text) > _LONGEST_FOLLOW_UP:
+        return False
+    rest, phrases = re.subn(_whole(f"{_WRONG}|{_BARE_WRONG}|{_GO_ON}"), " ", fold(text))
+    return phrases > 0 and not re.search(r"[^\W_]", re.sub(_whole(_FILLER), " ", rest))
 
 
 def is_complaint(text: str) -> bool:
-    """Whether `text` says that the previous answer was wrong."""
-    return text.strip(" \n.!。！").lower() in ("still wrong", "还是不对", "還是不對")
+    """Whether `text` opens by saying that the previous answer was wrong."""
+    opening = fold(text[:_LONGEST_FOLLOW_UP])
+    if re.match(rf"(?:\W|{_whole(_FILLER)})*{_whole(_WRONG)}|\W*(?:{_BARE_WRONG})\s*[,.!，。！]", opening):
+        return True
+    return is_follow_up(text) and re.search(_whole(f"{_WRONG}|{_BARE_WRONG}"), opening) is not None
+
+
+def _whole(phrases: str) -> str:
+    """A pattern for the phrases that does not match inside an English word."""
+    return f"(?!(?<=[a-z])[a-z])(?:{phrases})(?!(?<=[a-z])[a-z'])"

@@ -1,0 +1,111 @@
+"""Finding the request in a prompt: what is left without pasted data, code, quotations and asides.
+
+These are guesses made in microseconds on any text, Markdown or not, so they are patterns and not a parse.
+"""
+
+import re
+from itertools import groupby
+
+HEAD, TAIL = 2000, 600
+"""A request stands before or after what is pasted, so only this many characters of each end are read."""
+
+CODE, DATA, QUOTE, ASIDE = "⌘", "▦", "❝", "∅"
+"""Each stands in the request for something that was taken out."""
+
+_FENCE = re.compile(r"```.*?```|```[a-z]*\r?\n.*", re.DOTALL)
+_ANNOUNCED_PASTE = re.compile(
+    r"(?:\b(?:this|these|following|below|here is|here's)\b[^\n:.]{0,20}?\b"
+    r"(?:text|paragraph|sentence|passage|article|abstract|e-?mail|message|note|table|list|csv|json|title|line)s?\b"
+    r"|(?:下面|以下|这段|这句|这篇|这封|这份|这张)[^\n:：。]{0,8}?(?:话|文字|文本|文章|段落|摘要|邮件|表格|列表|清单|内容)"
+    r"|\btranslate\b|翻译)[^\n:：]{0,60}[:：\n]"
+)
+_DATA_LINE = re.compile(
+    r"""\s*(?:[|{}\]]|"[^"]*" ?:|\[[\[{"'\d]|> |\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d)"""
+    r"|[^\t]+\t.*\t|.*\S {2,}\S+ {2,}\S|[\W\d]+$|[!-+\--~]*,[!-~]+$"
+)
+_RECORD_OPENING = re.compile(r"\d+ |\[?(?:info|debug|warn|warning|error)\b")
+_SENTENCE = re.compile(r"\s*(?:\d+[.)、]|[-*] )|.*[.?!:。？！：；]$")
+_SEPARATORS = (",", ", ", "，", "|", "\t", ";")
+_FEWEST_RECORDS = 4
+_LONGEST_ROW = 300
+_CODE_LINE = re.compile(
+    r"\s*(?:(?:def|class) \w+[(:]|import [\w.]+(?: as \w+)?\s*$|from [\w.]+ import |[a-z_][a-z0-9_.]*(?: = |\(.*\)\s*$))"
+    r"|\s+(?:#|//|return\b|(?:if|for|while|with|elif|else|try|except)\b.*:\s*$)|.*(?:\{|\);)\s*$"
+)
+_QUOTATION = re.compile(
+    r"""(?<!")"(?!")[^"\n]+"|“[^”]+”|「[^」]+」|『[^』]+』|《[^》]{1,80}》"""
+    r"|'(?<![a-z0-9]')[^'\n]{1,200}'(?![a-z])|`[^`\n<^]{1,200}`|https?://[!-~]+"
+)
+_ASIDE = re.compile(
+    r"(?:\b(?:no need (?:to|for)|never mind|forget about|nothing to do with|(?:don't|do not) "
+    r"(?:worry|bother|need|care|touch|debug|plan|design|prove|analy[sz]e|refactor|investigate|explain))\b"
+    r"|不用|不需要|无需|不必|别管|不要管|先别|先不)[^,.;!?\n，。；！？]{0,60}"
+)
+_WORD = re.compile(r"[a-z]{2}|[\u4e00-\u9fff]")
+
+
+def clip(text: str) -> str:
+    """The two ends of a long text."""
+    if len(text) <= HEAD + TAIL:
+        return text
+    head, tail = text[:HEAD], text[-TAIL:]
+    # Half a row would pass for prose, so a cut near a line break moves to it.
+    if (cut := head.rfind("\n", -_LONGEST_ROW)) >= 0:
+        head = head[:cut]
+    tail = tail[tail.rstrip().find("\n", 0, _LONGEST_ROW) + 1 :]
+    # A cut through a code block would otherwise turn the fences after it inside out.
+    fence = "```" * ((head.count("```") + tail.count("```")) % 2)
+    return f"{head}\n{fence}{tail}"
+
+
+def request_in(text: str) -> str:
+    """The request in lower-case, Simplified `text`, with a mark wherever something was taken out."""
+    for take_out in (_code, _announced_paste, _pasted_lines, _quotations, _asides):
+        rest = take_out(text)
+        # A prompt that is nothing but a quotation, say, is the request.
+        if rest is not text and _WORD.search(rest):
+            text = rest
+    return text
+
+
+def _code(text: str) -> str:
+    return _FENCE.sub(CODE, text)
+
+
+def _announced_paste(text: str) -> str:
+    announcement = _ANNOUNCED_PASTE.search(text, 0, 160)
+    if not announcement or text[announcement.end() :].strip() == "":
+        return text
+    _, gap, last = text[announcement.end() :].strip().rpartition("\n\n")
+    afterword = last if gap and len(last) < 120 else ""
+    return f"{text[: announcement.end()]}{DATA}{afterword}"
+
+
+def _pasted_lines(text: str) -> str:
+    if "\n" not in text:
+        return text
+    lines: list[str] = []
+    for shape, alike in groupby(filter(None, map(str.rstrip, text.split("\n"))), _record_shape):
+        run = list(alike)
+        lines += [DATA] if any(shape) and len(run) >= _FEWEST_RECORDS else map(_marked, run)
+    return "\n".join(line for line, _ in groupby(lines))
+
+
+def _record_shape(line: str) -> tuple[int, ...]:
+    """What the rows of a table or a log share, whatever their words. All false for a sentence."""
+    if _SENTENCE.match(line):
+        return ()
+    return (_RECORD_OPENING.match(line) is not None, *map(line.count, _SEPARATORS))
+
+
+def _marked(line: str) -> str:
+    start = line[:_LONGEST_ROW]
+    return CODE if _CODE_LINE.match(start) else DATA if _DATA_LINE.match(start) else line
+
+
+def _quotations(text: str) -> str:
+    return _QUOTATION.sub(QUOTE, text)
+
+
+def _asides(text: str) -> str:
+    return _ASIDE.sub(ASIDE, text)

@@ -1,0 +1,119 @@
+"""The learned part of the score, which `python -m training.build` writes to `wording.json`.
+
+Three linear models read the same grams and facts. One gives the odds of low, high and max for a request
+("rename this", "it hangs"). One rates a stated problem (an exercise, a puzzle, a bug report). A gate says
+which kind the text is, and so how the two are mixed.
+"""
+
+import json
+import struct
+from base64 import b64decode, b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from math import exp, tanh
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from dsh_notebook.effort.reading import Reading
+
+SHIPPED = Path(__file__).with_name("wording.json")
+BIAS = "bias"
+
+Row = Sequence[float]
+"""What a gram or a fact adds to: the gate, low against high, max against high, the rating, and its slope."""
+
+_PACKED_ROW = struct.Struct("5b")
+# A rating runs from 0 (low) to 2 (max). These place it in -1..1, leaning away from low.
+_MIDDLE_RATING, _RATING_GAIN = 0.9, 2.0
+_WORDS_SHOWN = 6
+
+
+class Verdict(NamedTuple):
+    """`wording` runs from -1 (low) to 1 (max); `request` is 1 for a request and 0 for a stated problem."""
+
+    wording: float
+    request: float
+
+
+def gram_share(reading: Reading) -> float:
+    """What each gram counts for, so that a long text does not win by its number of words."""
+    return float((len(reading.grams) + 4) ** -0.5)
+
+
+def stretch(reading: Reading) -> float:
+    """What multiplies the rating's slope: a word means something else in a page than in a line."""
+    return 3.6 * (reading.length - 0.5)
+
+
+@dataclass(frozen=True)
+class Wording:
+    """Rows of small integers for grams, the value of one unit in each column, and rows for facts."""
+
+    grams: dict[str, Row]
+    units: Row
+    facts: dict[str, Row]
+
+    def judge(self, reading: Reading) -> Verdict:
+        return _verdict(self._totals(reading), stretch(reading))
+
+    def telling_words(self, reading: Reading) -> tuple[str, ...]:
+        """The words whose absence would most change the verdict, as typed."""
+        totals, slope, share = self._totals(reading), stretch(reading), gram_share(reading)
+        wording = _verdict(totals, slope).wording
+        effects = []
+        for gram in reading.grams & self.grams.keys():
+            row = zip(totals, self.grams[gram], self.units, strict=True)
+            effect = wording - _verdict([total - n * unit * share for total, n, unit in row], slope).wording
+            # A middling verdict is held in place from both sides, so there any direction counts.
+            if effect * wording > 0 or abs(wording) < 0.4:
+                effects.append((-abs(effect), gram))
+        words: list[str] = []
+        for _, gram in sorted(effects)[:_WORDS_SHOWN]:
+            word = reading.source_of(gram)
+            if any(map(str.isalpha, word)) and not any(word in other for other in words):
+                words = [other for other in words if other not in word] + [word]
+        return tuple(words)
+
+    def _totals(self, reading: Reading) -> Row:
+        known = filter(None, map(self.grams.get, reading.grams))
+        sums = map(sum, zip((0, 0, 0, 0, 0), *known, strict=True))
+        share = gram_share(reading)
+        gate, low, top, rating, slope = [
+            bias + total * unit * share
+            for bias, total, unit in zip(self.facts[BIAS], sums, self.units, strict=True)
+        ]
+        for name, value in reading.facts.items():
+            if value and (row := self.facts.get(name)):
+                gate += row[0] * value
+                low += row[1] * value
+                top += row[2] * value
+                rating += row[3] * value
+                slope += row[4] * value
+        return gate, low, top, rating, slope
+
+    def save(self, path: Path) -> None:
+        # One string and one block of bytes load several times faster than a JSON entry for each gram.
+        rows = b64encode(b"".join(_PACKED_ROW.pack(*row) for row in self.grams.values())).decode("ascii")
+        content = {"units": self.units, "facts": self.facts, "grams": "\t".join(self.grams), "rows": rows}
+        path.write_bytes(json.dumps(content, ensure_ascii=False).encode("utf-8") + b"\n")
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        content = json.loads(path.read_bytes())
+        rows = _PACKED_ROW.iter_unpack(b64decode(content["rows"]))
+        grams: dict[str, Row] = dict(zip(content["grams"].split("\t"), rows, strict=True))
+        return cls(grams, content["units"], content["facts"])
+
+
+@cache
+def shipped() -> Wording:
+    return Wording.load(SHIPPED)
+
+
+def _verdict(totals: Row, stretch: float) -> Verdict:
+    gate, low, top, rating, slope = totals
+    request = round(0.5 + 0.5 * tanh(gate / 2), 2)
+    as_request = (exp(top) - exp(low)) / (exp(low) + 1 + exp(top))
+    as_problem = tanh(_RATING_GAIN * (rating + slope * stretch - _MIDDLE_RATING))
+    return Verdict(request * as_request + (1 - request) * as_problem, request)

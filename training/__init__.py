@@ -1,0 +1,1 @@
+"""Rebuilding and cross-validating the router's learned weights."""
