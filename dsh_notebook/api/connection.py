@@ -12,13 +12,11 @@ from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
-import httpx
-from httpx_sse import EventSource
-
 from ..errors import APIError, InputError
 from ..text.plain import one_line
 from .completion import Completion
 from .failures import error_for_status
+from .lean_httpx import EventSource, httpx
 from .providers import Endpoint
 
 _CONNECT_SECONDS = 15

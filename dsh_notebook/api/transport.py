@@ -20,7 +20,7 @@ TICK_SECONDS = 0.125
 _LONGEST_RETRY_AFTER = 120
 # After the finish reason only a usage chunk can follow, so a server that lingers is not waited for.
 _LINGER_SECONDS = 2.0
-_backoff = tenacity.wait_exponential_jitter(0.5, 10, jitter=0.25)
+_backoff = tenacity.wait_exponential(0.5, max=10) + tenacity.wait_random(0, 0.25)
 
 
 @dataclass(frozen=True)

@@ -52,8 +52,3 @@ class Cost:
     def __str__(self) -> str:
         digits = 2 if self.amount >= 1 or not self.amount else 4 if self.amount >= 0.001 else 6
         return f"{_SYMBOLS[self.currency]}{self.amount:,.{digits}f}"
-
-
-def rough_tokens(text: str) -> int:
-    """DeepSeek's rule of thumb: 0.3 token an English character and 0.6 a Chinese one (three bytes)."""
-    return round(0.15 * (len(text) + len(text.encode("utf-8", "replace"))))

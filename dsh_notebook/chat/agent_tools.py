@@ -7,7 +7,7 @@ from typing import Any
 
 from ..api.providers import Message
 from ..text.keys import Blanker
-from ..text.plain import one_line, shorten
+from ..text.plain import count, one_line, shorten
 from .reply import Action, Step
 
 LONGEST_OUTPUT = 8000  # characters
@@ -53,6 +53,7 @@ class Outcome:
     """Filled in while code runs, so that an interrupt keeps what it had printed."""
 
     output: str = ""
+    left_out: int = 0
     traceback: str = ""
     figures: list[str] = field(default_factory=list)
 
@@ -91,8 +92,15 @@ def carry_out(
         if action.state in ("waiting", "running"):
             action.state = "interrupted"
         changed()
-    prefix = "Output:\n" if action.code and action.state == "done" else ""  # So it never reads as an error.
-    return {"role": "tool", "tool_call_id": call["id"], "content": prefix + action.output}
+    return {"role": "tool", "tool_call_id": call["id"], "content": _report(action)}
+
+
+def _report(action: Action) -> str:
+    if not action.code or action.state != "done":
+        return action.output
+    figures = f"\n[{count(len(action.figures), 'figure')} shown to the user]" if action.figures else ""
+    # The heading keeps printed text that begins with "Error" from reading as a failure.
+    return f"Output:\n{action.output or '(none)'}{figures}"
 
 
 def _argument(call: Message, name: str) -> Any:
@@ -133,7 +141,7 @@ def _run(code: Any, action: Action, kernel: Kernel, blank: Blanker, changed: Cal
     try:
         kernel.run(action.code, outcome)
     finally:
-        printed = shorten(blank(outcome.output).strip("\n"), LONGEST_OUTPUT)
+        printed = shorten(blank(outcome.output).strip("\n"), LONGEST_OUTPUT, outcome.left_out)
         action.output, action.figures = printed, outcome.figures
     if outcome.traceback:
         before = f"\nPrinted before the error:\n{printed}" if printed else ""
@@ -142,4 +150,4 @@ def _run(code: Any, action: Action, kernel: Kernel, blank: Blanker, changed: Cal
             shorten(blank(outcome.traceback), LONGEST_OUTPUT // 2) + before,
         )
     else:
-        action.state, action.output = "done", printed or "(no output)"
+        action.state, action.output = "done", printed

@@ -3,6 +3,7 @@
 import sys
 import threading
 import time
+from collections import deque
 from typing import Any
 
 from tqdm import tqdm
@@ -27,7 +28,8 @@ class BatchRun:
     def __init__(self, session: DeepSeekSession, requests: list[Request], workers: int) -> None:
         self._requests = requests
         self._workers = workers
-        self._queue = iter(enumerate(requests))
+        # Looked up first, so that no worker waits behind another's write before it can send.
+        self._queue = deque(enumerate(zip(requests, map(find_stored, requests), strict=True)))
         self._replies: dict[int, Reply] = {}
         self._budget = Budget(session)
         self._turnstile = threading.Condition()
@@ -73,11 +75,10 @@ class BatchRun:
         try:
             while not self._cancelled.is_set():
                 with self._turnstile:
-                    position, request = next(self._queue, (0, None))
-                if request is None:
-                    return
-                # After max_cost, the rest is still looked up: replays are free.
-                stored = find_stored(request)
+                    if not self._queue:
+                        return
+                    position, (request, stored) = self._queue.popleft()
+                # After max_cost the queue is still gone through, since replays are free.
                 if self._enter(request, paid=not stored):
                     self._replies[position] = self._send(request, stored)
         except BaseException as error:  # A fault of ours must reach the caller, not end one worker quietly.

@@ -5,7 +5,8 @@ import re
 from collections import defaultdict
 from datetime import UTC, datetime
 
-from ..api.usage import Cost, Usage, rough_tokens
+from ..api.usage import Cost, Usage
+from ..text.plain import estimate_tokens
 from .reply import Reply
 from .request import Request
 from .session import DeepSeekSession
@@ -21,7 +22,7 @@ _IMAGE_TOKENS = 1024
 def prompt_tokens(request: Request) -> int:
     sent = json.dumps([request.body["messages"], request.body.get("tools", [])], ensure_ascii=False)
     text, images = _IMAGE.subn("", sent)
-    return rough_tokens(text) + images * _IMAGE_TOKENS
+    return estimate_tokens(text) + images * _IMAGE_TOKENS
 
 
 class Budget:
@@ -60,7 +61,7 @@ class Budget:
         if reply.replayed or not (reply.usage or received or reply.tool_calls):
             return
         # A stream that was cut reports no usage, but is billed.
-        usage = reply.usage or Usage(prompt_tokens(request), rough_tokens(received))
+        usage = reply.usage or Usage(prompt_tokens(request), estimate_tokens(received))
         self.spent += self._amount(usage)
         outputs = self._outputs[request.decision.level]
         outputs[:] = outputs[0] + usage.completion_tokens, outputs[1] + 1

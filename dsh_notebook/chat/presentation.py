@@ -29,7 +29,7 @@ def reasoning_html(text: str, escape: Escape = escape_html) -> str:
 
 def details_html(title: str, inside: str, *, opened: bool = False) -> str:
     summary = f'<summary class="{NO_MATHS}" style="cursor:pointer;{_QUIET}">{title}</summary>'
-    return f"<details{' open' * opened}>{summary}{inside}</details>"
+    return f"<details{' open' * opened} style='margin-bottom:0.4em'>{summary}{inside}</details>"
 
 
 def fold_html(shown: str, original: str, escape: Escape = escape_html) -> str:

@@ -48,6 +48,8 @@ def spending(spent: Sequence[Reply | Translation]) -> list[str]:
 
 def status_parts(reply: Reply) -> list[str]:
     parts = _totals_by_level(reply.steps) if reply.steps else decision_parts(reply.decision)
+    if reply.steps:
+        parts.append(f"{count(len(reply.steps), 'step')} in all")
     if reply.replayed:
         saved = f", {reply.cost} saved" if reply.cost else ""
         parts += [

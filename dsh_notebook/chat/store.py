@@ -9,6 +9,7 @@ import os
 import sqlite3
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, fields
@@ -70,6 +71,16 @@ class Call:
 _COLUMNS = [column.name for column in fields(Call)]
 
 
+@dataclass(eq=False)
+class _Write:
+    call: Call
+    replies: list[tuple[str, str]]
+    error: str = ""
+
+
+_WAITING: defaultdict[Path, list[_Write]] = defaultdict(list)
+
+
 @dataclass(frozen=True)
 class Total:
     """The calls of one day and level, either paid for or replayed."""
@@ -95,17 +106,36 @@ class Store:
             raise self._unusable("a reply in it is damaged") from None
 
     def record(self, call: Call, replies: Mapping[str, Mapping[str, Any]]) -> None:
-        """Log a call and keep its replies, in one transaction."""
-        rows = [(key, json.dumps(reply, ensure_ascii=False)) for key, reply in replies.items()]
+        """Log a call and keep its replies. They are on the disk when this returns."""
+        write = _Write(call, [(key, json.dumps(reply, ensure_ascii=False)) for key, reply in replies.items()])
+        waiting = _WAITING[self.path]
+        waiting.append(write)
+        with _ONE_THREAD:
+            if write in waiting:
+                # Whoever has the turn commits for all who wait, so a batch shares its waits for the disk.
+                group = list(waiting)
+                try:
+                    self._commit(group)
+                except StoreError as error:
+                    for each in group:
+                        each.error = str(error)
+                del waiting[: len(group)]
+        if write.error:
+            raise StoreError(write.error)
+
+    def _commit(self, group: list[_Write]) -> None:
         with self._open(create=True) as database:
             database.execute("BEGIN IMMEDIATE")
             if not self._has_tables(database):
                 for statement in _SCHEMA:
                     database.execute(statement)
-            database.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?)", rows)
-            database.execute(
+            database.executemany(
+                "INSERT OR REPLACE INTO replies VALUES (?, ?)",
+                [row for each in group for row in each.replies],
+            )
+            database.executemany(
                 f"INSERT INTO calls ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})",
-                [getattr(call, column) for column in _COLUMNS],
+                [[getattr(each.call, column) for column in _COLUMNS] for each in group],
             )
             database.execute("COMMIT")
 

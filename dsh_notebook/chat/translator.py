@@ -13,7 +13,8 @@ from datetime import UTC, datetime
 from ..api.completion import Completion
 from ..api.providers import PROVIDERS, Endpoint, request_body
 from ..api.transport import Listener, Patience
-from ..api.usage import Cost, Usage, rough_tokens
+from ..api.usage import Cost, Usage
+from ..chinese.batch import reply_limit
 from ..errors import AccountError, APIError, InputError, Interrupted
 from ..text.keys import Blanker
 from .request import content_key
@@ -92,7 +93,7 @@ class Translator:
             self._model,
             [{"role": "system", "content": system}, {"role": "user", "content": text}],
             "off" if provider.has_effort else None,
-            {"max_tokens": 200 + 3 * rough_tokens(text), "temperature": 0.3},
+            {"max_tokens": reply_limit(text), "temperature": 0.3},
         )
         deadline = time.monotonic() + seconds
 
@@ -105,6 +106,9 @@ class Translator:
             return self._session.transport.send(
                 self._unlocked(), body, Patience(seconds, seconds, 0), listener
             )
+        except APIError as error:
+            error.args = (self._blank(str(error)),)  # It may reach the status line.
+            raise
         except Interrupted:
             raise APIError("The translation was cancelled.") from None
 

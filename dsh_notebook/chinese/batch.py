@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..text.plain import estimate_tokens
 from ..text.spans import protected_spans
 from .characters import HAN, TRADITIONAL, signs
 from .convert import to_simplified
@@ -28,11 +29,6 @@ class Part(NamedTuple):
 
     text: str
     foreign: bool
-
-
-def estimate_tokens(text: str) -> int:
-    """DeepSeek's rule of thumb: 0.3 tokens for an English character and 0.6 for a Chinese one."""
-    return round(0.6 * len(text) - 0.3 * len(text.encode("ascii", "ignore")))
 
 
 def reply_limit(text: str) -> int:

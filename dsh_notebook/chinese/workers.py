@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..errors import AccountError, DeepSeekError
-from .batch import INSTRUCTION, Batch, estimate_tokens, reply_limit
+from ..text.plain import estimate_tokens
+from .batch import INSTRUCTION, Batch, reply_limit
 
 Translator = Callable[[str, str, Callable[[str], bool], threading.Event], str]
 """`translator(system, text, accept, cancelled)` makes one blocking call, or raises `DeepSeekError`."""

@@ -27,6 +27,7 @@ def unload(shell: Any) -> None:
     for kind, names in magics.magics.items():
         for name in names:
             shell.magics_manager.magics[kind].pop(name, None)
+    shell.config.pop("DeepSeek", None)  # Or a reload would bring back values that have since changed.
     shell.configurables.remove(magics.client)
     shell.events.unregister("post_run_cell", magics.history.after_cell)
     shell.input_transformers_cleanup.remove(keep_as_typed)

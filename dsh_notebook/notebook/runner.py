@@ -10,7 +10,6 @@ from typing import Any
 from IPython.utils.capture import capture_output
 
 from ..chat.agent_tools import LONGEST_OUTPUT, Outcome
-from ..text.plain import join_ends
 from .history import traceback_text
 
 _MOST_FIGURES = 8
@@ -34,8 +33,9 @@ class _Ends(io.TextIOBase):
         self._length += len(text)
         return len(text)
 
-    def kept(self) -> str:
-        return join_ends(self._head, self._length - len(self._head) - len(self._tail), self._tail)
+    def kept(self) -> tuple[str, int]:
+        """The two ends together, and how much lay between them."""
+        return self._head + self._tail, self._length - len(self._head) - len(self._tail)
 
 
 def run_code(shell: Any, code: str, outcome: Outcome) -> None:
@@ -57,7 +57,7 @@ def run_code(shell: Any, code: str, outcome: Outcome) -> None:
                 inline.flush_figures()
             for output in shown.outputs:
                 _collect(output.data, outcome, printed)
-            outcome.output = printed.kept()
+            outcome.output, outcome.left_out = printed.kept()
 
 
 def _execute(shell: Any, code: str) -> Any:
@@ -81,6 +81,5 @@ def _collect(data: dict[str, Any], outcome: Outcome, printed: Any) -> None:
         outcome.figures.append(
             base64.b64encode(base64.b64decode(png) if isinstance(png, str) else png).decode()
         )
-        printed.write("\n[a figure is shown to the user]")
     else:
         printed.write("\n[a further figure is left out]")

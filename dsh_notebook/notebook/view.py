@@ -79,7 +79,7 @@ class ReplyView:
             self._top.redraw(len(settled) + len(pending), lambda: self._open_fold(settled + pending))
             return
         cut = settled.rfind("\n", start) + 1 or len(settled)
-        if self._in_top is None or cut - start > max(_SMALLEST_PAGE, start // 8):
+        if self._in_top is None or cut - start > max(_SMALLEST_PAGE, start // 5):
             self._in_top = start = cut
             self._top.draw(self._open_fold(settled[:cut]))
         tail = settled[start:] + pending

@@ -22,4 +22,6 @@ def fence(code: str, language: str = "") -> str:
     """A closed fence that nothing in `code` can end. It must follow a blank line, unindented."""
     ticks = "`" * (1 + max(map(len, re.findall("`{2,}", code)), default=2))
     language = re.sub(r"[^\w+#.-].*", "", language.strip(), flags=re.ASCII | re.DOTALL)
+    if language.lower() == "mermaid":  # Front ends draw these, and a diagram can load an image.
+        language = "text"
     return f"{ticks}{language}\n{visible(code).removesuffix(chr(10))}\n{ticks}"

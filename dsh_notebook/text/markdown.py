@@ -16,7 +16,7 @@ from .plain import visible
 
 _TEXT = re.compile(
     r"(?P<url>https?://[A-Za-z0-9][!#-'*-;=?-Z^_a-z~]*(?<![.,;:!?'*]))|(?P<maths>[$\\])|[&<>`*~|\[\]\n]"
-    r"|(?<![^\W_])_|_(?![^\W_])|[!#]\Z|@(?=@)|\A[#+=:-]|(?<=\d)[.)](?=\s|\Z)"
+    r"|(?<![^\W_])_|_(?![^\W_])|!(?=http)|[!#]\Z|@(?=@)|\A[#+=:-]|(?<=\d)[.)](?=\s|\Z)"
 )
 _LINKABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _LIVE_IF_MISREAD = re.compile(r"<[A-Za-z/!?]|!\[|\]\(|^\s*\[.*\]:|```", re.MULTILINE)

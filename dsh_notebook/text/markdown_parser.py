@@ -7,8 +7,7 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from .spans import _MATHS as DOLLAR_MATHS
-from .spans import MATHS_OPENER, maths_end, protected_spans
+from .spans import DOLLAR_MATHS, MATHS_OPENER, maths_end, protected_spans
 
 # Unicode noncharacters, which stand in while the text is parsed.
 _PADDING, _PIPE = "\ufdd0", "\ufdd1"

@@ -12,16 +12,12 @@ def visible(text: str) -> str:
     return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def shorten(text: str, limit: int) -> str:
-    """At most about `limit` characters, from both ends, with the cut stated."""
+def shorten(text: str, limit: int, left_out: int = 0) -> str:
+    """About `limit` characters, from both ends, with the cut stated. Its middle may have lost `left_out`."""
     if len(text) <= limit:
         return text
-    return join_ends(text[: limit - limit // 3], len(text) - limit, text[len(text) - limit // 3 :])
-
-
-def join_ends(head: str, left_out: int, tail: str) -> str:
-    """Two ends of a text, saying how much lay between them."""
-    return f"{head}\n[... {left_out:,} characters cut ...]\n{tail}" if left_out else head + tail
+    head, tail = text[: limit - limit // 3], text[len(text) - limit // 3 :]
+    return f"{head}\n[... {len(text) - limit + left_out:,} characters cut ...]\n{tail}"
 
 
 def one_line(text: str, limit: int = 300) -> str:
@@ -31,6 +27,11 @@ def one_line(text: str, limit: int = 300) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def estimate_tokens(text: str) -> int:
+    """DeepSeek's rule of thumb: 0.3 tokens for an English character and 0.6 for a Chinese one."""
+    return round(0.6 * len(text) - 0.3 * len(text.encode("ascii", "ignore")))
 
 
 def table(rows: list[list[str]]) -> str:

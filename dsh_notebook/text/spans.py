@@ -40,7 +40,7 @@ _CODE = (
     r"(?:[^`\n]++|\n(?![ \t\r]*+(?:\n|```))|(?!(?P=ticks)(?!`))`++)++(?P=ticks)"
 )
 # Pandoc's rule, which leaves "$5 and $6" alone; a padded formula must hold an operator.
-_MATHS = r"(?<!\\)\$(?:[^\s$][^$`\n]*+(?<!\s)| (?=[^$\n]*?[\\=^_+<>])[^$`\n]*+(?<= ))\$(?!\d)"
+DOLLAR_MATHS = r"(?<!\\)\$(?:[^\s$][^$`\n]*+(?<!\s)| (?=[^$\n]*?[\\=^_+<>])[^$`\n]*+(?<= ))\$(?!\d)"
 # Chinese follows a URL with no space, so it belongs to the URL only straight after a separator.
 _URL = (
     r"(?<![A-Za-z])(?:[a-z]{2,9}://|www\.)"
@@ -74,7 +74,7 @@ _TOKEN = (
 _NOT_PROSE = re.compile(
     # The first test passes over a Chinese character without trying every alternative on it.
     rf"""(?:(?=[\t -~])|(?<![^\s"'“「]))(?:{FENCE_OPENER}|{MATHS_OPENER}|(?P<code>{_STATEMENT}|{_CODE})"""
-    rf"|(?P<maths>{_MATHS})|(?P<url>{_URL})|(?P<path>{_PATH}|{_FILE_NAME})|(?P<token>{_TOKEN}))",
+    rf"|(?P<maths>{DOLLAR_MATHS})|(?P<url>{_URL})|(?P<path>{_PATH}|{_FILE_NAME})|(?P<token>{_TOKEN}))",
     re.MULTILINE,
 )
 _TOKEN_KIND = re.compile(

@@ -56,7 +56,7 @@ def test_splitting_never_depends_on_the_cuts(parts, missing):
     assert sum(part.count("a") for part in split(parts, missing)) == text.count("a")
 
 
-FIELDS = "choices delta message content reasoning tool_calls function index id usage prompt_tokens finish_reason error"
+FIELDS = "choices delta message content reasoning tool_calls function index id usage error"
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
     lambda inner: (

@@ -84,9 +84,15 @@ def test_a_fixed_effort_holds_and_off_may_be_followed_by_thinking(server, client
 
 @pytest.mark.parametrize(
     "call",
-    [("run_python", '{"code": '), ("run_python", {"code": 3}), ("run_python", "[]"), ("shell", {}),
-     ("todo_write", {"todos": [{"content": "", "status": "pending"}]}), ("todo_write", {"todos": [{"content": "a"}]})],
-)  # fmt: skip
+    [
+        ("run_python", '{"code": '),
+        ("run_python", {"code": 3}),
+        ("run_python", "[]"),
+        ("shell", {}),
+        ("todo_write", {"todos": [{"content": "", "status": "pending"}]}),
+        ("todo_write", {"todos": [{"content": "a"}]}),
+    ],
+)
 def test_a_broken_call_is_answered_and_its_neighbour_still_runs(server, client, call):
     server.queue(stream("", calls=[call, ("run_python", {"code": "good"})]), stream("done"))
     assert [action.state for action in run(client).steps[0].actions] == ["failed", "done"]

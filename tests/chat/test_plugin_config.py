@@ -52,10 +52,15 @@ def test_a_later_row_replaces_an_earlier_ones_config():
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("[]", "has no"), ("a: [\nb: }", "line 2"), (PATCH.replace("0.7", "0.1"), "threshold"),
-     (PATCH.replace("steering: off", "steering: loud"), "steering"), (PATCH.replace("[量子纠错, flux]", "x"), "list")],
+    [
+        ("[]", "has no"),
+        ("a: [\nb: }", "line 2"),
+        (PATCH.replace("0.7", "0.1"), "threshold"),
+        (PATCH.replace("steering: off", "steering: loud"), "steering"),
+        (PATCH.replace("[量子纠错, flux]", "x"), "list"),
+    ],
     ids=range(5),
-)  # fmt: skip
+)
 def test_a_bad_file_is_one_line(text, words):
     with pytest.raises(dsh.DeepSeekError, match=words):
         load(text)

@@ -27,7 +27,7 @@ def sent_key(server):
         ({"prices": {"m": {"EUR": {}}}}, "expected shape"),
         ({"extra_body": {"a": {1}}}, "not JSON"),
         ({"router": 3}, "Router"),
-        ({"store": None}, "True or False"),
+        ({"store": 3}, "True or False"),
     ],
 )
 def test_a_bad_setting_changes_nothing_and_does_not_show_its_value(settings, words):

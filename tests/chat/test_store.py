@@ -32,9 +32,20 @@ def test_an_unchanged_request_is_replayed_with_no_key(server, monkeypatch):
 
 @pytest.mark.parametrize(
     "change",
-    [{"effort": "max"}, {"system": "s"}, {"model": "deepseek-v4-pro"}, {"max_tokens": 9}, {"steering": "off"},
-     {"attach": "x"}, {"sample": 1}, {"fresh": True}, {"replay": False}, {"store": False}, {"base_url": "/v1"}],
-)  # fmt: skip
+    [
+        {"effort": "max"},
+        {"system": "s"},
+        {"model": "deepseek-v4-pro"},
+        {"max_tokens": 9},
+        {"steering": "off"},
+        {"attach": "x"},
+        {"sample": 1},
+        {"fresh": True},
+        {"replay": False},
+        {"store": False},
+        {"base_url": "/v1"},
+    ],
+)
 def test_any_change_is_a_miss(server, change):
     dsh.DeepSeek(effort="low").ask("hello")
     change = {"base_url": server.url + "/v1"} if "base_url" in change else change

@@ -96,3 +96,10 @@ def test_a_local_main_model_translates_for_itself(server, client):
     server.validates = False
     client.ask("hello", provider="ollama", base_url=server.url, model="local", translate=True)
     assert [body["model"] for body in server.bodies] == ["local", "local"]
+
+
+def test_a_key_echoed_by_the_translator_stays_off_the_status_line(server, client):
+    server.queue(stream("ok", f"{ENGLISH} {ENGLISH}\n\n" * 20))
+    server.default = refusal(500, f"bad key {KEY}")
+    stopped = client.ask("hello", translate=True).translation.stopped
+    assert "[API key]" in stopped and KEY not in stopped

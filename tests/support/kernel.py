@@ -63,7 +63,9 @@ class Kernel:
             if interrupt_at and interrupt_at in str(content):
                 interrupt_at = None
                 self.manager.interrupt_kernel()
-        run.reply = self.client.get_shell_msg(timeout=PATIENCE)["content"]
+        while not run.reply:  # A slow start leaves replies to kernel_info requests behind.
+            reply = self.client.get_shell_msg(timeout=PATIENCE)
+            run.reply = reply["content"] if reply["parent_header"]["msg_id"] == request["msg_id"] else {}
         return run
 
     def value(self, expression):

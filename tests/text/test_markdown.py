@@ -12,37 +12,39 @@ from dsh_notebook.text.markdown_parser import finished_length
 
 TRUSTING = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 TRUSTING.validateLink = lambda url: True
-HARMLESS = set(
-    [
-        "p",
-        "a",
-        "em",
-        "strong",
-        "del",
-        "code",
-        "pre",
-        "span",
-        "br",
-        "hr",
-        "ul",
-        "ol",
-        "li",
-        "blockquote",
-        "table",
-        "thead",
-        "tbody",
-        "tr",
-        "th",
-        "td",
-    ]
-)
+HARMLESS = "p|a|s|em|strong|del|code|pre|span|[bht]r|[uo]l|li|blockquote|table|thead|tbody|t[hd]|h[1-6]"
 FRAGMENTS = [
-    *["<img src=x onerror=alert(1)>", "![a](http://h/x.png)", "[a](javascript:alert(1))", "<script>", "</details>"],
+    *[
+        "<img src=x onerror=alert(1)>",
+        "![a](http://h/x.png)",
+        "[a](javascript:alert(1))",
+        "<script>",
+        "</details>",
+    ],
     *["[a]: http://h", "![a]", "<http://h/a>", "http://h/a_b", "&lt;", "<!--", "\\href{javascript:a}{b}"],
     *["`", "``", "```", "~~~", "$", "$$", "\\(", "\\)", "\\[", "\\]", "\\begin{align}", "\\end{align}", "\\"],
-    *["\n", "\n", "\n\n", "    ", "  ", "\t", "- ", "1. ", "> ", "# ", "|", "|-|\n", "**", "_", "!", "[", "]", "("],
+    *[
+        "\n",
+        "\n",
+        "\n\n",
+        "    ",
+        "  ",
+        "\t",
+        "- ",
+        "1. ",
+        "> ",
+        "# ",
+        "|",
+        "|-|\n",
+        "**",
+        "_",
+        "!",
+        "[",
+        "]",
+        "(",
+    ],
     *["a", "注意：", " ", "\r", "{", "}"],
-]  # fmt: skip
+]
 hostile = st.lists(st.sampled_from(FRAGMENTS), max_size=25).map("".join)
 
 
@@ -51,7 +53,7 @@ def live_parts(html):
 
     class Finder(HTMLParser):
         def handle_starttag(self, tag, attributes):
-            if tag not in HARMLESS and not re.fullmatch("h[1-6]", tag):
+            if not re.fullmatch(HARMLESS, tag):
                 found.append(tag)
             for name, value in attributes:
                 if name.startswith("on") or (
@@ -69,9 +71,20 @@ def seen(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["<img src=x onerror=alert(1)>", "List<int>", "</details>", "$5 and $10", "售价$5，成本$x", "a_b * c ~ d", "C:\\new",
-     "[1]: http://h/a_b", "$HOME/$USER", "a[0] & b", "#1 @@0@@"],
-)  # fmt: skip
+    [
+        "<img src=x onerror=alert(1)>",
+        "List<int>",
+        "</details>",
+        "$5 and $10",
+        "售价$5，成本$x",
+        "a_b * c ~ d",
+        "C:\\new",
+        "[1]: http://h/a_b",
+        "$HOME/$USER",
+        "a[0] & b",
+        "#1 @@0@@",
+    ],
+)
 def test_text_stays_text(text):
     assert seen(text) == text
 
@@ -82,11 +95,13 @@ def test_text_stays_text(text):
         ("**注意：**这是", "<strong>注意：</strong>这是"),
         ("这是**“重点”**吗，**是**的", "这是<strong>“重点”</strong>吗，<strong>是</strong>的"),
         ("![](http://h/x.png)", "[image: http://h/x.png](http://h/x.png)"),
+        ("!http://h/x.png", "&#33;[http://h/x.png](http://h/x.png)"),
         ("[a](data.csv)", "a (`data.csv`)"),
         ("\\(x^2\\) and \\[a_i\\]", "$x^2$ and $$a_i$$"),
         ("$a<b$, $ x_1 $", "$a< b$, $x_1$"),
         ("so\n\\[\na\n- b % note\n\n= c\n\\]\nthen", "so\n\n$$a - b = c$$\n\nthen"),
         ("```py\n\\(x\\) <b> **注意：**这 $5\n```", "```py\n\\(x\\) <b> **注意：**这 $5\n```"),
+        ("```mermaid\na\n```", "```text\na\n```"),
         ("```\nhalf a fen", "```\nhalf a fen\n```"),
         ("1. a\n   - b\n2. c", "1. a\n   - b\n2. c"),
         ("|a|b|\n|-|-:|\n|$P(A|B)$|c<br>d|", "| a | b |\n| --- | --: |\n| $P(A\\vert{}B)$ | c<br>d |"),

@@ -1,0 +1,97 @@
+import os
+import subprocess
+import sys
+
+import dsh_notebook as dsh
+from dsh_notebook.demo.catalogue import listed_prompts
+from tests.support.server import stream
+
+
+def test_config_configure_and_the_magic_share_their_settings(server, kernel):
+    kernel.run("%config DeepSeek.effort = 'low'\nimport dsh_notebook as dsh; dsh.configure(effort='max')")
+    kernel.run("%config DeepSeek.system = 'mine'\n%reload_ext dsh_notebook\n%deepseek hi?")
+    assert server.bodies[0]["reasoning_effort"] == "max"
+    assert "mine" in server.bodies[0]["messages"][0]["content"]
+    assert "Did you mean effort" in kernel.run("%config DeepSeek.efort = 'low'").traceback[0]
+
+
+def test_with_no_key_a_cell_shows_its_decision_and_login_mends_it(server, kernel):
+    kernel.run("import os; del os.environ['DEEPSEEK_API_KEY']")
+    run = kernel.run("%deepseek debug this deadlock")
+    assert run.shown().startswith("max") and "%dsh demo" in run.traceback[0] and not server.requests
+    assert "no way to ask" in kernel.run("%dsh login").traceback[0]
+    login = kernel.run("%dsh login", answers=[" sk-typed-at-the-prompt "])
+    assert login.questions[0]["password"]
+    assert "from memory" in kernel.run("%dsh status").printed and kernel.run("%deepseek hi").ok
+    assert server.requests[0].headers["Authorization"] == "Bearer sk-typed-at-the-prompt"
+
+
+def test_the_demo_plays_what_it_lists_marked_as_scripted_and_declines_the_rest(server, kernel, tmp_path):
+    listed = kernel.run("df = [1]\n%dsh demo").printed
+    for line in listed_prompts():
+        run = kernel.run(line.replace("--agent", "--agent --yes"))
+        assert line in listed and run.ok and "scripted" in run.outputs[-1]["text/plain"]
+        assert "kept in the original" not in run.shown()
+    assert "no script" in kernel.run("%deepseek something else").traceback[0]
+    assert not server.requests and not (tmp_path / "home").exists()
+    kernel.run("%dsh demo off")
+    assert not kernel.run("%deepseek -c more").ok
+    assert "scripted" not in kernel.run(listed_prompts()[0]).shown()
+
+
+def test_explain_highlights_words_and_keeps_text_as_text(kernel):
+    html = kernel.run("%dsh explain why this Deadlock in <b>{x}</b>?").shown("text/html")
+    assert "Deadlock</mark>" in html and "<b>" not in html
+
+
+def test_load_takes_a_router_or_a_patch_file(kernel, tmp_path):
+    dsh.Router(0, 0).save(tmp_path / "my router.json")
+    kernel.run('%dsh load "my router.json"')
+    assert "router: my router" in kernel.run("%deepseek hi").shown()
+    (tmp_path / "cordis.patch.yml").write_text(
+        "- id: reasoning-cn\n  config: {translate: true}", encoding="utf-8"
+    )
+    assert "translate = True" in kernel.run("%dsh load cordis.patch.yml").printed
+
+
+def test_usage_and_erasing_the_store(kernel, tmp_path):
+    for _ in range(3):
+        kernel.run("%deepseek -e low hi")
+    run = kernel.run("%dsh usage")
+    level, calls, _, cost, replayed, saved = run.printed.splitlines()[1].split()
+    assert (level, calls, replayed) == ("low", "1", "2") and float(saved[1:]) > float(cost[1:]) > 0
+    assert run.shown("image/png")
+    store = tmp_path / "home" / "store.sqlite"
+    assert not kernel.run("%dsh erase-store").ok
+    kernel.run("%dsh erase-store", answers=[""])
+    assert store.exists()
+    kernel.run("%dsh erase-store", answers=["y"])
+    assert not store.exists()
+
+
+def test_tune_opens_on_a_variable_or_the_call_log(kernel):
+    kernel.run("tasks = ['rename x', 'prove it']\n%deepseek hi")
+    for source in ("tasks", "log"):
+        assert "application/vnd.jupyter.widget-view+json" in str(kernel.run(f"%dsh tune {source}").outputs)
+
+
+def test_a_terminal_gets_plain_text_once_and_reads_ipython_config(server, tmp_path):
+    profile = tmp_path / "ipython" / "profile_default"
+    profile.mkdir(parents=True)
+    (profile / "ipython_config.py").write_text("c.DeepSeek.effort = 'max'", encoding="utf-8")
+    server.queue(stream("**the answer**\x1b[2J", "這個問題要慢慢想。" * 3, per_second=20))
+    printed = subprocess.check_output(
+        [
+            sys.executable,
+            "-m",
+            "IPython",
+            "--ext",
+            "dsh_notebook",
+            "--colors=NoColor",
+            "-c",
+            "%deepseek why?",
+        ],
+        env=os.environ | {"IPYTHONDIR": str(profile.parent), "PYTHONIOENCODING": "gbk"},
+    ).decode("gbk")
+    assert "这个问题要慢慢想。" * 3 + "\n\n**the answer**\\x1b[2J\nmax · fixed effort" in printed
+    assert printed.count("慢慢想") == 3
