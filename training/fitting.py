@@ -14,16 +14,21 @@ from dsh_notebook.effort.reading import read
 from dsh_notebook.effort.wording import BIAS, Wording, gram_share, stretch
 
 FEWEST_TEXTS = 4
-FACT_SCALE = 0.2
+TYPICAL_RARITY = 5.0
+FACT_SCALE = 0.15
 INVERSE_PENALTY = 10
 RATING_PENALTY = 1.0
 WITHIN_SOURCE_SHARE = 0.75
 REQUEST_WEIGHT = 2.0
+# Without sharpening, a request torn between low and max would average out as high, its least likely level.
+SHARPNESS = 2.0
+# Thinking too little costs more than thinking too much.
+LEAN_TO_MAX = 0.3
 
 # Invented prompts that read as requests but are rated as problems: both models learn them, the gate does not.
 BOTH_KINDS = "uncommonroute"
 # "Write a function that..." is high by definition, so this source's two ratings are moved into that band.
-FUNCTIONS, FUNCTION_RATINGS = "mbpp", (0.8, 1.1)
+FUNCTIONS, FUNCTION_RATINGS = "mbpp", (0.85, 1.1)
 
 
 def read_all(examples):
@@ -34,11 +39,13 @@ def read_all(examples):
 def fit(examples, readings):
     """A `Wording` learned from the examples. One thread keeps the order of sums, and so the result, fixed."""
     grams, gram_matrix = _gram_matrix(readings)
+    # Scaling a rare gram up penalises it less. The scale is folded back into its weight below.
+    rarity = np.log(len(readings) / gram_matrix.getnnz(axis=0)) / TYPICAL_RARITY
     vectorizer = DictVectorizer(sparse=False)
     facts = vectorizer.fit_transform([reading.facts for reading in readings])
     # Centring the dense columns makes the solvers converge; centring the rest would only fill the matrix.
     centre = facts.mean(axis=0) * ((facts != 0).mean(axis=0) > 0.4)
-    matrix = sparse.hstack([gram_matrix, (facts - centre) * FACT_SCALE], format="csr")
+    matrix = sparse.hstack([gram_matrix.multiply(rarity), (facts - centre) * FACT_SCALE], format="csr")
 
     _, levels, kinds, sources, _ = (np.array(column, dtype=object) for column in zip(*examples, strict=True))
     levels = levels.astype(int)
@@ -50,7 +57,7 @@ def fit(examples, readings):
         ]
 
     table = np.column_stack([coefficients for coefficients, _ in columns])
-    gram_rows, fact_rows = table[: len(grams)], table[len(grams) :] * FACT_SCALE
+    gram_rows, fact_rows = table[: len(grams)] * rarity[:, None], table[len(grams) :] * FACT_SCALE
     bias = np.array([intercept for _, intercept in columns]) - centre @ fact_rows
     units = (np.abs(gram_rows).max(axis=0) / 127).round(6)
     packed = (gram_rows / units).round().astype(int).tolist()
@@ -87,10 +94,12 @@ def _gate(matrix, kinds, sources):
 
 def _request_odds(matrix, levels, kinds, sources):
     weights = np.select(
-        [kinds == "request", kinds == "written", sources == BOTH_KINDS], [REQUEST_WEIGHT, 1, 0.5]
+        [kinds == "request", kinds == "written", sources == BOTH_KINDS], [REQUEST_WEIGHT, 1, 0.3]
     )
     model = _logistic(matrix, levels, weights)
-    return [(model.coef_[k] - model.coef_[1], model.intercept_[k] - model.intercept_[1]) for k in (0, 2)]
+    low, _, top = SHARPNESS * (model.coef_ - model.coef_[1])
+    low_bias, _, top_bias = SHARPNESS * (model.intercept_ - model.intercept_[1] + [0, 0, LEAN_TO_MAX])
+    return [(low, low_bias), (top, top_bias)]
 
 
 def _rating(matrix, levels, kinds, sources, stretches):

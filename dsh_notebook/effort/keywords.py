@@ -46,12 +46,13 @@ _HARD = {
         not working, doesn't, does not, isn't, aren't, won't, can't, cannot, didn't, no longer, stopped,
         unexpected, unexpectedly, incorrect, incorrectly, wrong, inconsistent, mismatch, silently,
         disappear, vanish, diverge, times out, timed out, out of memory, oom, even though, despite,
-        suddenly, weird, strange, dies, stale, lost, ignores, still, infinite loop, 报错, 崩溃, 闪退, 失败, 卡死, 卡住,
+        suddenly, weird, strange, dies, stale, lost, ignores, still, infinite loop,
+        报错, 崩溃, 闪退, 失败, 卡死, 卡住,
         假死, 挂了, 挂掉, 泄漏, 泄露, 溢出, 越界, 偶尔, 偶发, 偶现, 有时, 无法, 不能, 不生效, 没生效,
         无效, 失效, 不工作, 不起作用, 没反应, 没有反应, 无响应, 不对, 不正确, 不正常, 不一致, 对不上,
         丢失, 错乱, 乱码, 死循环, 白屏, 出错, 导致, 突然, 奇怪, 明明, 不收敛, 不出来, 出不来,
-        打不开, 连不上, 不上, 不了, 不见了, 消失, 总是, 老是, 一直, 还是没, 当机, 当掉, 空指针,
-        抛出, 仍然, 却""",
+        打不开, 连不上, 不上, 不了, 不见了, 消失, 总是, 老是, 一直,
+        还是没, 当机, 当掉, 空指针, 抛出, 仍然, 却""",
     "performance": """
         bottleneck, slow, slower, performance, latency, throughput, speed up, memory usage, 瓶颈, 性能,
         很慢, 太慢, 特别慢, 变慢, 越来越, 卡顿, 吞吐, 内存, 效能, 记忆体""",
@@ -81,7 +82,7 @@ _ROUTINE = {
         analyze, analyse, analysis, outlier, correlation, regression, cluster, pivot, aggregate, forecast,
         dashboard, visualize, visualise, compare, cross-validation, train a, for each, report, 分析,
         异常值, 离群, 相关性, 回归, 聚类, 透视, 汇总, 预测, 可视化, 视觉化, 清洗, 对比, 交叉验证, 报告,
-        报表""",
+        报表, explain why, 解释为什么, 解释原因, 说明原因""",
 }
 _EASY = {
     "small edit": """

@@ -19,6 +19,12 @@ _ANNOUNCED_PASTE = re.compile(
     r"|(?:下面|以下|这段|这句|这篇|这封|这份|这张)[^\n:：。]{0,8}?(?:话|文字|文本|文章|段落|摘要|邮件|表格|列表|清单|内容)"
     r"|\btranslate\b|翻译)[^\n:：]{0,60}[:：\n]"
 )
+# Only after such a chore is prose surely a paste. After "here is my list:" it may well be the request.
+_CHORE = re.compile(
+    r"\b(?:translate|count|how many|summari[sz]e|proofread|typos?|spelling|grammar|upper ?case|lower ?case"
+    r"|capitali[sz]e|print|extract|shorten|rephrase|reword|(?:re)?format|first|last)\b"
+    r"|翻译|数一|多少|字数|总结|概括|摘要|校对|错别字|错字|润色|大写|小写|打印|提取|缩写|排版|第一|最后"
+)
 _DATA_LINE = re.compile(
     r"""\s*(?:[|{}\]]|"[^"]*" ?:|\[[\[{"'\d]|> |\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d)"""
     r"|[^\t]+\t.*\t|.*\S {2,}\S+ {2,}\S|[\W\d]+$|[!-+\--~]*,[!-~]+$"
@@ -27,9 +33,12 @@ _RECORD_OPENING = re.compile(r"\d+ |\[?(?:info|debug|warn|warning|error)\b")
 _SENTENCE = re.compile(r"\s*(?:\d+[.)、]|[-*] )|.*[.?!:。？！：；]$")
 _SEPARATORS = (",", ", ", "，", "|", "\t", ";")
 _FEWEST_RECORDS = 4
+_LONGEST_ANNOUNCEMENT = 160
 _LONGEST_ROW = 300
+_LONGEST_AFTERWORD = 120
 _CODE_LINE = re.compile(
-    r"\s*(?:(?:def|class) \w+[(:]|import [\w.]+(?: as \w+)?\s*$|from [\w.]+ import |[a-z_][a-z0-9_.]*(?: = |\(.*\)\s*$))"
+    r"\s*(?:(?:def|class) \w+[(:]|import [\w.]+(?: as \w+)?\s*$|from [\w.]+ import )"
+    r"|\s*(?:[a-z_][a-z0-9_.]*(?: = |\(.*\)\s*$))"
     r"|\s+(?:#|//|return\b|(?:if|for|while|with|elif|else|try|except)\b.*:\s*$)|.*(?:\{|\);)\s*$"
 )
 _QUOTATION = re.compile(
@@ -60,7 +69,7 @@ def clip(text: str) -> str:
 
 def request_in(text: str) -> str:
     """The request in lower-case, Simplified `text`, with a mark wherever something was taken out."""
-    for take_out in (_code, _announced_paste, _pasted_lines, _quotations, _asides):
+    for take_out in (_code, _pasted_lines, _announced_paste, _quotations, _asides):
         rest = take_out(text)
         # A prompt that is nothing but a quotation, say, is the request.
         if rest is not text and _WORD.search(rest):
@@ -73,11 +82,14 @@ def _code(text: str) -> str:
 
 
 def _announced_paste(text: str) -> str:
-    announcement = _ANNOUNCED_PASTE.search(text, 0, 160)
-    if not announcement or text[announcement.end() :].strip() == "":
+    announcement = _ANNOUNCED_PASTE.search(text, 0, _LONGEST_ANNOUNCEMENT)
+    if not announcement or not _CHORE.search(text, 0, announcement.end()):
         return text
-    _, gap, last = text[announcement.end() :].strip().rpartition("\n\n")
-    afterword = last if gap and len(last) < 120 else ""
+    paste = text[announcement.end() :].strip()
+    if not paste or paste.startswith((CODE, DATA)):
+        return text
+    _, gap, last = paste.rpartition("\n")
+    afterword = last if gap and len(last) < _LONGEST_AFTERWORD else ""
     return f"{text[: announcement.end()]}{DATA}{afterword}"
 
 

@@ -47,7 +47,7 @@ class Router:
     structure_weight: float = 0.03
     wording_weight: float = 0.32
     hard_weight: float = 0.12
-    routine_weight: float = 0.01
+    routine_weight: float = 0.03
     easy_weight: float = -0.04
     error_weight: float = 0.32
     previous_weight: float = 1.0
@@ -138,7 +138,7 @@ class Router:
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a file that `save` wrote. The router is named after the file unless the file names it."""
         file = Path(path).expanduser()
-        parameters = {"name": file.stem} | read_parameters(file)
+        parameters: dict[str, Any] = {"name": file.stem} | read_parameters(file)
         try:
             validation.check_names(parameters, [item.name for item in fields(cls)], "router parameter")
             return cls(**parameters)
@@ -177,7 +177,7 @@ class Router:
 
 
 def _follow_on(level: Level, signals: Signals) -> tuple[Level, str]:
-    """Hold a follow-up to its promise under any weights and thresholds, with a note if the score would not."""
+    """Keep or raise the previous level under any weights, with a note where the score alone would not."""
     if not signals.previous or signals.todo:
         return level, ""
     rank, kept = LEVELS.index(level), max(LEVELS.index(signals.previous), 1)

@@ -2,7 +2,7 @@
 
 import re
 from numbers import Integral
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from dsh_notebook.effort.decision import LEVELS, Decision, Level
 from dsh_notebook.effort.messages import Messages as Messages
@@ -14,26 +14,28 @@ from dsh_notebook.errors import InputError
 _GO_ON = (
     "continue|go on|go ahead|keep going|carry on|proceed|resume|next step|next one|next|more|do it|do that"
     "|finish|try again|retry|again|yes|yeah|yep|okay|ok|sure|sounds good"
-    "|继续|接著|接着|往下|下一步|下一个|然后|再试|重试|再来|开始|执行|好的|好|可以|是的|行|嗯"
+    "|继续|接著|接着|往下|下一步|下一个|然后|再试|重试|再来|开始|执行|好的|(?<!你)好|可以|是的|行|嗯"
 )
 _WRONG = (
     "(?:still|again) (?:wrong|broken|incorrect|fail(?:s|ing|ed)?|crash(?:es|ing)|the same|no good|not right"
-    "|not (?:working|fixed|correct)|(?:doesn't|does not|doesnt|isn't|won't) work(?:ing)?|(?:get(?:ting)? )?(?:an |the )?errors?)"
+    "|not (?:working|fixed|correct)|(?:doesn't|does not|doesnt|isn't|won't) work(?:ing)?"
+    "|(?:get(?:ting)? )?(?:an |the )?errors?)"
     "|same (?:error|problem|issue|result)|(?:that|this|it)(?:'s| is) (?:wrong|incorrect|not right)"
     "|(?:that|this|it) (?:didn't|did not|doesn't|does not) (?:work|help|fix)|(?:wrong|failed) again"
-    "|(?:还是|仍然|依然|依旧|仍|又|还)(?:不对|不行|不正确|错了|错的|错|报错|出错|失败|有问题|有错|一样|老样子|不能用|没用|没解决|没好)"
+    "|(?:还是|仍然|依然|依旧|仍|又|还)"
+    "(?:不对|不行|不正确|错了|错的|报错|出错|失败|有问题|有错|错|一样|老样子|不能用|没用|没解决|没好)"
 )
 _BARE_WRONG = "wrong|incorrect|nope|not right|not working|(?:didn't|doesn't) work|不对|不行|错了|没用|没解决"
 _FILLER = (
-    "please|pls|thanks|now|then|and|but|just|no|hmm|it's|it is|it|that's|this is|with|the|rest|from|there|here"
-    "|where you (?:left off|stopped)|writing|working|fix|请|麻烦|你|那|就|吧|啊|呀|呢|了|的|哦|一下|一次|写|做|说|讲|下去"
-    "|剩下|刚才|谢谢|结果|答案|这个|这"
+    "please|pls|thanks|now|then|and|but|just|no|hmm|it's|it is|it|that's|this is|with|the|rest|from"
+    "|there|here|where you (?:left off|stopped)|writing|working|fix"
+    "|请|麻烦|你|那|就|吧|啊|呀|呢|了|的|哦|一下|一次|写|做|说|讲|下去|剩下|刚才|谢谢|结果|答案|这个|这"
 )
 _LONGEST_FOLLOW_UP = 60
 
 
 class Signals(NamedTuple):
-    """`earlier` is the last instruction before `text` that means something alone, where a message list has one."""
+    """`earlier` is a message list's last instruction before `text` that means something alone."""
 
     text: str
     todo: str | None = None
@@ -49,7 +51,7 @@ class Signals(NamedTuple):
 
 
 def read_messages(messages: Messages) -> Signals:
-    """The latest user instruction, its turn's in-progress todo, and the tool errors since the last success."""
+    """The latest instruction, its turn's in-progress todo, and the tool errors since the last success."""
     instructions, todo, errors, answered = read_conversation(messages)
     *before, text = instructions or [""]
     earlier = next((said for said in reversed(before) if not is_follow_up(said)), "")
@@ -75,9 +77,7 @@ def gather(
         raise InputError(f"Cannot route a {type(text).__name__}. Give a string or a list of messages.")
     todo = (todo or "").strip() or found.todo
     errors = errors or found.errors
-    return Signals(
-        found.text, todo, errors, cast(Level | None, level), debugging, found.earlier, found.answered
-    )
+    return Signals(found.text, todo, errors, level, debugging, found.earlier, found.answered)
 
 
 def is_follow_up(text: str) -> bool:

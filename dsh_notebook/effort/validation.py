@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
+from typing import Any
 
 from dsh_notebook.effort.keywords import KEYWORDS
 from dsh_notebook.errors import InputError
@@ -9,8 +10,9 @@ from dsh_notebook.errors import InputError
 _LARGEST = 1000
 
 
-def number(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not -_LARGEST <= value <= _LARGEST:
+def number(name: str, value: Any) -> float:
+    numeric = isinstance(value, Real) and not isinstance(value, bool)
+    if not (numeric and abs(value) < _LARGEST):
         raise InputError(f"{name} is {value!r}. Give a number, usually between -1 and 1.")
     return float(value)
 

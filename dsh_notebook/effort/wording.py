@@ -25,7 +25,7 @@ Row = Sequence[float]
 
 _PACKED_ROW = struct.Struct("5b")
 # A rating runs from 0 (low) to 2 (max). These place it in -1..1, leaning away from low.
-_MIDDLE_RATING, _RATING_GAIN = 0.9, 2.0
+_MIDDLE_RATING, _RATING_GAIN = 0.87, 2.0
 _WORDS_SHOWN = 6
 
 
@@ -71,7 +71,9 @@ class Wording:
         words: list[str] = []
         for _, gram in sorted(effects)[:_WORDS_SHOWN]:
             word = reading.source_of(gram)
-            if any(map(str.isalpha, word)) and not any(word in other for other in words):
+            # Highlighting "is" or a comma would explain nothing.
+            telling = any(map(str.isalpha, word)) and (len(word) > 2 or not word.isascii())
+            if telling and not any(word in other for other in words):
                 words = [other for other in words if other not in word] + [word]
         return tuple(words)
 
@@ -114,6 +116,8 @@ def shipped() -> Wording:
 def _verdict(totals: Row, stretch: float) -> Verdict:
     gate, low, top, rating, slope = totals
     request = round(0.5 + 0.5 * tanh(gate / 2), 2)
-    as_request = (exp(top) - exp(low)) / (exp(low) + 1 + exp(top))
+    peak = max(low, 0.0, top)
+    low_odds, high_odds, max_odds = exp(low - peak), exp(-peak), exp(top - peak)
+    as_request = (max_odds - low_odds) / (low_odds + high_odds + max_odds)
     as_problem = tanh(_RATING_GAIN * (rating + slope * stretch - _MIDDLE_RATING))
     return Verdict(request * as_request + (1 - request) * as_problem, request)

@@ -1,0 +1,150 @@
+"""The router's accuracy and speed, beside LiteLLM's complexity router and length alone.
+
+python -m benchmarks.router                    out-of-fold accuracy on the training data, then speed
+python -m benchmarks.router --unseen FOLDER    the shipped weights on data that they were not fitted on
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+from itertools import combinations
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+
+from dsh_notebook.effort.router import Router
+from training import corpus, crossval, figures
+
+LITELLM_LEVELS = {"SIMPLE": 0, "MEDIUM": 1, "COMPLEX": 2, "REASONING": 2}
+REPEATS = 5
+COLD_START = """
+from time import perf_counter
+started = perf_counter()
+from dsh_notebook.effort import router, wording
+imported = perf_counter()
+wording.shipped()
+loaded = perf_counter()
+router.Router().route("找出 df 里的异常值")
+print(imported - started, loaded - imported, perf_counter() - loaded)
+"""
+
+
+def litellm_classifier():
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # or the import fetches a price list
+    from litellm.router_strategy.complexity_router.complexity_router import ComplexityRouter
+
+    return ComplexityRouter("benchmark", None).classify
+
+
+def routed(scores):
+    return np.array(scores), np.array([corpus.LABELS.index(Router().level_of(score)) for score in scores])
+
+
+def by_litellm(examples, classify):
+    verdicts = [classify(example.text) for example in examples]
+    return np.array([v[1] for v in verdicts]), np.array([LITELLM_LEVELS[v[0].value] for v in verdicts])
+
+
+def by_length(examples, labels, kinds):
+    """UTF-8 bytes, cut for each kind of text where that does best on these very rows, which flatters it."""
+    sizes = np.array([len(example.text.encode("utf-8")) for example in examples])
+    levels = np.zeros(len(examples), dtype=int)
+    for members in (kinds == kind for kind in np.unique(kinds)):
+        cuts = combinations(np.quantile(sizes[members], np.linspace(0.05, 0.95, 19)), 2)
+        candidates = (np.digitize(sizes[members], cut) for cut in cuts)
+        levels[members] = max(candidates, key=lambda found: figures.balanced_accuracy(labels[members], found))
+    return sizes, levels
+
+
+def print_accuracy(examples, ours, classify):
+    labels, kinds, sources = (
+        np.array([getattr(example, name) for example in examples]) for name in ("level", "kind", "source")
+    )
+    requests, problems = kinds == "request", kinds == "problem"
+    unread = requests & np.array([crossval.is_unread(example) for example in examples])
+    tricky = sources == "tricky"
+
+    def measures(scores, levels):
+        def of(figure, rows, values=levels):
+            return figure(labels[rows], values[rows])
+
+        return {
+            "Requests: balanced accuracy": of(figures.balanced_accuracy, requests),
+            "  the unread half": of(figures.balanced_accuracy, unread),
+            "  misleading words or length": of(figures.balanced_accuracy, tricky),
+            "Requests: max sent to low": of(figures.max_sent_to_low, requests),
+            "Problems: balanced accuracy": of(figures.balanced_accuracy, problems),
+            "Problems: max sent to low": of(figures.max_sent_to_low, problems),
+            "Problems: pairs right, pooled": of(figures.pairs_ranked_right, problems, scores),
+            "  within a source": figures.pairs_within_sources(
+                labels[problems], scores[problems], sources[problems]
+            ),
+        }
+
+    routers = ours | {"LiteLLM": by_litellm(examples, classify), "length": by_length(examples, labels, kinds)}
+    columns = [measures(*result) for result in routers.values()]
+    print(f"{requests.sum():,} requests ({tricky.sum()} misleading) and {problems.sum():,} problems")
+    print(" " * 32 + "".join(f"{name:>16}" for name in routers))
+    for measure in columns[0]:
+        print(f"{measure:32}" + "".join(f"{column[measure]:16.3f}" for column in columns))
+
+
+def seconds(function, text):
+    started = perf_counter()
+    function(text)
+    return perf_counter() - started
+
+
+def print_speed(examples, classify):
+    route = Router().route
+    routers = (route, classify, lambda text: len(text.encode("utf-8")))
+    print(f"\n{'Median time, µs':32}{'ours':>16}{'LiteLLM':>16}{'length':>16}{'ours / LiteLLM':>16}")
+    for kind in ("request", "problem"):
+        texts = [example.text for example in examples if example.kind == kind]
+        # The routers take turns, so that a busy moment slows them alike.
+        passes = [
+            [statistics.median(seconds(f, text) for text in texts) for f in routers] for _ in range(REPEATS)
+        ]
+        ours, theirs, length = np.median(passes, axis=0) * 1e6
+        print(f"{kind + 's':32}{ours:16.0f}{theirs:16.0f}{length:16.1f}{ours / theirs:16.2f}")
+
+    pieces = ("Find the bug. ", "找出死锁的原因。", "1,2,3\n", "x", " ", '"', "“")
+    prompts = (piece * (10_000_000 // len(piece.encode("utf-8"))) for piece in pieces)
+    slowest = max(statistics.median(seconds(route, prompt) for _ in range(REPEATS)) for prompt in prompts)
+    print(f"\nThe slowest of {len(pieces)} prompts of 10 MB: {slowest * 1e3:.1f} ms")
+
+    starts = [
+        subprocess.check_output([sys.executable, "-X", "utf8", "-c", COLD_START]) for _ in range(REPEATS)
+    ]
+    imports, weights, first = np.median([list(map(float, start.split())) for start in starts], axis=0) * 1e3
+    print(f"A new process: imports {imports:.0f} ms, weights {weights:.0f} ms, first decision {first:.0f} ms")
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--data", type=Path, default=corpus.DATA, help="the training data")
+    parser.add_argument("--unseen", type=Path, help="another folder with effort/ and requests/")
+    arguments = parser.parse_args()
+
+    examples = corpus.rated(arguments.unseen or arguments.data)
+    if arguments.unseen:
+        route = Router().route
+        ours = {"ours": routed([route(example.text).score for example in examples])}
+    else:
+        splits = {"new groups": crossval.folds_by_group, "new sources": crossval.folds_by_source}
+        ours = {
+            name: routed(crossval.out_of_fold_scores(examples, split(examples)))
+            for name, split in splits.items()
+        }
+    classify = litellm_classifier()
+    print_accuracy(examples, ours, classify)
+    print_speed(examples, classify)
+
+
+if __name__ == "__main__":
+    main()
