@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from dsh_notebook import DeepSeek
-from dsh_notebook.api import transport
+from dsh_notebook.api import retries
 from dsh_notebook.api.providers import PROVIDERS
 from dsh_notebook.chat.default import default_client
 from tests.support.server import KEY, loopback
@@ -40,7 +40,7 @@ def server(monkeypatch):
 @pytest.fixture
 def client(server, monkeypatch):
     """A client of that server, which retries without waiting."""
-    monkeypatch.setattr(transport, "_backoff", lambda state: 0.01)
+    monkeypatch.setattr(retries, "_backoff", lambda state: 0.01)
     client = DeepSeek()
     yield client
     client.close()

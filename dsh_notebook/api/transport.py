@@ -7,9 +7,8 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
-
-import tenacity
 
 from ..errors import APIError, Interrupted
 from .completion import Completion
@@ -17,10 +16,8 @@ from .connection import Connection
 from .providers import Endpoint
 
 TICK_SECONDS = 0.125
-_LONGEST_RETRY_AFTER = 120
 # After the finish reason only a usage chunk can follow, so a server that lingers is not waited for.
 _LINGER_SECONDS = 2.0
-_backoff = tenacity.wait_exponential(0.5, max=10) + tenacity.wait_random(0, 0.25)
 
 
 @dataclass(frozen=True)
@@ -39,6 +36,10 @@ class Listener:
     on_retry: Callable[[APIError, int, float], None] = lambda error, attempt, wait: None
     cancelled: threading.Event = field(default_factory=threading.Event)
 
+    def pause(self, seconds: float = TICK_SECONDS) -> None:
+        if self.cancelled.wait(seconds):
+            raise Interrupted
+
 
 class Transport:
     def __init__(self) -> None:
@@ -54,31 +55,16 @@ class Transport:
     ) -> Completion:
         """The finished completion. When this raises, the last tick has seen all that arrived."""
         encoded = json.dumps(body, ensure_ascii=False).encode("utf-8", "replace")
+        attempt = partial(self._attempt, endpoint, encoded, patience, listener)
+        try:
+            return attempt()
+        except APIError as error:
+            from .retries import retry_after
 
-        def error_of(state: tenacity.RetryCallState) -> Any:
-            return state.outcome and state.outcome.exception()
-
-        def sleep(seconds: float) -> None:
-            until = time.monotonic() + seconds
-            while (left := until - time.monotonic()) > 0:
-                if listener.cancelled.wait(min(left, TICK_SECONDS)):
-                    raise Interrupted
-
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_worth_retrying),
-            stop=tenacity.stop_after_attempt(patience.retries + 1),
-            wait=lambda state: max(_backoff(state), error_of(state).retry_after),
-            before_sleep=lambda state: listener.on_retry(
-                error_of(state), state.attempt_number, state.upcoming_sleep
-            ),
-            sleep=sleep,
-            reraise=True,
-        )
-        return retrying(self._attempt, endpoint, encoded, patience, listener)
+            return retry_after(error, attempt, patience.retries, listener.on_retry, listener.pause)
 
     def _attempt(self, endpoint: Endpoint, body: bytes, patience: Patience, listener: Listener) -> Completion:
-        if listener.cancelled.is_set():
-            raise Interrupted
+        listener.pause(0)
         idle = self._idle[endpoint.origin]
         try:
             connection = idle.pop()
@@ -114,8 +100,7 @@ def _follow(connection: Connection, completion: Completion, patience: Patience, 
             connection.news.clear()
         if connection.ended:
             return
-        if listener.cancelled.is_set():
-            raise Interrupted
+        listener.pause(0)
         if completion.tokens_seen != seen:
             seen, since = completion.tokens_seen, time.monotonic()
         waited = time.monotonic() - since
@@ -132,10 +117,6 @@ def _follow(connection: Connection, completion: Completion, patience: Patience, 
                 f"The stream went silent for {patience.silence:g} s. Run it again, or raise silence_timeout."
             )
         listener.on_tick(completion)
-
-
-def _worth_retrying(error: BaseException) -> bool:
-    return isinstance(error, APIError) and error.retry and error.retry_after <= _LONGEST_RETRY_AFTER
 
 
 def _close_all(idle: dict[str, list[Connection]]) -> None:

@@ -32,8 +32,10 @@ class Keyring:
         name = endpoint.key_variable
         if key := self._given.get(_owner(endpoint)):
             return key, "memory"
+        if not name or os.getenv(name) == "":  # As with dotenv, an empty variable overrides the file.
+            return None, ""
         for source, read in (("the environment", os.getenv), (".env", _from_dotenv), ("Colab", _from_colab)):
-            if name and (key := Secret(read(name) or "")):
+            if key := Secret(read(name) or ""):
                 return _checked(key, f"{name} in {source}"), f"{name} in {source}"
         return None, ""
 

@@ -67,12 +67,16 @@ def login(shell: Any, client: DeepSeek, argument: str) -> None:
 
 
 def demo(shell: Any, client: DeepSeek, argument: str) -> None:
-    """demo [off]: play scripted replies from a local server, with no key"""
+    """demo [off|auto]: play scripted replies from a local server; auto does so only if there is no key"""
     from .demo_mode import start_demo, stop_demo
 
-    if argument not in ("", "off"):
-        raise UsageError("Write `%dsh demo` or `%dsh demo off`.")
-    print(stop_demo(client) if argument else start_demo(client))
+    if argument not in ("", "off", "auto"):
+        raise UsageError("Write `%dsh demo`, `%dsh demo off` or `%dsh demo auto`.")
+    endpoint = client.live_endpoint() if argument == "auto" else None
+    if endpoint and (not endpoint.provider.hosted or client.keyring.find(endpoint)[0]):
+        print(stop_demo(client), f"Requests go to {endpoint.origin}.")
+    else:
+        print(stop_demo(client) if argument == "off" else start_demo(client))
 
 
 def explain(shell: Any, client: DeepSeek, argument: str) -> None:

@@ -29,7 +29,9 @@ def _complete_flags(shell: Any, event: Any) -> list[str]:
 
 
 def _complete_commands(shell: Any, event: Any) -> list[str]:
-    options = {"%dsh": list(COMMANDS), "demo": ["off"], "chat": ["--reset"]}.get(_previous_word(event))
+    options = {"%dsh": list(COMMANDS), "demo": ["off", "auto"], "chat": ["--reset"]}.get(
+        _previous_word(event)
+    )
     if not options:
         raise TryNext
     return options

@@ -34,7 +34,7 @@ def test_the_demo_plays_what_it_lists_marked_as_scripted_and_declines_the_rest(s
         assert "kept in the original" not in run.shown()
     assert "no script" in kernel.run("%deepseek something else").traceback[0]
     assert not server.requests and not (tmp_path / "home").exists()
-    kernel.run("%dsh demo off")
+    assert "Requests go to" in kernel.run("%dsh demo auto").printed
     assert not kernel.run("%deepseek -c more").ok
     assert "scripted" not in kernel.run(listed_prompts()[0]).shown()
 
