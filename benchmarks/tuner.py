@@ -1,22 +1,22 @@
-"""The tuner beside the usual recipe, in real kernels: `python benchmarks/tuner.py`.
+"""The tuner beside the usual recipe, in real kernels: `python -m benchmarks.tuner`.
 
 A frame is timed as a browser meets it, from sending a slider's new value to the kernel falling idle.
 The recipe is `ipywidgets.interact`, re-scoring in a loop, and a new pyplot figure of the same two charts.
 """
 
-import ast
 import math
-import os
 import statistics
-import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import psutil
-from jupyter_client.manager import start_new_kernel
+
+from tests.support.kernel import PATIENCE, started_kernel
 
 FRAMES = 40
 SETUP = """
+import gc, threading
 from itertools import cycle
 import dsh_notebook as dsh
 samples = dsh.load_tasks()
@@ -50,72 +50,54 @@ def redraw(low_threshold=0.3, wording_weight=0.3):
 sliders = {slider.description: slider for slider in redraw.widget.children[:2]}
 """
 CENSUS = """(
-    __import__("gc").collect() * 0 + __import__("threading").active_count(),
-    sum(type(each).__name__ == "Figure" for each in __import__("gc").get_objects()),
+    gc.collect() * 0 + threading.active_count(),
+    sum(type(each).__name__ == "Figure" for each in gc.get_objects()),
     len(get_ipython().kernel.comm_manager.comms),
 )"""
 
 
-class Kernel:
-    def __init__(self, manager, client):
-        self.client = client
-        self.process = psutil.Process(manager.provisioner.pid)
-
-    def until_idle(self, request):
-        """The messages that a request causes."""
-        while True:
-            message = self.client.get_iopub_msg(timeout=300)
-            if message["parent_header"].get("msg_id") == request:
-                if message["msg_type"] == "error":
-                    raise RuntimeError(message["content"]["evalue"])
-                if message["content"].get("execution_state") == "idle":
-                    return
-                yield message
-
-    def run(self, source, **metadata):
-        request = self.client.session.msg(
-            "execute_request", {"code": source, "silent": False}, metadata=metadata
-        )
-        self.client.shell_channel.send(request)
-        return self.until_idle(request["header"]["msg_id"])
-
-    def value(self, expression):
-        [result] = [message for message in self.run(expression) if message["msg_type"] == "execute_result"]
-        return ast.literal_eval(result["content"]["data"]["text/plain"])
-
-    def slide(self, comm, value):
-        """Seconds until the new picture has been sent."""
-        data = {"method": "update", "state": {"value": value}, "buffer_paths": []}
-        request = self.client.session.msg("comm_msg", {"comm_id": comm, "data": data})
-        start = time.perf_counter()
-        self.client.shell_channel.send(request)
-        messages = list(self.until_idle(request["header"]["msg_id"]))
-        seconds = time.perf_counter() - start
-        if not any(each["buffers"] or "image/png" in each["content"].get("data", {}) for each in messages):
-            raise RuntimeError("The slider drew no picture.")
-        return seconds
+def run(kernel, source):
+    done = kernel.run(source, cell="the same cell")
+    if not done.ok:
+        raise RuntimeError("\n".join(done.traceback))
+    return done
 
 
 @contextmanager
 def kernel_with(size):
-    with tempfile.TemporaryDirectory() as home:
-        manager, client = start_new_kernel(env=os.environ | {"IPYTHONDIR": home, "DSH_NOTEBOOK_HOME": home})
-        try:
-            kernel = Kernel(manager, client)
-            list(kernel.run(SETUP.format(size=size)))
-            yield kernel
-        finally:
-            client.stop_channels()
-            manager.shutdown_kernel(now=True)
+    with started_kernel() as kernel:
+        run(kernel, SETUP.format(size=size))
+        yield kernel
+
+
+def slide(kernel, comm, value):
+    """Seconds until the new picture has been sent."""
+    data = {"method": "update", "state": {"value": value}, "buffer_paths": []}
+    request = kernel.client.session.msg("comm_msg", {"comm_id": comm, "data": data})
+    start, drawn = time.perf_counter(), False
+    kernel.client.shell_channel.send(request)
+    while True:
+        message = kernel.client.get_iopub_msg(timeout=PATIENCE)
+        if message["parent_header"].get("msg_id") == request["msg_id"]:
+            drawn |= bool(message["buffers"]) or message["msg_type"] == "display_data"
+            if message["content"].get("execution_state") == "idle":
+                break
+    if not drawn:
+        raise RuntimeError("The slider drew no picture.")
+    return time.perf_counter() - start
 
 
 def open_large(kernel):
-    start, peak, progress = time.perf_counter(), 0, False
-    for message in kernel.run(TUNER):
-        peak = max(peak, kernel.process.memory_info().rss)
-        progress |= "Reading tasks" in message["content"].get("text", "")
+    process = psutil.Process(kernel.manager.provisioner.pid)
+    start, peak = time.perf_counter(), 0
+    with ThreadPoolExecutor(1) as pool:
+        opening = pool.submit(run, kernel, TUNER)
+        while not opening.done():
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.01)
+    progress = "Reading tasks" in opening.result().printed
     print(f"Opening 100,000 tasks: {time.perf_counter() - start:.1f} s, progress shown: {progress}")
-    return peak
+    print(f"  the whole kernel at its peak: {peak / 1e6:.0f} MB; limit 300")
 
 
 def compare_frames(kernels, name, middle):
@@ -123,7 +105,7 @@ def compare_frames(kernels, name, middle):
     # Interleaved, so that a busy machine slows all three alike.
     values = [round(middle + 0.01 * (frame - FRAMES / 2) + 0.005, 3) for frame in range(FRAMES)]
     frames = [
-        [kernel.slide(comm, value) for kernel, comm in zip(kernels, comms, strict=True)] for value in values
+        [slide(kernel, comm, value) for kernel, comm in zip(kernels, comms, strict=True)] for value in values
     ]
     columns = [sorted(1000 * seconds for seconds in column) for column in zip(*frames, strict=True)]
     recipe, small, large = map(statistics.median, columns)
@@ -140,20 +122,18 @@ def count_leaks(kernel):
     counts = []
     for runs in (1, 99):
         for _ in range(runs):
-            list(kernel.run(TUNER, cellId="the same cell"))
+            run(kernel, TUNER)
         counts.append(kernel.value(CENSUS))
     print(f"Threads, figures and comms after 1 run of a tuner's cell: {counts[0]}; after 100: {counts[1]}")
 
 
 def main():
     with kernel_with(1000) as recipe, kernel_with(1000) as small, kernel_with(100_000) as large:
-        list(recipe.run(RECIPE))
-        list(small.run(TUNER))
-        peak = open_large(large)
+        run(recipe, RECIPE)
+        run(small, TUNER)
+        open_large(large)
         compare_frames([recipe, small, large], "low_threshold", 0.3)
         compare_frames([recipe, small, large], "wording_weight", 0.4)
-        peak = max(peak, large.process.memory_info().rss)
-        print(f"The whole kernel with 100,000 tasks: {peak / 1e6:.0f} MB; limit 300")
     with kernel_with(300) as kernel:
         count_leaks(kernel)
 

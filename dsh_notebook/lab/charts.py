@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyBboxPatch, Patch, PathPatch, Rectangle
 from matplotlib.path import Path
@@ -23,11 +22,11 @@ if TYPE_CHECKING:
     from .metrics import Evaluation
 
 _SIZE = 9
-_FAINT = to_rgba(INK, 0.25)
 
 
 class Chart(ABC):
     size = (7.0, 3.0)
+    _notice_height = 1.05
 
     def __init__(self, ax: Axes, evaluation: "Evaluation", language: str) -> None:
         self.ax = ax
@@ -49,15 +48,17 @@ class Chart(ABC):
 
             ax = pyplot.subplots(figsize=cls.size, layout="constrained")[1]
         chart = cls(ax, evaluation, language)
-        chart.mark_if_scripted(evaluation, height=-0.32)
+        chart.mark_if_scripted(evaluation)
         if title:
             ax.set_title(chart._say.drawable(title), pad=22, **chart._style).set_fontsize(_SIZE + 2)
         return ax
 
-    def mark_if_scripted(self, evaluation: "Evaluation", height: float) -> None:
+    def mark_if_scripted(self, evaluation: "Evaluation") -> None:
         if isinstance(evaluation.tasks, Sweep) and evaluation.tasks.scripted:
             notice = self._say("scripted replies, not a real model")
-            self._text(0, height, notice, transform=self.ax.transAxes, ha="left", color=WARNING)
+            self._text(
+                0.01, self._notice_height, notice, transform=self.ax.transAxes, ha="left", color=WARNING
+            )
 
     @abstractmethod
     def _frame(self, evaluation: "Evaluation") -> None: ...
@@ -74,7 +75,7 @@ class Chart(ABC):
         self.ax.set_ylabel(y, **self._style)
 
     def _rule(self) -> None:
-        self.ax.grid(axis="y", color=_FAINT, linewidth=0.5)
+        self.ax.grid(axis="y", color=INK, alpha=0.25, linewidth=0.5)
         self.ax.set_axisbelow(True)
 
     def _legend(self, handles: list[Any], **place: Any) -> None:
@@ -83,6 +84,8 @@ class Chart(ABC):
 
 class ScoreChart(Chart):
     """A stacked histogram of scores by label, over the three bands."""
+
+    _notice_height = 0.95  # the shares are above the axes
 
     def _frame(self, evaluation: "Evaluation") -> None:
         ax, say, across = self.ax, self._say, self.ax.get_xaxis_transform()

@@ -91,10 +91,10 @@ class Columns:
                 found[role] = places[0]
         return found
 
-    def likeness(self, row: Sequence[object]) -> tuple[int, int]:
-        """How much a row looks like the header. A title such as "Tasks" loses to a fuller row."""
+    def likeness(self, row: Sequence[object]) -> tuple[int, bool]:
+        """How much a row looks like the header. A title such as "Tasks" stands alone in its row."""
         found = self.find(row)
-        return (len(found), sum(map(bool, map(_cell, row)))) if "text" in found else (0, 0)
+        return (len(found), sum(map(bool, map(_cell, row))) > 1) if "text" in found else (0, False)
 
     def from_rows(self, rows: Iterable[Row]) -> list[Task]:
         """Tasks from a table whose header is among its first rows."""

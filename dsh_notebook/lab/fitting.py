@@ -161,6 +161,7 @@ def _refit(start: Router, features: Floats, labels: Integers, under_cost: float)
 
 
 def adjusted(router: Router, **changes: Any) -> Router:
-    """A tuned copy, whose `off_threshold` gives way to a lower `low_threshold`."""
+    """A tuned copy: no longer named after its file, and with `off_threshold` kept under `low_threshold`."""
     low = changes.get("low_threshold", router.low_threshold)
-    return router.replace(off_threshold=router.off_threshold and min(router.off_threshold, low), **changes)
+    off = router.off_threshold and min(router.off_threshold, low)
+    return router.replace(off_threshold=off, name="", **changes)

@@ -23,7 +23,7 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 
 def read_plain(text: str, path: Path, columns: Columns) -> list[Task]:
     """A task on each line, unless this is the tab-separated .txt that Excel saves."""
-    if _header_likeness(text, "\t", columns)[1] > 1:
+    if _header_likeness(text, "\t", columns)[1]:
         return read_delimited(text, path, columns)
     return columns.from_records((f"{path.name}, line {number}", line) for number, line in _lines(text))
 
@@ -68,9 +68,9 @@ def _reader(text: str, delimiter: str, **options: Any) -> Any:
     )
 
 
-def _header_likeness(text: str, delimiter: str, columns: Columns) -> tuple[int, int]:
+def _header_likeness(text: str, delimiter: str, columns: Columns) -> tuple[int, bool]:
     rows = islice(filter(any, _reader(text[:100_000], delimiter)), HEADER_WITHIN)
-    return max(map(columns.likeness, rows), default=(0, 0))
+    return max(map(columns.likeness, rows), default=(0, False))
 
 
 def _is_quoted(text: str) -> bool:

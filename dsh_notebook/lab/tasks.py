@@ -1,7 +1,7 @@
 """`load_tasks`: from any source of tasks to `Tasks`."""
 
+import os
 from collections.abc import Iterable, Mapping
-from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -48,7 +48,7 @@ def load_tasks(
         tasks = Tasks(_read_file(_SAMPLES, columns, "utf-8", None), "the model-labelled samples")
     elif isinstance(source, str) and source == "log":
         tasks = Tasks(_read_call_log(), "your call log")
-    elif isinstance(source, str | PathLike):
+    elif isinstance(source, str | os.PathLike):
         tasks = _read_file(Path(source).expanduser(), columns, encoding, sheet)
     else:
         tasks = Tasks(_read_object(source, columns))
@@ -59,7 +59,7 @@ def load_tasks(
 
 def _read_file(path: Path, columns: Columns, encoding: str | None, sheet: str | None) -> Tasks:
     suffix = path.suffix.lower()
-    if path.is_dir() or dsh_logs.is_log(path):
+    if os.path.isdir(path) or dsh_logs.is_log(path):  # noqa: PTH112 (Path.is_dir raises on a long name)
         tasks = dsh_logs.read_logs(path)
     elif suffix in (".xlsx", ".xlsm"):
         tasks = task_files.read_workbook(path, columns, sheet)

@@ -9,18 +9,15 @@ from dsh_notebook.lab.fitting import _folds, fit_with_report
 from dsh_notebook.lab.task import LABELS
 
 
-def labelled_by(router):
-    return dsh.load_tasks([(task.text, router.route(task.text).level) for task in dsh.load_tasks()])
-
-
 def test_fit_recovers_another_routers_taste(capsys):
-    shipped = dsh.Router()
-    tasks = labelled_by(shipped.replace(base_score=shipped.base_score - 0.12, high_threshold=0.5))
+    shipped = dsh.evaluate(dsh.Router())
+    low, high = np.quantile(shipped.scores, [0.5, 0.8])
+    levels = dsh.evaluate(dsh.Router(low, high)).levels
+    tasks = dsh.load_tasks(zip((task.text for task in shipped.tasks), levels, strict=True))
     router = dsh.fit(tasks)
     assert type(router) is dsh.Router
-    assert (
-        dsh.evaluate(router, tasks).balanced_accuracy > 0.93 > dsh.evaluate(shipped, tasks).balanced_accuracy
-    )
+    before, after = (dsh.evaluate(each, tasks).balanced_accuracy for each in (shipped.router, router))
+    assert after > before + 0.05
     assert "cross-validated" in capsys.readouterr().out
     assert dsh.fit(tasks, quiet=True) == router
     assert not capsys.readouterr().out

@@ -78,6 +78,10 @@ def test_plain_lines_keep_their_commas_and_line_separators(read):
     assert [task.text for task in read("tasks.txt", "a, b\r\n\r\nc\u2028d\n")] == ["a, b", "c\u2028d"]
 
 
+def test_a_cell_that_reads_like_a_column_name_is_not_the_header(read):
+    assert read("t.csv", ",text,kind\n0,a,question\n1,éé,other\n") == [Task("a"), Task("éé")]
+
+
 def test_excels_unicode_text_is_a_table(read):
     assert read("tasks.txt", "任务\t难度\r\n改名\t低\r\n", "utf-16") == [Task("改名", "low")]
 
@@ -139,6 +143,8 @@ def test_a_bad_file_is_refused_by_line(read, name, content, message):
 def test_other_refusals(read, monkeypatch):
     with pytest.raises(InputError, match="Check the path"):
         dsh.load_tasks("missing.csv")
+    with pytest.raises(InputError, match="Check the path"):
+        dsh.load_tasks("a prompt rather than a path " * 20)
     with pytest.raises(InputError, match="no column called grade"):
         dsh.load_tasks(RECORDS, label="grade")
     with pytest.raises(InputError, match="not text in ascii"):

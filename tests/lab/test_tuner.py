@@ -96,7 +96,7 @@ def test_keywords_are_editable_and_any_prompt_can_be_tried():
 
 def test_relabelling_changes_that_task_and_the_figures():
     tasks = dsh.load_tasks()
-    tuner = dsh.tune(tasks)
+    tuner = dsh.tune(tasks, router=dsh.Router(0.9, 0.95))
     tuner.review.forward.click()
     position, before = tuner.review.positions[1], tuner.evaluation
     assert position == before.misroutes()[6]

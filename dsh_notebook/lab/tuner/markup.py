@@ -41,7 +41,7 @@ def tiles(now: Evaluation, default: Evaluation) -> str:
 
     def tile(name: str, read: Callable[[Evaluation], float | None], better: int) -> str:
         value, usual = read(now), read(default)
-        points = 0 if value is None or usual is None else round(100 * (value - usual), 1)
+        points = 0 if value is None or usual is None else round(100 * value, 1) - round(100 * usual, 1)
         tone = "flat" if not better else "good" if points * better > 0 else "bad"
         change = f'<span class="dsh-{tone}">{points:+.1f}</span>' if points else ""
         figures = block("figure", percent(value), change), block("quiet", f"default {percent(usual)}")

@@ -51,7 +51,7 @@ class Picture:
                 )
                 for kind, (x, y, w, h) in places.items()
             ]
-            self.charts[-1].mark_if_scripted(evaluation, height=1.05)
+            self.charts[-1].mark_if_scripted(evaluation)
         self._moving = [artist for chart in self.charts for artist in chart.moving]
         for artist in self._moving:
             artist.set_animated(True)

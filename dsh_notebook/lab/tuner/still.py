@@ -38,12 +38,7 @@ class Still:
         update_display(self._bundle(), raw=True, display_id=self.token)
 
     def _bundle(self) -> dict[str, str]:
-        source = "data:image/png;base64," + base64.b64encode(self._png).decode()
-        picture = (
-            f'<img src="{source}" width="720" alt="Scores of the tasks, and the levels they are sent to">'
-        )
-        text = escape(self._text)
-        return {
-            "text/html": f'<div class="{self.token}">{picture}<pre>{text}</pre></div>',
-            "text/plain": self._text,
-        }
+        png = base64.b64encode(self._png).decode()
+        picture = f'<img src="data:image/png;base64,{png}" width="720" alt="The tuner\'s charts">'
+        html = f'<div class="{self.token}">{picture}<pre>{escape(self._text)}</pre></div>'
+        return {"text/html": html, "image/png": png, "text/plain": self._text}
