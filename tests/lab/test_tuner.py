@@ -102,7 +102,7 @@ def test_relabelling_changes_that_task_and_the_figures():
     assert position == before.misroutes()[6]
     tuner.review.menus[1].value = before.levels[position]
     assert [index for index, task in enumerate(tasks) if task != tuner.tasks[index]] == [position]
-    assert tuner.evaluation.balanced_accuracy > before.balanced_accuracy
+    assert tuner.evaluation.confusion.trace() == before.confusion.trace() + 1
     assert position not in tuner.review.positions
 
 
