@@ -70,7 +70,9 @@ _ROUTINE = {
         接口, 组件, 元件, 中间件, 装饰器, 支持, 支援, 功能, 工具, 封装, 校验, 模块, 页面""",
     "refactoring": """
         refactor, rewrite, extract, restructure, consolidate, simplify, port, migrate, integrate,
-        vectorize, vectorise, type hints, error handling, 重构, 改写, 重写, 提取, 抽取, 抽出, 合并, 精简,
+        vectorize, vectorise, type hints, error handling, to python, to rust, to java, to javascript,
+        to typescript, to c++, to julia, 成 python, 成 rust, 成 java, 成 go, 成 c++,
+        重构, 改写, 重写, 提取, 抽取, 抽出, 合并, 精简,
         简化, 移植, 迁移, 集成, 接入, 整合, 改造, 完善, 改进, 向量化""",
     "tests": """
         unit test, a test, tests for, test for, test case, add tests, write tests, integration test,
