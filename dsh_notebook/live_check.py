@@ -50,6 +50,8 @@ class LiveCheck:
         reply = self._ask("In one sentence, why is the sky blue?")
         yield "an English question gets Chinese reasoning", _is_chinese(reply.reasoning)
         yield "an English question gets an English answer", not _is_chinese(reply.text)
+        reply = self._ask("In one sentence, why is the sea salty?", effort="off")
+        yield "with thinking off, steering stays out of the answer", "好的" not in reply.text
 
     def translation(self) -> Findings:
         reply = self._ask("Is 221 prime? Think in English.", steering="off", translate=True)

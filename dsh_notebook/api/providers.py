@@ -82,6 +82,12 @@ class Endpoint:
         return f"{parts.scheme}://{parts.netloc}".lower()
 
     @property
+    def needs_key(self) -> bool:
+        """A hosted provider does, and so does any server for which the user has named a variable."""
+        name = self.key_variable
+        return bool(name) and (self.provider.hosted or name != self.provider.key_variable)
+
+    @property
     def at_home(self) -> bool:
         """Whether this is a hosted provider's own server."""
         return self.provider.hosted and self.origin == Endpoint(self.provider, self.provider.base_url).origin

@@ -6,22 +6,17 @@ import time
 from collections import deque
 from typing import Any
 
-from tqdm import tqdm
-
 from ..api.transport import TICK_SECONDS
 from ..errors import AccountError, DeepSeekError, InputError, Interrupted
 from .budget import Budget
 from .events import Event, Retrying
 from .executions import running_cells
 from .pipeline import find_stored, send
+from .progress import ProgressBar
 from .replies import Replies
 from .reply import Reply
 from .request import Request
 from .session import DeepSeekSession
-
-
-class _Bar(tqdm):  # type: ignore[type-arg]
-    monitor_interval = 0  # Otherwise tqdm leaves a thread behind.
 
 
 class BatchRun:
@@ -48,7 +43,9 @@ class BatchRun:
         ]
         # In a notebook, stderr is drawn as a warning.
         file = sys.stdout if running_cells() else sys.stderr
-        with _Bar(total=len(self._requests), unit="reply", ncols=100, disable=not progress, file=file) as bar:
+        with ProgressBar(
+            total=len(self._requests), unit="reply", ncols=100, disable=not progress, file=file
+        ) as bar:
             try:
                 for thread in threads:
                     thread.start()

@@ -1,22 +1,19 @@
 """The default client, and the functions that use it."""
 
-from collections.abc import Iterable
-from functools import cache
+import inspect
+from collections.abc import Callable
+from functools import cache, wraps
 from typing import Any
 
 from ..effort.decision import Decision
 from ..effort.signals import Messages
+from ..text.keys import Secret
 from .client import DeepSeek
 
 
 @cache
 def default_client() -> DeepSeek:
     return DeepSeek()
-
-
-def configure(**settings: Any) -> None:
-    """Change the settings of the magics and of these functions. `%config DeepSeek` lists them."""
-    default_client().configure(**settings)
 
 
 def route(
@@ -27,13 +24,19 @@ def route(
     return decision
 
 
-def ask(prompt: str, **options: Any) -> Any:
-    return default_client().ask(prompt, **options)
+def _on_default_client(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def function(*arguments: Any, **options: Any) -> Any:
+        # Wrapped at once, because a verbose traceback prints this frame's variables.
+        options["api_key"] = Secret.of(options.get("api_key"))
+        return method(default_client(), *arguments, **options)
+
+    _self, *parameters = inspect.signature(method).parameters.values()
+    function.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    function.__module__, function.__qualname__ = __name__, method.__name__
+    return function
 
 
-def ask_many(prompts: Iterable[Any], **options: Any) -> Any:
-    return default_client().ask_many(prompts, **options)
-
-
-for _function, _method in ((ask, DeepSeek.ask), (ask_many, DeepSeek.ask_many)):
-    _function.__doc__ = _method.__doc__
+ask = _on_default_client(DeepSeek.ask)
+ask_many = _on_default_client(DeepSeek.ask_many)
+configure = _on_default_client(DeepSeek.configure)

@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import linecache
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import Any
 
 from ..text.keys import Blanker
 from .describe_tables import describe_array, describe_pandas, describe_polars
+from .executions import running_shell
 from .images import is_instance
 
 _LONGEST_REPR = 20_000
@@ -37,16 +37,21 @@ def describe(value: Any, blank: Blanker) -> str:
 def _source(value: Any) -> str:
     with suppress(OSError, TypeError):
         return inspect.getsource(value)
-    if inspect.isclass(value) and value.__module__ == "__main__":
-        # inspect cannot find a class that a cell defined, but IPython keeps each cell in linecache.
-        for name, entry in reversed(list(linecache.cache.items())):
-            lines = entry[2] if len(entry) == 4 and entry[1] is None else []
-            if f"class {value.__name__}" in (source := "".join(lines)):
-                for node in ast.walk(ast.parse(source, name)):
-                    if isinstance(node, ast.ClassDef) and node.name == value.__name__:
-                        first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
-                        return "".join(lines[first - 1 : node.end_lineno])
+    if inspect.isclass(value) and value.__module__ == "__main__" and (shell := running_shell()):
+        # inspect cannot find a class that a cell defined.
+        for cell in reversed(shell.history_manager.input_hist_parsed):
+            if f"class {value.__name__}" in cell and (source := _class_in(cell, value.__name__)):
+                return source
     return f"{_ADDRESS.sub('', repr(value))}, whose source is not available.\n{inspect.getdoc(value) or ''}"
+
+
+def _class_in(cell: str, name: str) -> str:
+    with suppress(SyntaxError):
+        for node in ast.walk(ast.parse(cell)):
+            if isinstance(node, ast.ClassDef) and node.name == name:
+                first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
+                return "\n".join(cell.split("\n")[first - 1 : node.end_lineno])
+    return ""
 
 
 def _outline(value: Any, blank: Blanker) -> str:

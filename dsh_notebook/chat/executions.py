@@ -55,9 +55,13 @@ class Cells:
 _WATCHED: WeakKeyDictionary[Any, Cells] = WeakKeyDictionary()
 
 
+def running_shell() -> Any:
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
 def running_cells() -> Cells | None:
     """The cells of the running IPython shell, watched from the first time this is called."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    shell = running_shell()
     if shell is None:
         return None
     if shell not in _WATCHED:

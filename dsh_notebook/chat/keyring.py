@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from ..text.keys import Secret
 
 # Every key that this process has held, so that one client also blanks another's.
 _SEEN: dict[str, Secret] = {}
+_FROM_COLAB: dict[str, Secret] = {}
 
 
 class Keyring:
@@ -34,14 +35,19 @@ class Keyring:
             return key, "memory"
         if not name or os.getenv(name) == "":  # As with dotenv, an empty variable overrides the file.
             return None, ""
-        for source, read in (("the environment", os.getenv), (".env", _from_dotenv), ("Colab", _from_colab)):
-            if key := Secret(read(name) or ""):
+        sources: dict[str, Callable[[str], object]] = {
+            "the environment": os.getenv,
+            ".env": _from_dotenv,
+            "Colab": _from_colab,
+        }
+        for source, read in sources.items():
+            if (source != "Colab" or endpoint.needs_key) and (key := Secret.of(read(name))):
                 return _checked(key, f"{name} in {source}"), f"{name} in {source}"
         return None, ""
 
 
 def known_keys(variables: Iterable[str]) -> list[Secret]:
-    """Keys to blank. Colab is not asked, because each look-up there opens a dialog."""
+    """Keys to blank: those in these variables, and any that has been used."""
     dotenv = _dotenv()
     found = [value for name in variables for value in (os.getenv(name), dotenv.get(name)) if value]
     return [*_SEEN.values(), *map(Secret, found)]
@@ -75,10 +81,11 @@ def _from_dotenv(name: str) -> str | None:
     return _dotenv().get(name)
 
 
-def _from_colab(name: str) -> str | None:
-    if "google.colab" in sys.modules:
+def _from_colab(name: str) -> Secret | None:
+    """Asked once, because each look-up is a round trip to the browser."""
+    if "google.colab" in sys.modules and name not in _FROM_COLAB:
         from google.colab import userdata
 
         with suppress(Exception):  # Colab has an error class each for missing, refused and timed out.
-            return str(userdata.get(name))
-    return None
+            _FROM_COLAB[name] = Secret.of(userdata.get(name))
+    return _FROM_COLAB.get(name)

@@ -18,7 +18,7 @@ _REASONING = (
     "white-space:pre-wrap;overflow-wrap:anywhere;font-size:0.95em;line-height:1.6;opacity:0.8;"
     "border-left:2px solid rgba(128,128,128,0.4);padding-left:0.9em;margin-left:0.3em"
 )
-LEVEL_COLOURS = {"off": "#808080", "low": "#2ea043", "high": "#388bfd", "max": "#db6d28"}
+LEVEL_COLOURS = {"off": "#9aa1ac", "low": "#12a190", "high": "#4c7ff0", "max": "#e07b1a"}
 _TODO_MARKS = {"completed": "✓", "in_progress": "▶", "pending": "○"}
 _TITLE = "思考过程 Reasoning"
 

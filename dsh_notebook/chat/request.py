@@ -18,11 +18,11 @@ from .attachments import Attachment
 from .formats import instruction_for
 from .reply import Reply
 from .session import DeepSeekSession
+from .settings import DEFAULT_ROUTER
 from .status import FIXED, decision_parts
 
 LONGEST_PROMPT = 4_000_000  # characters; more than any model's context holds
 _NOMINAL_SCORES: dict[Level, float] = {"off": 0.0, "low": 0.15, "high": 0.45, "max": 0.8}
-_DEFAULT_ROUTER = Router()
 
 
 @dataclass(repr=False)
@@ -95,6 +95,10 @@ def decide(session: DeepSeekSession, prompt: str, **signals: Any) -> Decision:
     return decision
 
 
+def router_note(router: Router) -> list[str]:
+    return [] if router == DEFAULT_ROUTER else [f"router: {router.name or 'custom'}"]
+
+
 def user_message(session: DeepSeekSession, prompt: str, attachments: Sequence[Attachment] = ()) -> Message:
     text = "\n\n".join([*(attachment.as_text() for attachment in attachments), prompt])
     # Steering is sent at every level, so that routing changes the effort fields and nothing else.
@@ -135,8 +139,8 @@ def build_request(
         options | session.extra_body,
     )
     notes = list(notes)
-    if session.effort == "auto" and session.router != _DEFAULT_ROUTER:
-        notes.append(f"router: {session.router.name or 'custom'}")
+    if session.effort == "auto":
+        notes += router_note(session.router)
     if not sends_effort:
         notes.append("no effort sent: this model has no effort levels")
     request = Request(session, endpoint, decision, body, format=format, notes=notes, **details)

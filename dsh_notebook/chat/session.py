@@ -41,7 +41,7 @@ class DeepSeekSession(DeepSeekSettings):
         self._configure(settings)
 
     def configure(self, **settings: Any) -> None:
-        """Change settings. `api_key` is accepted too, and is kept in memory only."""
+        """Change settings; `%config DeepSeek` lists them. `api_key` is kept in memory only."""
         self._configure(settings)
 
     def using(self, settings: dict[str, Any]) -> Self:
@@ -54,7 +54,7 @@ class DeepSeekSession(DeepSeekSettings):
         return other
 
     def _configure(self, settings: dict[str, Any]) -> None:
-        key = Secret(str(settings.pop("api_key", None) or ""))
+        key = Secret.of(settings.pop("api_key", None))
         self.apply(settings)
         if key:
             self.keyring.give(self.live_endpoint(), key)
@@ -75,7 +75,7 @@ class DeepSeekSession(DeepSeekSettings):
     def unlock(self, endpoint: Endpoint) -> Endpoint:
         key, _ = self.keyring.find(endpoint)
         name = endpoint.key_variable
-        if not key and name and (endpoint.provider.hosted or name != endpoint.provider.key_variable):
+        if not key and endpoint.needs_key:
             raise AccountError(
                 f"No API key, so nothing was sent. Run `%dsh login` or set {name}; `%dsh demo` needs no key."
             )
@@ -102,10 +102,10 @@ class DeepSeekSession(DeepSeekSettings):
         return Store(Path(home) / "store.sqlite")
 
     def blanker(self) -> Blanker:
+        self.keyring.find(self.endpoint())  # A key in Colab's secrets is not known until it is asked for.
         variables = [provider.key_variable for provider in PROVIDERS.values()]
-        return Blanker(
-            known_keys([*variables, *filter(None, (self.api_key_env, self.translate_api_key_env))])
-        )
+        variables += filter(None, (self.api_key_env, self.translate_api_key_env))
+        return Blanker(known_keys(variables))
 
     def price(self, endpoint: Endpoint, model: str) -> Price | None:
         return find_price(endpoint.provider.name, model, self.currency, self.prices)

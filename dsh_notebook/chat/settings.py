@@ -4,6 +4,7 @@ import difflib
 import json
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
 from traitlets import Any as AnyTrait
@@ -19,6 +20,7 @@ from ..errors import InputError
 
 EFFORTS = ("auto", *LEVELS)
 DEFAULT_MODEL = "deepseek-flash"
+DEFAULT_ROUTER = Router()
 _Settings = TypeVar("_Settings", bound=Configurable)
 
 
@@ -137,7 +139,7 @@ class DeepSeekSettings(Configurable):
 
     @default("router")
     def _default_router(self) -> Router:
-        return Router()
+        return DEFAULT_ROUTER
 
     @validate("router")
     def _load_router(self, proposal: Any) -> Router:
@@ -146,13 +148,15 @@ class DeepSeekSettings(Configurable):
             return Router.load(value)
         if not isinstance(value, Router | None):
             raise InputError("router cannot take that value. Give a Router or the path of a router file.")
-        return value or Router()
+        return value or DEFAULT_ROUTER
 
     @validate("store")
     def _check_store(self, proposal: Any) -> Any:
         if not isinstance(proposal.value, bool | str | os.PathLike):
             raise InputError("store cannot take that value. Give a path, True or False.")
-        return proposal.value
+        # Made absolute, so that a later %cd does not start another store.
+        value = proposal.value
+        return value if isinstance(value, bool) or not value else str(Path(value).expanduser().absolute())
 
     @validate("base_url", "translate_base_url")
     def _check_url(self, proposal: Any) -> str:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from math import inf
 
 from ..api.usage import Cost, Usage
 from ..effort.decision import LEVELS, Decision
@@ -9,7 +10,8 @@ from ..text.plain import count
 from .reply import Reply, Step, Translation
 
 FIXED = "fixed effort"
-_SLIGHT = 0.02
+# Every request has a base and some length, so those explain nothing.
+_WORTH_NAMING = {"base": inf, "limit": inf, "length": 0.11}
 
 
 def decision_parts(decision: Decision) -> list[str]:
@@ -17,9 +19,9 @@ def decision_parts(decision: Decision) -> list[str]:
     if [reason.name for reason in decision.reasons] == [FIXED]:
         return [decision.level, FIXED]
     ranked = sorted(decision.reasons, key=lambda reason: -abs(reason.value))
-    main = [each for each in ranked if each.name not in ("base", "limit") and abs(each.value) >= _SLIGHT][:3]
+    main = [each for each in ranked if abs(each.value) >= _WORTH_NAMING.get(each.name, 0.02)][:3]
     reasons = ", ".join(f"{reason.name} {'↑' if reason.value > 0 else '↓'}" for reason in main)
-    score = f"score {decision.score:.2f}" + (f" ({reasons})" if reasons else "")
+    score = f"score {decision.score:.2f} ({reasons or 'middling wording'})"
     return [decision.level, score, *filter(None, [decision.note])]
 
 

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from dsh_notebook.effort.keywords import GROUP_WEIGHTS, OWN_GROUP
-from dsh_notebook.effort.matching import Matcher
-from dsh_notebook.effort.reading import Reading, read
-from dsh_notebook.effort.signals import Signals, is_complaint, is_follow_up
-from dsh_notebook.effort.wording import Wording
+from .keywords import GROUP_WEIGHTS, OWN_GROUP
+from .matching import Matcher
+from .reading import Reading, read
+from .signals import Signals, is_complaint, is_follow_up
+from .wording import Wording
 
 _TODO_SHARE = 0.85
 _COUNTED_ERRORS = 3

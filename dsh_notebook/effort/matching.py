@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from dsh_notebook.effort.tokens import fold, tokenize
+from .tokens import fold, tokenize
 
 
 class Hit(NamedTuple):

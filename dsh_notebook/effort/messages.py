@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from dsh_notebook.errors import InputError
+from ..errors import InputError
 
 Messages = Iterable[Any]
 """Dicts with a `role`, or the OpenAI SDK's message objects."""

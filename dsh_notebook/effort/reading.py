@@ -5,10 +5,10 @@ from itertools import pairwise
 from math import log2
 from typing import NamedTuple
 
-from dsh_notebook.effort.keywords import GROUP_WEIGHTS
-from dsh_notebook.effort.matching import Hit, Matcher
-from dsh_notebook.effort.prose import clip, request_in
-from dsh_notebook.effort.tokens import fold, tokenize
+from .keywords import GROUP_WEIGHTS
+from .matching import Hit, Matcher
+from .prose import clip, request_in
+from .tokens import fold, tokenize
 
 _START, _END, _ETC = "⟨", "⟩", "…"
 _STEM_LETTERS = 5
@@ -46,15 +46,15 @@ class Reading(NamedTuple):
         at = self.folded.find(form)
         return self.typed[at : at + len(form)] if at >= 0 else ""
 
-    def source_of(self, gram: str) -> str:
-        """The words, as typed, that gave a gram."""
+    def span_of(self, gram: str) -> tuple[int, int]:
+        """Where in `typed` a gram came from, or an empty span."""
         tokens = [
             re.escape(token) for token in gram.removesuffix(_ETC).split() if token not in (_START, _END)
         ]
         before = "(?<![a-z_])" if gram.lstrip(_START + " ")[:1].isascii() else ""
         after = "[a-z0-9_]*" if gram.endswith(_ETC) else "(?!(?<=[a-z])[a-z_])"
         found = re.search(before + " *".join(tokens) + after, self.folded)
-        return self.typed[found.start() : found.end()] if found else ""
+        return found.span() if found else (0, 0)
 
 
 def read(text: str, matcher: Matcher) -> Reading:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from dsh_notebook.effort.decision import Reason
-from dsh_notebook.effort.formula import WEIGHTS
-from dsh_notebook.effort.keywords import GROUP_WEIGHTS, OWN_GROUP
-from dsh_notebook.effort.reading import Reading
+from .decision import Reason
+from .formula import WEIGHTS
+from .keywords import GROUP_WEIGHTS, OWN_GROUP
+from .reading import Reading
 
 
 def name_terms(

@@ -14,16 +14,16 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self
 
-from dsh_notebook.effort import formula, validation, wording
-from dsh_notebook.effort.decision import LEVELS, Decision, Level
-from dsh_notebook.effort.features import extract
-from dsh_notebook.effort.keywords import KEYWORDS
-from dsh_notebook.effort.matching import Matcher, matcher_for
-from dsh_notebook.effort.messages import Messages
-from dsh_notebook.effort.reasons import name_terms
-from dsh_notebook.effort.router_file import read_parameters, write_parameters
-from dsh_notebook.effort.signals import Signals, gather, is_complaint, is_follow_up
-from dsh_notebook.errors import InputError
+from ..errors import InputError
+from . import formula, validation, wording
+from .decision import LEVELS, Decision, Level
+from .features import extract
+from .keywords import KEYWORDS
+from .matching import Matcher, matcher_for
+from .messages import Messages
+from .reasons import name_terms
+from .router_file import read_parameters, write_parameters
+from .signals import Signals, gather, is_complaint, is_follow_up
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dsh_notebook.errors import InputError
+from ..errors import InputError
 
 _VERSION_KEY = "dsh_notebook_router"
 _VERSION = 1

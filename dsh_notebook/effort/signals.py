@@ -4,11 +4,11 @@ import re
 from numbers import Integral
 from typing import NamedTuple
 
-from dsh_notebook.effort.decision import LEVELS, Decision, Level
-from dsh_notebook.effort.messages import Messages as Messages
-from dsh_notebook.effort.messages import read_conversation
-from dsh_notebook.effort.tokens import fold
-from dsh_notebook.errors import InputError
+from ..errors import InputError
+from .decision import LEVELS, Decision, Level
+from .messages import Messages as Messages
+from .messages import read_conversation
+from .tokens import fold
 
 # Left as strings for `re` to compile on first use: a conversation's first request needs none of them.
 _GO_ON = (

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
-from dsh_notebook.effort.keywords import KEYWORDS
-from dsh_notebook.errors import InputError
+from ..errors import InputError
+from .keywords import KEYWORDS
 
 _LARGEST = 1000
 

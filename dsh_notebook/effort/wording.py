@@ -6,6 +6,7 @@ which kind the text is, and so how the two are mixed.
 """
 
 import json
+import re
 import struct
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from math import exp, tanh
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from dsh_notebook.effort.reading import Reading
+from .reading import Reading
 
 SHIPPED = Path(__file__).with_name("wording.json")
 BIAS = "bias"
@@ -26,7 +27,9 @@ Row = Sequence[float]
 _PACKED_ROW = struct.Struct("5b")
 # A rating runs from 0 (low) to 2 (max). These place it in -1..1, leaning away from low.
 _MIDDLE_RATING, _RATING_GAIN = 0.87, 2.0
-_WORDS_SHOWN = 6
+_GRAMS_SHOWN = 6
+# Highlighting a comma, "the" or half of 这个 would explain nothing.
+_SAYS_NOTHING = re.compile(r"[\W\d]*|.|[ -~]{2}|the|and|with|[的了么这那个把].|.[的了这那个]", re.IGNORECASE)
 
 
 class Verdict(NamedTuple):
@@ -68,14 +71,15 @@ class Wording:
             # A middling verdict is held in place from both sides, so there any direction counts.
             if effect * wording > 0 or abs(wording) < 0.4:
                 effects.append((-abs(effect), gram))
-        words: list[str] = []
-        for _, gram in sorted(effects)[:_WORDS_SHOWN]:
-            word = reading.source_of(gram)
-            # Highlighting "is" or a comma would explain nothing.
-            telling = any(map(str.isalpha, word)) and (len(word) > 2 or not word.isascii())
-            if telling and not any(word in other for other in words):
-                words = [other for other in words if other not in word] + [word]
-        return tuple(words)
+        # Chinese grams are overlapping pairs of characters, which read as words only once they are joined.
+        joined: list[list[int]] = []
+        for start, end in sorted(reading.span_of(gram) for _, gram in sorted(effects)[:_GRAMS_SHOWN]):
+            if joined and start <= joined[-1][1]:
+                joined[-1][1] = max(joined[-1][1], end)
+            else:
+                joined.append([start, end])
+        words = (reading.typed[start:end] for start, end in joined)
+        return tuple(word for word in words if not _SAYS_NOTHING.fullmatch(word))
 
     def _totals(self, reading: Reading) -> Row:
         known = filter(None, map(self.grams.get, reading.grams))

@@ -5,12 +5,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from ..errors import InputError
+from ..text.decoding import decode
 
 MAX_BYTES = 200_000_000
-_LIKELY_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp950", "cp1252"]
 
 
 def optional_module(name: str, path: Path) -> Any:
@@ -33,18 +31,10 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def _decode(data: bytes) -> str | None:
-    # Prompts are full of code and symbols, which the default threshold takes for a wrong encoding.
-    readings = from_bytes(data, cp_isolation=_LIKELY_ENCODINGS, threshold=10, preemptive_behaviour=False)
-    # Valid UTF-8 is no accident, even where another reading looks more like a language.
-    best = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
-    return None if best is None else str(best)
-
-
 def read_text(path: Path, encoding: str | None) -> str:
     data = read_bytes(path)
     try:
-        text = data.decode(encoding) if encoding else _decode(data)
+        text = data.decode(encoding) if encoding else decode(data)
     except (UnicodeError, LookupError):
         text = None
     if text is None:

@@ -1,7 +1,8 @@
 """Mid-tone colours, which read on a light page and on a dark one: a kernel cannot know the theme."""
 
-from .task import Label
+from ..chat.presentation import LEVEL_COLOURS
+from .task import LABELS, Label
 
 INK = "#757d89"
 WARNING = "#e5484d"
-COLOURS: dict[Label | None, str] = {"low": "#12a190", "high": "#4c7ff0", "max": "#e07b1a", None: "#9aa1ac"}
+COLOURS: dict[Label | None, str] = {label: LEVEL_COLOURS[label or "off"] for label in (*LABELS, None)}

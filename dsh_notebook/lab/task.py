@@ -11,8 +11,8 @@ from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
+from ..chat.progress import ProgressBar
 from ..effort.formula import WEIGHTS
 from ..effort.router import Router
 from ..text.plain import count
@@ -47,12 +47,8 @@ class Task:
         return {"text": self.parent or self.text, "todo": todo, "errors": self.errors}
 
 
-class _Bar(tqdm):  # type: ignore[type-arg]
-    monitor_interval = 0  # tqdm's monitor thread would outlive the bar
-
-
 def _with_progress_bar(tasks: Sequence[Task]) -> Iterable[Task]:
-    return _Bar(tasks, desc="Reading tasks", unit=" tasks", delay=1, leave=False, file=sys.stdout)
+    return ProgressBar(tasks, desc="Reading tasks", unit=" tasks", delay=1, leave=False, file=sys.stdout)
 
 
 class Tasks(Sequence[Task]):

@@ -11,9 +11,9 @@ from IPython.core.error import UsageError
 from ..api.prices import PRICES_READ_ON
 from ..chat.client import DeepSeek
 from ..chat.presentation import answer_bundle
+from ..chat.settings import DEFAULT_ROUTER
 from ..chat.store import Store
 from ..chat.translator import translation_target
-from ..effort.router import Router
 from ..errors import InputError
 from ..text.inert import fence
 from ..text.keys import Secret
@@ -26,7 +26,7 @@ def status(shell: Any, client: DeepSeek, argument: str) -> None:
     """status: the model, server, key, router and store in use"""
     endpoint, store = client.endpoint(), client.current_store()
     _, source = client.keyring.find(endpoint)
-    missing = f"none; run `%dsh login` or set {endpoint.key_variable}" if endpoint.provider.hosted else "none"
+    missing = f"none; run `%dsh login` or set {endpoint.key_variable}" if endpoint.needs_key else "none"
     translator, translate_model = translation_target(client)
     priced = client.price(endpoint, client.model)
     rows = [
@@ -37,7 +37,7 @@ def status(shell: Any, client: DeepSeek, argument: str) -> None:
         ],
         ["key", "none needed" if client.demo else f"from {source}" if source else missing],
         ["effort", client.effort],
-        ["router", repr(client.router) if client.router != Router() else "default"],
+        ["router", repr(client.router) if client.router != DEFAULT_ROUTER else "default"],
         ["steering", client.steering],
         [
             "translation",
@@ -73,7 +73,7 @@ def demo(shell: Any, client: DeepSeek, argument: str) -> None:
     if argument not in ("", "off", "auto"):
         raise UsageError("Write `%dsh demo`, `%dsh demo off` or `%dsh demo auto`.")
     endpoint = client.live_endpoint() if argument == "auto" else None
-    if endpoint and (not endpoint.provider.hosted or client.keyring.find(endpoint)[0]):
+    if endpoint and (not endpoint.needs_key or client.keyring.find(endpoint)[0]):
         print(stop_demo(client), f"Requests go to {endpoint.origin}.")
     else:
         print(stop_demo(client) if argument == "off" else start_demo(client))

@@ -3,6 +3,7 @@
 import re
 
 from ..chat.presentation import Bundle, line_bundle, tint
+from ..chat.request import router_note
 from ..effort.decision import Decision
 from ..effort.router import Router
 from ..text.inert import NO_MATHS, escape_html
@@ -15,7 +16,7 @@ _LONGEST_TEXT = 2000
 def explanation_bundle(text: str, router: Router, effort: str) -> Bundle:
     decision = router.explain(text)
     bands = f"low below {router.low_threshold:.2f}, max from {router.high_threshold:.2f}"
-    notes = [f"router: {router.name or 'custom'}"] * (router != Router())
+    notes = router_note(router)
     notes += [f"not in use: effort is fixed at {effort}"] * (effort != "auto")
     heading = line_bundle([decision.level, f"score {decision.score:.2f}", bands, *notes])
     rows = [[reason.name, f"{reason.value:+.2f}", ", ".join(reason.words)] for reason in decision.reasons]

@@ -1,5 +1,7 @@
 """Hooking into a shell, and out of it again."""
 
+import io
+import sys
 from typing import Any
 
 from ..chat.default import default_client
@@ -13,6 +15,8 @@ def load(shell: Any) -> None:
     client = default_client()
     client.apply_config(shell.config)
     running_cells()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A GBK terminal must not fail on a reply's emoji.
     magics = DeepSeekMagics(shell, client)
     shell.register_magics(magics)
     shell.configurables.append(client)

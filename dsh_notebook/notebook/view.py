@@ -43,6 +43,8 @@ class ReplyView:
         self._answer: _Answer | None = None
 
     def watch(self, event: events.Event) -> None:
+        if isinstance(event, events.Thinking | events.Thought) and self._answer_is_on_top():
+            self._top = Slot()  # Reasoning that began after the answer goes below it.
         match event:
             case events.Started(reply):
                 self._heading, self._format = decision_parts(reply.decision), reply.format
@@ -68,12 +70,13 @@ class ReplyView:
             case events.Finished(reply):
                 self._finish(reply)
 
+    def _answer_is_on_top(self) -> bool:
+        return self._answer is not None and self._answer.slots[0] is self._top
+
     def _next_slot(self) -> Slot:
         return self._top if self._in_top is None else self._tail
 
     def _think(self, settled: str, pending: str) -> None:
-        if self._answer and self._answer.slots[0] is self._top:
-            return  # Reasoning that follows the answer's start waits for its fold.
         start = self._in_top or 0
         if self._answer:  # Translations are still landing, and the answer has the other output.
             self._top.redraw(len(settled) + len(pending), lambda: self._open_fold(settled + pending))

@@ -3,10 +3,13 @@
 from charset_normalizer import from_bytes
 
 # What editors and Excel write for Chinese and English. A wider search misreads short files.
-_LIKELY = ["utf_8", "utf_16", "gb18030", "big5", "cp1252"]
+_LIKELY_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp950", "cp1252"]
 
 
-def decode(content: bytes) -> str | None:
+def decode(data: bytes) -> str | None:
     """The text, or None if it is in none of the likely encodings."""
-    best = from_bytes(content, cp_isolation=_LIKELY).best()
+    # Prompts are full of code and symbols, which the default threshold takes for a wrong encoding.
+    readings = from_bytes(data, cp_isolation=_LIKELY_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    # Valid UTF-8 is no accident, even where another reading looks more like a language.
+    best = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
     return None if best is None else str(best)

@@ -17,6 +17,10 @@ class Secret:
     def __init__(self, value: str) -> None:
         self._value = value.strip()
 
+    @classmethod
+    def of(cls, value: object) -> "Secret":
+        return value if isinstance(value, Secret) else cls(str(value or ""))
+
     def reveal(self) -> str:
         return self._value
 

@@ -19,7 +19,7 @@ _TEXT = re.compile(
     r"|(?<![^\W_])_|_(?![^\W_])|!(?=http)|[!#]\Z|@(?=@)|\A[#+=:-]|(?<=\d)[.)](?=\s|\Z)"
 )
 _LINKABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
-_LIVE_IF_MISREAD = re.compile(r"<[A-Za-z/!?]|!\[|\]\(|^\s*\[.*\]:|```", re.MULTILINE)
+_LIVE_IF_MISREAD = re.compile(r"<[A-Za-z/!?]|!\[|\]\(|^[ \t]*\[.*\]:|```", re.MULTILINE)
 _PLAIN_CODE = re.compile(r"(?!\s)(?:(?!!\[|\]\()[^`<|$\\@])+(?<!\s)")
 # These let a formula load a package, set a style or a link, or assemble a command that does.
 _UNSAFE_TEX = re.compile(

@@ -114,7 +114,7 @@ def _display_maths(state: StateBlock, first: int, limit: int, silent: bool) -> b
 
 def _make_parser() -> MarkdownIt:
     # Link definitions stay text: the answer is drawn in pieces, which could not see each other's.
-    parser = MarkdownIt("js-default").disable("reference")
+    parser = MarkdownIt("js-default", {"maxNesting": 32}).disable("reference")
     parser.inline.ruler.before("escape", "maths", _inline_maths)
     parser.block.ruler.before("table", "maths", _display_maths, {"alt": ["paragraph", "list", "blockquote"]})
     return parser

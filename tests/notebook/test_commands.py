@@ -79,7 +79,7 @@ def test_a_terminal_gets_plain_text_once_and_reads_ipython_config(server, tmp_pa
     profile = tmp_path / "ipython" / "profile_default"
     profile.mkdir(parents=True)
     (profile / "ipython_config.py").write_text("c.DeepSeek.effort = 'max'", encoding="utf-8")
-    server.queue(stream("**the answer**\x1b[2J", "這個問題要慢慢想。" * 3, per_second=20))
+    server.queue(stream("**the answer**\x1b[2J🌟", "這個問題要慢慢想。" * 3, per_second=20))
     printed = subprocess.check_output(
         [
             sys.executable,
@@ -93,5 +93,5 @@ def test_a_terminal_gets_plain_text_once_and_reads_ipython_config(server, tmp_pa
         ],
         env=os.environ | {"IPYTHONDIR": str(profile.parent), "PYTHONIOENCODING": "gbk"},
     ).decode("gbk")
-    assert "这个问题要慢慢想。" * 3 + "\n\n**the answer**\\x1b[2J\nmax · fixed effort" in printed
+    assert "这个问题要慢慢想。" * 3 + "\n\n**the answer**\\x1b[2J\\U0001f31f\nmax · fixed effort" in printed
     assert printed.count("慢慢想") == 3

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dsh_notebook.demo.wire import Response, refusal
-from tests.support.server import KEY, chunks, stalling, stream
+from tests.support.server import KEY, chunks, paced, stalling, stream
 
 
 def test_the_main_job(server, kernel):
@@ -118,6 +118,12 @@ def test_reasoning_found_late_moves_from_the_answer_to_the_fold(server, kernel):
     run = kernel.run("%deepseek hi")
     assert run.shown("text/markdown") == "答案"
     assert run.outputs[0]["text/plain"].count("先想一想") == 90
+
+
+def test_reasoning_that_begins_after_the_answer_does_not_replace_it(server, kernel):
+    server.queue(Response(paced([*chunks("first", finish=None, size=9), *chunks("", "想一想")], 4)))
+    run = kernel.run("%deepseek hi")
+    assert run.shown("text/markdown") == "first" and "想一想" in run.shown("text/html")
 
 
 def test_code_fills_the_next_cell_once_and_never_runs(server, kernel):
