@@ -1,9 +1,8 @@
 """DeepSeek's list prices, and the cost of a request at them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import InputError
 from .usage import Cost, Usage
@@ -14,8 +13,7 @@ CURRENCIES = ("USD", "CNY")
 _PEAK_HOURS_UTC = frozenset({1, 2, 3, 6, 7, 8, 9})
 
 
-@dataclass(frozen=True)
-class Price:
+class Price(NamedTuple):
     """Off-peak prices for a million tokens."""
 
     currency: str

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ..errors import InputError
@@ -32,8 +32,7 @@ def _vllm_effort(level: str) -> dict[str, Any]:
     return {"chat_template_kwargs": fields}
 
 
-@dataclass(frozen=True)
-class Provider:
+class Provider(NamedTuple):
     name: str
     base_url: str
     key_variable: str

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import APIError, Interrupted
 from .completion import Completion
@@ -20,8 +20,7 @@ TICK_SECONDS = 0.125
 _LINGER_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
-class Patience:
+class Patience(NamedTuple):
     first_token: float
     silence: float
     retries: int

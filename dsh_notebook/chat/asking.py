@@ -1,8 +1,7 @@
 """One question, in its conversation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..api.providers import Message, assistant_message
 from ..effort.decision import Decision
@@ -18,8 +17,7 @@ from .request import Request, build_request, check_prompt, decide, user_message
 from .session import DeepSeekSession
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(NamedTuple):
     prompt: str
     attachments: Sequence[Attachment] = ()
     format: str = "markdown"

@@ -4,10 +4,9 @@ import difflib
 import io
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from numbers import Number
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..text.keys import Blanker
@@ -19,8 +18,7 @@ _LARGEST_FILE = 50_000_000  # bytes
 _IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff")
 
 
-@dataclass(frozen=True)
-class Attachment:
+class Attachment(NamedTuple):
     label: str
     text: str
     cut: str = ""

@@ -1,33 +1,32 @@
-"""What the pipeline tells whoever is watching, always on the caller's thread."""
+"""What the pipeline tells whoever is watching, always on the caller's thread.
+
+Named tuples, because dataclasses take five times as long to define, and a first reply waits for these.
+"""
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from .reply import Reply, Step
 
 
-@dataclass(frozen=True)
-class Started:
+class Started(NamedTuple):
     reply: Reply
     """Empty so far, but for its decision."""
 
 
-@dataclass(frozen=True)
-class Waiting:
+class Waiting(NamedTuple):
     """Repeated until the first token."""
 
     seconds: float
 
 
-@dataclass(frozen=True)
-class Retrying:
+class Retrying(NamedTuple):
     notice: str
     status: int | None
 
 
-@dataclass(frozen=True)
-class Thinking:
+class Thinking(NamedTuple):
     """The reasoning as shown is `settled`, which only grows, and then `pending`, which may change."""
 
     settled: str
@@ -36,36 +35,31 @@ class Thinking:
     """What the model has written since the last event, as it wrote it."""
 
 
-@dataclass(frozen=True)
-class Thought:
+class Thought(NamedTuple):
     """The reasoning is over, and translated as far as it will be."""
 
     shown: str
     original: str
 
 
-@dataclass(frozen=True)
-class Answering:
+class Answering(NamedTuple):
     """More of the answer. It repeats with no text during a pause, so that a view can catch up."""
 
     text: str
     last: bool = False
 
 
-@dataclass(frozen=True)
-class Retracted:
+class Retracted(NamedTuple):
     """The answer so far turned out to be reasoning."""
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(NamedTuple):
     """The request is over, whatever its status."""
 
     reply: Reply
 
 
-@dataclass(frozen=True)
-class Stepped:
+class Stepped(NamedTuple):
     """An agent step has begun or moved on."""
 
     step: Step

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..api.providers import Message
 from ..api.usage import Cost, Usage
@@ -12,8 +12,7 @@ from ..text.plain import one_line
 Status = Literal["complete", "truncated", "interrupted", "failed"]
 
 
-@dataclass(frozen=True)
-class Translation:
+class Translation(NamedTuple):
     """What translating the reasoning took, apart from the reply's own usage and cost."""
 
     usage: Usage

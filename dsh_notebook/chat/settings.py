@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from traitlets import Any as AnyTrait
-from traitlets import Bool, CaselessStrEnum, Dict, Enum, Float, Int, TraitError, Unicode, default, validate
+from traitlets import Bool, CaselessStrEnum, Dict, Float, Int, TraitError, Unicode, default, validate
 from traitlets.config import Config, Configurable
 
 from ..api.prices import CURRENCIES, read_prices
@@ -57,7 +57,7 @@ class DeepSeekSettings(Configurable):
     top_p = Float(None, allow_none=True, min=0, max=1, help="Nucleus sampling.")
     extra_body: Any = Dict(help="More fields for the request's JSON.")
 
-    steering = Enum(MODES, "both", help="Where the model is told to reason in Chinese.")
+    steering = CaselessStrEnum(MODES, "both", help="Where the model is told to reason in Chinese.")
     translate = Bool(False, help="Translate reasoning that is not Chinese. This costs tokens.")
     translate_model = Unicode(DEFAULT_MODEL, help="The model that translates, thinking off.")
     translate_provider = CaselessStrEnum(["", *PROVIDERS], "", help="Its kind of server.")

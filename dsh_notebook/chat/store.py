@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from ..api.usage import Cost, Usage
 from ..errors import InputError
@@ -81,8 +81,7 @@ class _Write:
 _WAITING: defaultdict[Path, list[_Write]] = defaultdict(list)
 
 
-@dataclass(frozen=True)
-class Total:
+class Total(NamedTuple):
     """The calls of one day and level, either paid for or replayed."""
 
     day: str

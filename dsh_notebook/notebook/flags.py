@@ -7,14 +7,13 @@ import difflib
 import keyword
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..chat.formats import INSTRUCTIONS
 from ..chat.settings import EFFORTS
 
 
-@dataclass(frozen=True)
-class Flag:
+class Flag(NamedTuple):
     long: str
     short: str
     value: str

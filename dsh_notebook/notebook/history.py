@@ -3,9 +3,8 @@
 import difflib
 import re
 import traceback
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from IPython.core.error import UsageError
 
@@ -35,8 +34,7 @@ def _is_machinery(file: str) -> bool:
     )
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(NamedTuple):
     cell_id: str | None
     source: str
     traceback: str
