@@ -19,7 +19,7 @@ from .status import total_costs, total_usage
 class AgentRun:
     def __init__(self, session: DeepSeekSession, question: Question) -> None:
         self._session = session
-        self._exchange = Exchange(session, question)
+        self._exchange = Exchange(session, question, has_tools=True)
         self._effort = StepEffort(session.price(session.endpoint(), session.model))
         self._budget = Budget(session)
         self._steps: list[Step] = []
@@ -66,7 +66,7 @@ class AgentRun:
         while True:
             stored = self._exchange.look_up(request)
             if not stored and not self._budget.reserve(request):
-                return self._budget.refusal()
+                return f"{self._budget.refusal()} Raise it, or go on with --agent -c."
             step = self._ask(request, stored, watch)
             reply = step.reply
             reasoning = reply.reasoning_zh if self._session.send_translation else reply.reasoning

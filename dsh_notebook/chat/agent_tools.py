@@ -42,7 +42,8 @@ TOOLS = [
     _tool(
         "run_python",
         "Run code in the user's kernel, where variables persist. Returns what it printed and the value of "
-        "its last expression, or the traceback. Figures are shown to the user, not to you.",
+        "its last expression, or the traceback. Figures are shown to the user, not to you. "
+        "There is no top-level await.",
         code={"type": "string"},
     ),
 ]

@@ -30,7 +30,7 @@ class Question(NamedTuple):
 class Exchange:
     """A question that has taken its place in a conversation, and makes its requests from there."""
 
-    def __init__(self, session: DeepSeekSession, question: Question) -> None:
+    def __init__(self, session: DeepSeekSession, question: Question, has_tools: bool = False) -> None:
         check_prompt(question.prompt, may_be_empty=bool(question.attachments))
         self.session, self.question = session, question
         self.blank = session.blanker()
@@ -38,7 +38,7 @@ class Exchange:
         self._execution: Execution = cells.current if cells else session.script
         self._conversations = session.conversations()
         self._turn, earlier = self._conversations.begin(cells, session.chat, question.follow)
-        sent = within_budget(earlier, session.chat_budget)
+        sent = within_budget(earlier, session.chat_budget, has_tools)
         self._history = [message for turn in sent for message in turn.messages]
         self.previous = earlier[-1].reply.decision if earlier and earlier[-1].reply else None
         self.messages: list[Message] = [user_message(session, question.prompt, question.attachments)]

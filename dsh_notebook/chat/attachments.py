@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..text.keys import Blanker
+from ..text.paths import user_path
 from ..text.plain import count, shorten
 
 LONGEST_ATTACHMENT = 100_000  # characters
@@ -54,7 +55,7 @@ def attach_value(label: str, value: Any, blank: Blanker) -> Attachment:
 
 
 def attach_file(name: str | os.PathLike[str], blank: Blanker) -> Attachment:
-    path = Path(name).expanduser()
+    path = user_path(name)
     try:
         if not path.is_file():
             raise _no_file(path)

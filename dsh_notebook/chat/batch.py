@@ -1,9 +1,9 @@
 """Many independent prompts: checked and routed first, then sent by a pool of workers."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 from ..effort.decision import LEVELS
@@ -58,26 +58,28 @@ def ask_many(
     progress: bool,
     **details: Any,
 ) -> Replies | BatchPlan:
-    if not isinstance(workers, int) or not 1 <= workers <= MOST_WORKERS:
+    if not isinstance(workers, Integral) or not 1 <= workers <= MOST_WORKERS:
         raise InputError(f"workers is {workers!r}. Give a whole number from 1 to {MOST_WORKERS}.")
     requests = _requests(session, _jobs(prompts), **details)
     cells = running_cells()
     execution = cells.current if cells else Execution()
     for request in requests:
         request.repeat = execution.take_number(request.digest)
-    complete = False
+    unanswered = requests
     try:
         if dry_run:
             return _plan(session, requests)
         # A pandas Series lends its index, so that the results join back onto their frame.
-        index = prompts.index if "pandas" in sys.modules and hasattr(prompts, "iloc") else None  # type: ignore[attr-defined]
+        index = getattr(prompts, "index", None) if hasattr(prompts, "iloc") else None
         replies = BatchRun(session, requests, workers).run(index, progress)
-        complete = all(reply.status == "complete" for reply in replies)
+        if not replies.stopped:
+            unanswered = [
+                each for each, reply in zip(requests, replies, strict=True) if reply.status == "failed"
+            ]
         return replies
     finally:
-        if not complete:  # The same call must then resume, not draw new samples.
-            for request in reversed(requests):
-                execution.give_back(request.digest, request.repeat)
+        for request in reversed(unanswered):  # After a stop, the same call must resume, not draw new samples.
+            execution.give_back(request.digest, request.repeat)
 
 
 def _jobs(prompts: Iterable[str | Job]) -> list[Job]:

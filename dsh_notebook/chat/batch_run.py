@@ -7,7 +7,7 @@ from collections import deque
 from typing import Any
 
 from ..api.transport import TICK_SECONDS
-from ..errors import AccountError, DeepSeekError, InputError, Interrupted
+from ..errors import AccountError, APIError, DeepSeekError, InputError, Interrupted
 from .budget import Budget
 from .events import Event, Retrying
 from .executions import running_cells
@@ -17,6 +17,8 @@ from .replies import Replies
 from .reply import Reply
 from .request import Request
 from .session import DeepSeekSession
+
+_HOPELESS = 25
 
 
 class BatchRun:
@@ -34,6 +36,12 @@ class BatchRun:
         self._retries = 0
         self._cancelled = threading.Event()
         self._stopped = ""
+        resumes = session.store and session.replay and not any(request.fresh for request in requests)
+        self._how_to_go_on = (
+            "The same call resumes." if resumes else "With no replay, the same call starts over."
+        )
+        self._same_failures: list[str] = []
+        self._any_complete = False
         self._failure: BaseException | None = None
 
     def run(self, index: Any, progress: bool) -> Replies:
@@ -54,7 +62,7 @@ class BatchRun:
                         thread.join(2 * TICK_SECONDS)
                         self._show(bar)
             except KeyboardInterrupt:
-                self._abort(Interrupted(), "Interrupted. Run it again to go on.")
+                self._abort(Interrupted(), f"Interrupted. {self._how_to_go_on}")
                 until = time.monotonic() + 1
                 for thread in filter(threading.Thread.is_alive, threads):
                     thread.join(max(0, until - time.monotonic()))
@@ -91,7 +99,7 @@ class BatchRun:
                         self._unsettled += 1
                         return True
                     if not self._unsettled:
-                        self._stopped = self._budget.refusal()
+                        self._stopped = f"{self._budget.refusal()} Raise it. {self._how_to_go_on}"
                         self._turnstile.notify_all()
                         break
                 self._turnstile.wait()
@@ -100,10 +108,13 @@ class BatchRun:
     def _send(self, request: Request, stored: dict[str, Any] | None) -> Reply:
         try:
             reply = send(request, stored, self._watch, self._cancelled)
+            self._same_failures, self._any_complete = [], True
         except (DeepSeekError, Interrupted) as error:
             reply = error.reply or request.empty_reply()
             if isinstance(error, AccountError | InputError):
                 self._abort(error, str(error))
+            elif isinstance(error, APIError):
+                self._stop_if_hopeless(error)
         with self._turnstile:
             self._budget.settle(request, reply)
             self._active -= 1
@@ -112,6 +123,15 @@ class BatchRun:
                 self._allowed = min(self._workers, self._allowed + 1 / self._allowed)
             self._turnstile.notify_all()
         return reply
+
+    def _stop_if_hopeless(self, error: APIError) -> None:
+        """A server that is down, or a model that does not exist, would fail every prompt in turn."""
+        if not (error.retry or (error.status and not self._any_complete)):
+            return
+        with self._turnstile:
+            self._same_failures = [each for each in self._same_failures if each == str(error)] + [str(error)]
+            if len(self._same_failures) >= _HOPELESS and not self._stopped:
+                self._stopped = f"Stopped after {_HOPELESS} failures in a row: {error} {self._how_to_go_on}"
 
     def _watch(self, event: Event) -> None:
         """A refused request gives up its place, for good, and queues for another."""

@@ -72,7 +72,7 @@ class Budget:
     def refusal(self) -> str:
         return (
             f"Stopped at max_cost: {self.show(self.spent)} spent, and the next request would pass "
-            f"{self.show(self.limit)}. Raise max_cost or run it again to go on."
+            f"{self.show(self.limit)}."
         )
 
     def _amount(self, usage: Usage) -> float:

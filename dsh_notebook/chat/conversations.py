@@ -26,6 +26,8 @@ class Turn:
     reply: Reply | None = None
     messages: list[Message] = field(default_factory=list)
     size: int = 0
+    reasoning_size: int = 0
+    """Apart, because the model rereads, and bills, past reasoning only when it has tools."""
 
 
 class Conversations:
@@ -52,6 +54,7 @@ class Conversations:
     def finish(self, turn: Turn, prompt: str, messages: list[Message], reply: Reply) -> None:
         turn.prompt, turn.messages, turn.reply = prompt, messages, reply
         turn.size = sum(map(_size, messages))
+        turn.reasoning_size = sum(len(message.get("reasoning_content", "")) for message in messages)
         turn.finished_at = next(self._clock)
         if turn.execution.cell_id or turn.chat:
             self._turns[_key(turn)] = turn
@@ -84,7 +87,7 @@ class Conversations:
     def _stands(self, turn: Turn) -> bool:
         return turn.reply is not None and self._cells.stands(turn.execution)
 
-    def _failed_last_time(self, turn: Turn) -> bool:
+    def _gave_no_reply(self, turn: Turn) -> bool:
         return not turn.reply and self._turns.get(_key(turn)) is turn and self._cells.stands(turn.execution)
 
     def _standing(self) -> Iterator[Turn]:
@@ -97,8 +100,8 @@ class Conversations:
 
     def _turn_to_follow(self, turn: Turn) -> Turn | None:
         followed = turn.follows
-        if followed and self._failed_last_time(followed):
-            raise InputError("The cell that this one follows failed when it last ran. Run that one again.")
+        if followed and self._gave_no_reply(followed):
+            raise InputError("The cell that this one follows gave no reply when it last ran. Run it again.")
         if followed and self._before(turn):
             return followed
         earlier = (other for other in self._standing() if self._position(other) < self._position(turn))
@@ -114,10 +117,20 @@ class Conversations:
         return opening + [link for link in list(chain)[:0:-1] if self._stands(link)]
 
 
-def within_budget(turns: list[Turn], characters: int) -> list[Turn]:
-    """The newest whole turns that fit."""
-    totals = itertools.accumulate(turn.size for turn in reversed(turns))
-    return turns[len(turns) - sum(total <= characters for total in totals) :]
+def within_budget(turns: list[Turn], characters: int, with_reasoning: bool) -> list[Turn]:
+    """The newest whole turns that fit, and always the last: a follow-up means nothing without it.
+
+    On overflowing it drops to half, so that the prefix, and its cache, then holds for several turns.
+    """
+    sizes = [turn.size + turn.reasoning_size * with_reasoning for turn in turns]
+    first = total = 0
+    for last, size in enumerate(sizes):
+        total += size
+        room = characters if total <= characters else characters // 2
+        while total > room and first < last:
+            total -= sizes[first]
+            first += 1
+    return turns[first:]
 
 
 def _key(turn: Turn) -> tuple[object, int]:
@@ -129,9 +142,8 @@ def _place(turn: Turn) -> tuple[object, str]:
 
 
 def _size(message: Message) -> int:
-    """Reasoning is left out, as the model only rereads it among tool calls."""
     content = message["content"]
     if not isinstance(content, str):
         return sum(len(part["text"]) if "text" in part else _IMAGE_CHARACTERS for part in content)
     calls = message.get("tool_calls")
-    return len(content) + (len(json.dumps(calls)) + len(message["reasoning_content"]) if calls else 0)
+    return len(content) + (len(json.dumps(calls)) if calls else 0)

@@ -18,11 +18,16 @@ _BRACKETS: dict[type, tuple[str, str]] = {list: ("[", "]"), tuple: ("(", ")"), s
 _ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+")
 
 
+def _as_frame(value: Any, blank: Blanker) -> str:
+    for library, describe_frame in (("pandas", describe_pandas), ("polars", describe_polars)):
+        if is_instance(value, library, "DataFrame") or is_instance(value, library, "Series"):
+            return describe_frame(value, blank)
+    return ""
+
+
 def describe(value: Any, blank: Blanker) -> str:
-    if is_instance(value, "pandas", "DataFrame") or is_instance(value, "pandas", "Series"):
-        return describe_pandas(value, blank)
-    if is_instance(value, "polars", "DataFrame") or is_instance(value, "polars", "Series"):
-        return describe_polars(value, blank)
+    if frame := _as_frame(value, blank):
+        return frame
     if is_instance(value, "polars", "LazyFrame"):
         return "polars LazyFrame, not collected. Columns:\n" + "\n".join(
             f"{name!r}: {dtype}" for name, dtype in value.collect_schema().items()
@@ -57,7 +62,7 @@ def _class_in(cell: str, name: str) -> str:
 def _outline(value: Any, blank: Blanker) -> str:
     size = f" of {len(value):,} items" if isinstance(value, Mapping | list | tuple | set | frozenset) else ""
     pieces, length = [], 0
-    for piece in _pieces(value, 0):
+    for piece in _pieces(value, 0, blank):
         pieces.append(piece)
         length += len(piece)
         if length > _LONGEST_REPR:
@@ -67,15 +72,20 @@ def _outline(value: Any, blank: Blanker) -> str:
     return f"{type(value).__name__}{size}:\n{text[:_LONGEST_REPR]}{cut}"
 
 
-def _pieces(value: Any, depth: int) -> Iterator[str]:
+def _pieces(value: Any, depth: int, blank: Blanker) -> Iterator[str]:
     """A repr made on demand, so that a list of millions costs only its first items."""
     if depth > _DEEPEST:
         yield "[... deeper levels cut ...]"
+    elif frame := _as_frame(value, blank):  # Its own repr would drop columns.
+        yield f"<{frame}>"
+    elif is_instance(value, "pandas", "Index"):
+        yield f"{type(value).__name__} of {len(value):,}: "
+        yield from _pieces(list(value[:_LONGEST_REPR]), depth + 1, blank)
     elif isinstance(value, Mapping):
         yield "{"
         for position, (key, item) in enumerate(value.items()):
             yield f"{', ' if position else ''}{key!r}: "
-            yield from _pieces(item, depth + 1)
+            yield from _pieces(item, depth + 1, blank)
         yield "}"
     elif type(value) in _BRACKETS:
         opening, closing = _BRACKETS[type(value)]
@@ -84,11 +94,11 @@ def _pieces(value: Any, depth: int) -> Iterator[str]:
         yield opening
         for position, item in enumerate(items):
             yield ", " if position else ""
-            yield from _pieces(item, depth + 1)
+            yield from _pieces(item, depth + 1, blank)
         yield closing
     elif type(value).__repr__.__qualname__ == "object.__repr__" and hasattr(value, "__dict__") and depth < 2:
         yield f"<{type(value).__name__} with attributes "
-        yield from _pieces({k: v for k, v in vars(value).items() if not k.startswith("_")}, depth + 1)
+        yield from _pieces({k: v for k, v in vars(value).items() if not k.startswith("_")}, depth + 1, blank)
         yield ">"
     else:
         yield repr(value[: 2 * _LONGEST_REPR] if isinstance(value, str | bytes) else value)

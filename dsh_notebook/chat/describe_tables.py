@@ -8,7 +8,7 @@ from typing import Any
 from ..text.keys import Blanker
 
 _MOST_COLUMNS = 2000
-_ROWS = 5
+_ROWS, _SMALL_FRAME = 5, 20
 _COLUMNS_IN_ROWS = 60
 _LONGEST_VALUE = 100
 # Missing values are counted exactly up to this many numbers. A Python object takes longer to check.
@@ -34,11 +34,11 @@ def describe_pandas(value: Any, blank: Blanker) -> str:
             rows = sum(map(len, sampled))
             missing = f"{sum(part.sum() for part in sampled):,} missing in a sample of {rows:,} rows"
         columns.append((column.name, column.dtype, missing))
-    head = frame.iloc[:_ROWS, :_COLUMNS_IN_ROWS]
+    head = frame.iloc[: _rows_shown(frame), :_COLUMNS_IN_ROWS]
     index = ", ".join(str(name) for name in frame.index.names if name is not None)
-    rows_shown = [[f"(index{': ' + index if index else ''})", *head.columns], *head.itertuples(name=None)]
+    sample = [[f"(index{': ' + index if index else ''})", *head.columns], *head.itertuples(name=None)]
     kind = f"pandas {type(value).__name__} with a {type(frame.index).__name__}"
-    return _table(kind, frame.shape, columns, rows_shown, blank)
+    return _table(kind, frame.shape, columns, sample, blank)
 
 
 def describe_polars(value: Any, blank: Blanker) -> str:
@@ -47,7 +47,7 @@ def describe_polars(value: Any, blank: Blanker) -> str:
         (column.name, column.dtype, f"{column.null_count():,} missing")
         for column in frame.get_columns()[:_MOST_COLUMNS]
     ]
-    head = frame[:_ROWS, :_COLUMNS_IN_ROWS]
+    head = frame[: _rows_shown(frame), :_COLUMNS_IN_ROWS]
     return _table(f"polars {type(value).__name__}", frame.shape, columns, [head.columns, *head.rows()], blank)
 
 
@@ -64,6 +64,10 @@ def describe_array(array: Any) -> str:
         lines.append("Values, cut where it says ...:")
     with numpy.printoptions(threshold=200, edgeitems=3 if array.ndim < 5 else 1, precision=6, linewidth=120):
         return "\n".join([*lines, str(array)])
+
+
+def _rows_shown(frame: Any) -> int:
+    return _ROWS if len(frame) > _SMALL_FRAME else _SMALL_FRAME
 
 
 def _weight(column: Any) -> int:

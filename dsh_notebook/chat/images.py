@@ -1,4 +1,4 @@
-"""Figures and images as PNG data URLs of a bounded size."""
+"""Figures and images as data URLs of a bounded size."""
 
 import base64
 import io
@@ -6,6 +6,7 @@ import sys
 from typing import Any, NamedTuple
 
 _LONGEST_SIDE = 1600  # pixels; the model reads an image as at most 1,024 tokens
+_LARGEST_PNG = 400_000  # bytes
 
 
 class Picture(NamedTuple):
@@ -40,17 +41,30 @@ def image_in(file: io.BytesIO) -> Picture:
         raise OSError(0, "too many pixels") from error
 
 
+def _stretched(image: Any) -> Any:
+    """Pillow would clip a 16-bit or floating-point image to white."""
+    values = image.convert("F")
+    least, most = values.getextrema()
+    scale = 255 / (most - least or 1)
+    return values.point(lambda value: (value - least) * scale).convert("L")
+
+
 def _encode(image: Any) -> Picture:
     """Drawn afresh from its pixels, which also leaves out metadata such as a photo's location."""
     from PIL import ImageOps
 
-    small = ImageOps.exif_transpose(image).convert("RGBA")
+    deep = image.mode.startswith(("I", "F"))
+    small = ImageOps.exif_transpose(_stretched(image) if deep else image).convert("RGBA")
     small.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     small.info.clear()
-    encoded = io.BytesIO()
-    small.save(encoded, format="png")
+    kind, encoded = "png", io.BytesIO()
+    small.save(encoded, format=kind)
+    if encoded.tell() > _LARGEST_PNG and small.getchannel("A").getextrema() == (255, 255):  # An opaque photo.
+        kind, encoded = "jpeg", io.BytesIO()
+        small.convert("RGB").save(encoded, format=kind, quality=85)
     scaled = f", scaled down to {small.width} x {small.height}" if max(image.size) > _LONGEST_SIDE else ""
+    scaled += ", its range of values stretched over 8 bits" if deep else ""
     return Picture(
-        "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode(),
+        f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}",
         f"The attached image, {image.width} x {image.height} pixels{scaled}.",
     )

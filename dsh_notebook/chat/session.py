@@ -49,7 +49,7 @@ class DeepSeekSession(DeepSeekSettings):
         other = copy.copy(self)
         other.keyring = self.keyring.copy()
         if str(settings.get("provider", self.provider)).lower() != self.provider:
-            other.base_url = other.api_key_env = ""  # They were meant for the other provider.
+            other.base_url = ""  # It was meant for the other provider.
         other._configure(settings)
         return other
 

@@ -4,7 +4,6 @@ import difflib
 import json
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, TypeVar
 
 from traitlets import Any as AnyTrait
@@ -17,6 +16,7 @@ from ..chinese.steering import MODES
 from ..effort.decision import LEVELS
 from ..effort.router import Router
 from ..errors import InputError
+from ..text.paths import user_path
 
 EFFORTS = ("auto", *LEVELS)
 DEFAULT_MODEL = "deepseek-flash"
@@ -96,6 +96,7 @@ class DeepSeekSettings(Configurable):
     def apply(self, settings: dict[str, Any]) -> None:
         """Set all of these, or none of them."""
         self._check_names(settings)
+        settings = self._left_behind(settings) | settings
         before = {name: getattr(self, name) for name in settings}
         try:
             for name, value in settings.items():
@@ -104,6 +105,15 @@ class DeepSeekSettings(Configurable):
             for name_before, value in before.items():
                 setattr(self, name_before, value)
             raise error if isinstance(error, InputError) else self._bad_value(name) from None
+
+    def _left_behind(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """A new provider starts without the old one's key variable and address, or a key could cross over."""
+        new = PROVIDERS.get(str(settings.get("provider", self.provider)).lower())
+        if not new or new.name == self.provider:
+            return {}
+        # People set a local server's base_url first and its provider second, and that crosses no key.
+        keeps_url = self.provider == "deepseek" and not new.hosted
+        return {"api_key_env": ""} if keeps_url else {"api_key_env": "", "base_url": ""}
 
     def update_config(self, config: Config) -> None:
         """Called by `%config` for every line, whichever class it is about."""
@@ -156,7 +166,7 @@ class DeepSeekSettings(Configurable):
             raise InputError("store cannot take that value. Give a path, True or False.")
         # Made absolute, so that a later %cd does not start another store.
         value = proposal.value
-        return value if isinstance(value, bool) or not value else str(Path(value).expanduser().absolute())
+        return value if isinstance(value, bool) or not value else str(user_path(value).absolute())
 
     @validate("base_url", "translate_base_url")
     def _check_url(self, proposal: Any) -> str:

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, Self
 
 from ..api.usage import Cost, Usage
 from ..errors import InputError
+from ..text.paths import user_path
 from ..text.plain import shorten
 
 VERSION = 1
@@ -95,7 +96,7 @@ class Total(NamedTuple):
 
 class Store:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().absolute()
+        self.path = user_path(path).absolute()
 
     def find(self, key: str) -> dict[str, Any] | None:
         rows = self._select("SELECT reply FROM replies WHERE key = ?", key)

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
 from operator import mul
 from os import PathLike
-from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self
 
 from ..errors import InputError
+from ..text.paths import user_path
 from . import formula, validation, wording
 from .decision import LEVELS, Decision, Level
 from .features import extract
@@ -132,12 +132,12 @@ class Router:
         parameters = self._parameters()
         if not self.name:
             del parameters["name"]
-        write_parameters(Path(path).expanduser(), parameters)
+        write_parameters(user_path(path), parameters)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a file that `save` wrote. The router is named after the file unless the file names it."""
-        file = Path(path).expanduser()
+        file = user_path(path)
         parameters: dict[str, Any] = {"name": file.stem} | read_parameters(file)
         try:
             validation.check_names(parameters, [item.name for item in fields(cls)], "router parameter")

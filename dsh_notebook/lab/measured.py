@@ -11,6 +11,7 @@ import numpy as np
 
 from ..effort.router import Router
 from ..errors import InputError
+from ..text.paths import user_path
 from ..text.plain import count, table
 from .files import json_bytes, parse_json, read_text, write_bytes
 from .task import LABELS, RANKS, Floats, Label, Task, Tasks
@@ -102,7 +103,7 @@ class Sweep(Tasks):
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a .json file with every run. Another suffix gets the labelled tasks alone."""
-        path = Path(path).expanduser()
+        path = user_path(path)
         if path.suffix.lower() != ".json":
             super().save(path, overwrite=overwrite)
             return
@@ -116,7 +117,7 @@ class Sweep(Tasks):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        path = Path(path).expanduser()
+        path = user_path(path)
         return cls.from_saved(parse_json(read_text(path, "utf-8"), path), path)
 
     @classmethod

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from os import PathLike
-from pathlib import Path
 from typing import Any, Literal, Self, overload
 
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from ..chat.progress import ProgressBar
 from ..effort.formula import WEIGHTS
 from ..effort.router import Router
+from ..text.paths import user_path
 from ..text.plain import count
 from .export import write_table
 
@@ -111,7 +111,7 @@ class Tasks(Sequence[Task]):
         extras = [name for name in ("answer", "parent", "errors") if any(getattr(t, name) for t in self)]
         header = ["text", "label", *extras]
         rows = [[getattr(task, name) for name in header] for task in self]
-        write_table(Path(path).expanduser(), header, rows, overwrite=overwrite)
+        write_table(user_path(path), header, rows, overwrite=overwrite)
 
 
 def _keywords_of(router: Router) -> object:

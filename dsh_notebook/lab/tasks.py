@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..errors import InputError
+from ..text.paths import user_path
 from . import dsh_logs, task_files
 from .columns import Columns
 from .files import parse_json, read_text
@@ -49,7 +50,7 @@ def load_tasks(
     elif isinstance(source, str) and source == "log":
         tasks = Tasks(_read_call_log(), "your call log")
     elif isinstance(source, str | os.PathLike):
-        tasks = _read_file(Path(source).expanduser(), columns, encoding, sheet)
+        tasks = _read_file(user_path(source), columns, encoding, sheet)
     else:
         tasks = Tasks(_read_object(source, columns))
     if not tasks:

@@ -2,8 +2,9 @@
 
 import re
 
+_MAGICS = "get_ipython().magics_manager.registry['DeepSeekMagics']"
 _CELL = re.compile(r"[ \t]*%%deepseek(?:\s(.*))?", re.DOTALL)
-_LINE = re.compile(r"([ \t]*)(?:(\w+)\s*=\s*)?%(deepseek|dsh(?=\s+explain\s))\s+(\S.*)", re.DOTALL)
+_LINE = re.compile(r"([ \t]*)(?:([\w.\[\]'\"]+)\s*=\s*)?%(deepseek|dsh(?=\s+explain\s))\s+(\S.*)", re.DOTALL)
 
 
 def keep_as_typed(lines: list[str]) -> list[str]:
@@ -20,8 +21,10 @@ def keep_as_typed(lines: list[str]) -> list[str]:
         call = None if quotes % 2 else _LINE.fullmatch(line)
         if call:
             indent, target, magic, rest = call.groups()
-            rest = f"-o {target} {rest}" if target and magic == "deepseek" else rest
-            line = f"{indent}get_ipython().run_line_magic({magic!r}, {rest.rstrip()!r})\n"
+            if target and magic == "deepseek":  # The magic itself returns nothing, or it would show twice.
+                line = f"{indent}{target} = {_MAGICS}.reply_to({rest.rstrip()!r})\n"
+            else:
+                line = f"{indent}get_ipython().run_line_magic({magic!r}, {rest.rstrip()!r})\n"
         else:
             quotes += line.count('"""') + line.count("'''")
         rewritten.append(line)

@@ -3,7 +3,6 @@
 import difflib
 import getpass
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -17,6 +16,7 @@ from ..chat.translator import translation_target
 from ..errors import InputError
 from ..text.inert import fence
 from ..text.keys import Secret
+from ..text.paths import user_path
 from ..text.plain import count, table, visible
 from .outputs import show
 from .prompts import ask_user, confirm
@@ -104,7 +104,7 @@ def load(shell: Any, client: DeepSeek, argument: str) -> None:
 
     if not argument:
         raise UsageError("There is no file to load. Write `%dsh load FILE`.")
-    path = Path(_unquoted(argument)).expanduser()
+    path = user_path(_unquoted(argument))
     if path.suffix.lower() in (".yml", ".yaml"):
         print("\n".join(load_plugin_config(client, path)))
     else:
@@ -117,10 +117,11 @@ def chat(shell: Any, client: DeepSeek, argument: str) -> None:
     words = argument.split()
     name = _unquoted(" ".join(word for word in words if word != "--reset")) or client.chat
     conversations = client.conversations()
+    turns = conversations.named(name) if name else conversations.latest()
     if "--reset" in words:
+        name = name or next((turn.chat for turn in turns), "")
         print(f"Forgot {count(conversations.forget(name), 'turn')}.")
         return
-    turns = conversations.named(name) if name else conversations.latest()
     if not turns:
         others = ", ".join(conversations.names())
         print(f"No turns in {name or 'any conversation'} yet." + (f" There are: {others}." if others else ""))

@@ -73,7 +73,7 @@ class History:
         return "\n\n".join(f"# %%\n{source}" for source in code[-number:])
 
     def variable(self, name: str) -> Any:
-        """A variable, or an attribute of one. Nothing is evaluated."""
+        """A variable, or an attribute of one, but no other expression."""
         first, *attributes = name.split(".")
         if not all(part.isidentifier() for part in (first, *attributes)):
             raise InputError(f"-v takes a name, and {name!r} is not one. Assign it to a variable first.")
@@ -81,9 +81,12 @@ class History:
             raise _no_such(f"variable {first}", first, self._shell.user_ns)
         value = self._shell.user_ns[first]
         for attribute in attributes:
-            if not hasattr(value, attribute):
-                raise _no_such(f"attribute {attribute} in {name}", attribute, dir(value))
-            value = getattr(value, attribute)
+            try:
+                value = getattr(value, attribute)
+            except AttributeError:
+                raise _no_such(f"attribute {attribute} in {name}", attribute, dir(value)) from None
+            except Exception as error:
+                raise InputError(f"Reading {name} raised {type(error).__name__}. Try it in a cell.") from None
         return value
 
 

@@ -54,6 +54,9 @@ class DeepSeekMagics(Magics):
         A failed or interrupted call keeps its partial text and stops Run All.
         For a key see `%dsh login`, to try it without one `%dsh demo`, and for settings `%config DeepSeek`.
         """
+        self.reply_to(line, cell)
+
+    def reply_to(self, line: str, cell: str | None = None) -> Reply | None:
         flags = parse_line(line)
         reply = None
         try:
@@ -64,6 +67,7 @@ class DeepSeekMagics(Magics):
         finally:
             if name := flags.get("--out"):
                 self.shell.user_ns[name] = reply
+        return reply
 
     deepseek.__doc__ = inspect.cleandoc(str(deepseek.__doc__)).replace("FLAGS", manual())
 
@@ -74,7 +78,7 @@ class DeepSeekMagics(Magics):
 
     dsh.__doc__ = commands.manual()
 
-    def _answer(self, flags: Line, prompt: str) -> Any:
+    def _answer(self, flags: Line, prompt: str) -> Reply | None:
         if flags.get("--fix") and not self.history.failure:
             print("Nothing to fix: no cell has failed, or it has since run well.")
             return None

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 
 BLANK = "[API key]"
-# Shorter values are placeholders for local servers, and blanking them would damage ordinary words.
+# Local servers take any key, and blanking a stand-in would damage ordinary words.
+_STAND_INS = {"placeholder", "lm-studio", "not-needed", "anything", "whatever"}
 _SHORTEST_KEY = 8
 _TELLING_PREFIX = 16
 
@@ -35,7 +36,7 @@ class Blanker:
     """Replaces the given keys, also where a library has cut one short, and mends broken characters."""
 
     def __init__(self, keys: Iterable[Secret] = ()) -> None:
-        values = {key.reveal() for key in keys if len(key.reveal()) >= _SHORTEST_KEY}
+        values = {key.reveal() for key in keys if len(key.reveal()) >= _SHORTEST_KEY} - _STAND_INS
         self._keys = sorted(values, key=len, reverse=True)
         cut_short = [re.escape(key[:_TELLING_PREFIX]) + "[A-Za-z0-9_-]*" for key in self._keys]
         self._pattern = re.compile("|".join([*map(re.escape, self._keys), *cut_short]) or "(?!)")

@@ -15,7 +15,8 @@ from .markdown_parser import parse, restore
 from .plain import visible
 
 _TEXT = re.compile(
-    r"(?P<url>https?://[A-Za-z0-9][!#-'*-;=?-Z^_a-z~]*(?<![.,;:!?'*]))|(?P<maths>[$\\])|[&<>`*~|\[\]\n]"
+    r"(?P<url>https?://[A-Za-z0-9](?:[!#-'*-;=?-Z^_a-z~]|\([A-Za-z0-9_,.%-]*\))*(?<![.,;:!?'*]))"
+    r"|[$\\&<>`*~|\[\]\n]"
     r"|(?<![^\W_])_|_(?![^\W_])|!(?=http)|[!#]\Z|@(?=@)|\A[#+=:-]|(?<=\d)[.)](?=\s|\Z)"
 )
 _LINKABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
@@ -24,7 +25,7 @@ _PLAIN_CODE = re.compile(r"(?!\s)(?:(?!!\[|\]\()[^`<|$\\@])+(?<!\s)")
 # These let a formula load a package, set a style or a link, or assemble a command that does.
 _UNSAFE_TEX = re.compile(
     r"\\(?:href|url|style|class|cssId|data|bbox|unicode|mmlToken|require|includegraphics|html[A-Z]\w*|"
-    r"[gex]?def|let|(?:re)?new\w+|Declare\w+|definecolor|setOptions|toggle|(?:math|text)tip|font\w*)(?![A-Za-z])"
+    r"[gex]?def|let|(?:re)?new(?!line)\w+|Declare\w+|definecolor|setOptions|toggle|(?:math|text)tip|font\w*)(?![A-Za-z])"
     r"|color(?:box)?(?!\s*\{[#\w]+\}(?!\s*\{[^{}]*[;:]))|url\s*\(|`|(?<!\\)(?:\\\\)*\\\Z"
 )
 _NAMED = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
@@ -164,10 +165,8 @@ def _code(code: str) -> str:
 
 
 def _maths(token: Token, in_table: bool) -> str:
-    # On one line, so that no part of it can be read as a block. A TeX comment would then swallow the rest.
-    tex = restore(token.content)
-    tex = " ".join(re.sub(r"(?<![\\\d])%.*\n", " ", tex).split())
-    tex = re.sub(r"(?<!\\)%", r"\\%", tex)
+    # On one line, so that no part of it can be read as a block. Models mean per cent or modulo by %.
+    tex = re.sub(r"(?<!\\)%", r"\\%", " ".join(restore(token.content).split()))
     if not tex or _UNSAFE_TEX.search(tex) or not _balanced(tex):
         return _code(f"{token.markup}{tex}{token.markup}")
     tex = re.sub(r"<(?=\S)|!(?=\[)|\](?=[(:])|@(?=@)", r"\g<0> ", tex)

@@ -39,8 +39,8 @@ _CODE = (
     r"(?<!`)(?P<ticks>`{1,9}+)(?!`)"
     r"(?:[^`\n]++|\n(?![ \t\r]*+(?:\n|```))|(?!(?P=ticks)(?!`))`++)++(?P=ticks)"
 )
-# Pandoc's rule, which leaves "$5 and $6" alone; a padded formula must hold an operator.
-DOLLAR_MATHS = r"(?<!\\)\$(?:[^\s$][^$`\n]*+(?<!\s)| (?=[^$\n]*?[\\=^_+<>])[^$`\n]*+(?<= ))\$(?!\d)"
+# Pandoc's rule, which leaves "$5 and $6" alone; a padded formula must be one letter or hold an operator.
+DOLLAR_MATHS = r"(?<!\\)\$(?:[^\s$][^$`\n]*+(?<!\s)| (?=\w \$|[^$\n]*?[\\=^_+<>])[^$`\n]*+(?<= ))\$(?!\d)"
 # Chinese follows a URL with no space, so it belongs to the URL only straight after a separator.
 _URL = (
     r"(?<![A-Za-z])(?:[a-z]{2,9}://|www\.)"

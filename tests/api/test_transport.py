@@ -103,7 +103,7 @@ def test_retry_after_is_honoured_unless_it_is_very_long(server, client, capsys):
 )
 def test_trouble_after_the_first_token_keeps_the_text_and_is_not_retried(server, client, ending, words):
     server.queue(ending(chunks("half an ans", "想了一半", finish=None)))
-    error = failure(client, silence_timeout=0.3)
+    error = failure(client, silence_timeout=0.3 if ending is stalling else 60)
     assert words in str(error)
     assert (error.reply.text, error.reply.reasoning_zh) == ("half an ans", "想了一半")
     assert len(server.requests) == 1

@@ -44,11 +44,14 @@ def test_a_wide_frame_shows_every_column(sent, library):
         ({"b", "a"}, "{'a', 'b'}"),
         (stream, "def stream(answer"),
         (DeepSeekError, "class DeepSeekError"),
+        ({"train": pd.DataFrame(np.zeros((99, 30)))}, "15: float64, 0 missing"),
+        (pd.Index(range(300)), "150, 151"),
+        (pd.DataFrame({"a": [1.0]}).describe(), "max,1.0"),
         (len, "Return the number of items"),
         (object(), "<object object>"),
         ("x" * 200_000, "100,000 characters cut"),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_a_value_is_described_within_bounds(sent, value, words):
     text = sent({"value": value})
@@ -94,6 +97,15 @@ def test_figures_and_images_go_as_bounded_images(server, client):
         client.ask("look", attach=axes, model="deepseek-v4-pro")
 
 
+def test_a_16_bit_image_keeps_its_contrast_and_a_photo_goes_as_jpeg(sent):
+    deep = Image.fromarray(np.array([[300, 30_150, 60_000]], dtype=np.uint16))
+    photo = Image.fromarray(np.random.default_rng(0).integers(255, size=(600, 600, 3), dtype=np.uint8))
+    first, second = (part["image_url"]["url"] for part in sent([deep, photo])[:2])
+    grey = np.array(Image.open(io.BytesIO(base64.b64decode(first[22:]))))[0, :, 0]
+    assert list(grey) == pytest.approx([0, 127, 255], abs=1)
+    assert second.startswith("data:image/jpeg")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
 def test_a_text_file_reads_the_same_however_it_was_saved(sent, encoding):
     text = "城市,销量\n北京,120\n上海,135\n"
@@ -105,6 +117,7 @@ def test_a_text_file_reads_the_same_however_it_was_saved(sent, encoding):
     ("name", "words"),
     [
         ("nots.txt", "Did you mean notes.txt"),
+        ("~nobody.csv", "no file"),
         (".", "folder"),
         ("a.bin", "neither text"),
         ("a.png", "not an image"),

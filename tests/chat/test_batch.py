@@ -120,3 +120,14 @@ def test_a_dry_run_shows_levels_and_an_estimate(server, client):
     plan = client.ask_many(["print hello world", "debug this deadlock"], dry_run=True)
     assert (plan.levels, plan.stored, len(server.requests)) == ({"low": 1, "max": 1}, 1, 1)
     assert 0 < plan.estimate < 0.01 and "roughly $0.00" in repr(plan)
+
+
+@pytest.mark.parametrize("status", [400, 503])
+def test_it_gives_up_when_every_request_fails_alike(server, client, status):
+    server.default = refusal(status, "no")
+    assert "25 failures in a row" in client.ask_many(PROMPTS * 5, workers=4, retries=0).stopped
+    assert len(server.requests) < 30
+
+
+def test_it_does_not_promise_to_resume_without_replay(client):
+    assert "starts over" in client.ask_many(PROMPTS, max_cost=0, fresh=True).stopped

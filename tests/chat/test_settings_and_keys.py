@@ -126,6 +126,15 @@ def test_one_providers_key_never_goes_to_another(server, monkeypatch):
     assert sent_key(server) == "sk-given-in-memory"
 
 
+def test_changing_the_provider_leaves_the_old_address_and_variable_behind():
+    client = dsh.DeepSeek(api_key_env="MY_DEEPSEEK")
+    client.configure(base_url="http://127.0.0.1:1")
+    client.configure(provider="vllm")
+    assert (client.base_url, client.endpoint().key_variable) == ("http://127.0.0.1:1", "VLLM_API_KEY")
+    client.configure(provider="deepseek")
+    assert client.endpoint().at_home
+
+
 def test_a_key_given_for_one_self_hosted_server_stays_with_it(server):
     client = dsh.DeepSeek(
         provider="openai-compatible", base_url="http://127.0.0.1:1", api_key="sk-other-host"

@@ -1,6 +1,7 @@
 """Real sliders, dragged in JupyterLab."""
 
 import ast
+import secrets
 
 import pytest
 
@@ -31,9 +32,9 @@ def notebook(lab):
 
 
 def value(notebook, expression):
-    notebook.edit(1, f"print(ascii({expression}))")
-    output = notebook.run(1).locator(".jp-OutputArea-output")
-    return ast.literal_eval(output.inner_text())
+    mark = secrets.token_hex(4)  # Lab draws an output a moment after its cell ends.
+    notebook.edit(1, f"print(ascii({expression}), '#', {mark!r})")
+    return ast.literal_eval(notebook.run(1).locator(".jp-OutputArea-output", has_text=mark).inner_text())
 
 
 def drag(notebook, name, pixels, steps):

@@ -54,3 +54,18 @@ def test_the_demo_run_goes_at_every_level_and_is_raised_by_an_error(kernel):
     assert steps[:3] == [("max", "done"), ("high", "done"), ("low", "failed")]
     assert steps[3][0] != "low" and steps[4] == ("max", "done")
     assert float(kernel.value("reply.steps[4].output").split("p = ")[1][:5]) < 0.05
+
+
+def test_child_processes_logging_and_broken_figures(server, kernel):
+    child = "import os; print(os.environ['DEEPSEEK_API_KEY'])"
+    sources = [
+        f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}]);",
+        "import logging; logging.basicConfig(force=True); logging.warning('inside')",
+        "import matplotlib.pyplot as plt; plt.title(r'$\\foo$');",
+    ]
+    server.queue(runs(*sources), stream("done"))
+    run = kernel.run("%deepseek --agent --yes go")
+    from_child, logged, drawn = server.said()[2:]
+    assert "[API key]" in from_child and KEY not in run.everything
+    assert "inside" in logged and drawn.startswith("Traceback") and not run.traceback
+    assert "afterwards" in kernel.run("logging.warning('afterwards')").printed

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dsh_notebook.demo.wire import Response
+from dsh_notebook.demo.wire import Response, refusal
 from tests.support.kernel import started_kernel
 from tests.support.server import chunks, stream
 
@@ -75,7 +75,7 @@ def test_a_failed_turn_is_left_out(server, kernel, history):
     assert history("c", "-c two") == ["one", "two"]
     server.queue(Response(chunks("half", finish=None)))
     kernel.run("%deepseek edited", cell="a")
-    assert "failed when it last ran" in kernel.run("%deepseek -c two", cell="c").traceback[0]
+    assert "gave no reply when it last ran" in kernel.run("%deepseek -c two", cell="c").traceback[0]
 
 
 def test_the_budget_drops_the_oldest_turns_and_says_so(server, kernel):
@@ -83,8 +83,13 @@ def test_the_budget_drops_the_oldest_turns_and_says_so(server, kernel):
     server.default = stream("x" * 1000, size=500)
     for number in range(4):
         run = kernel.run(f"%deepseek --chat c turn {number}")
-    assert "2 earlier turns sent, 1 left out" in run.shown()
-    assert server.said()[::2] == ["turn 1", "turn 2", "turn 3"]
+    assert "1 earlier turn sent, 2 left out" in run.shown()
+    kernel.run("%deepseek --chat c turn 4")
+    assert server.said()[::2] == ["turn 2", "turn 3", "turn 4"]
+    kernel.run("%config DeepSeek.chat_budget = 10\n%deepseek --chat c turn 5")
+    assert server.said()[::2] == ["turn 4", "turn 5"]
+    assert "6 turns" in kernel.run("%dsh chat --reset").printed
+    assert "No turns" in kernel.run("%dsh chat c").printed
 
 
 def test_a_follow_up_is_routed_from_the_preceding_turn_and_not_its_own_last_run(server, history):
@@ -110,3 +115,9 @@ def test_run_all_twice_and_after_a_restart_pays_once(server, kernel):
             assert [run.ok for run in runs] == [True, True, True, False, True, True]
     assert len(server.requests) == 6
     assert "replayed from" in runs[2].shown()
+
+
+def test_batches_in_a_loop_draw_new_samples_even_if_a_row_fails(server, kernel):
+    server.default = lambda request: refusal(400, "no") if "bad" in str(request.body) else stream()
+    kernel.run("import dsh_notebook as dsh; runs = [dsh.ask_many(['good', 'bad']) for _ in range(3)]")
+    assert kernel.value("[run[0].replayed for run in runs]") == [False] * 3

@@ -4,6 +4,7 @@ import random
 import threading
 
 import pytest
+from playwright.sync_api import expect
 
 from dsh_notebook.demo.wire import Response, refusal
 from dsh_notebook.text.markdown import safe_markdown
@@ -58,17 +59,12 @@ def opened(running):
 
 
 def check_rendering(output):
-    output.locator("mjx-container").nth(2).wait_for(state="attached")
-    assert output.locator("mjx-container").count() == 3 and output.locator("mjx-merror, img").count() == 0
+    expect(output.locator("code")).to_have_text(["\\(y\\)", TRAP, f"{TRAP} $z$", "a|b"], timeout=60_000)
+    expect(output.locator("mjx-container")).to_have_count(3, timeout=60_000)
+    assert output.locator("mjx-merror, img").count() == 0
     assert f"{TRAP} List<int> 注意：这是 $5 and $10" in output.inner_text()
     assert output.locator("strong").all_inner_texts() == ["注意："]
     assert output.locator("a[href$='x.png']").count() == 1
-    assert [text.strip() for text in output.locator("code").all_inner_texts()] == [
-        "\\(y\\)",
-        TRAP,
-        f"{TRAP} $z$",
-        "a|b",
-    ]
     assert output.locator("details div").text_content() == REASONING
     assert output.page.evaluate("window.hacked") is None
 
@@ -126,7 +122,7 @@ def test_reasoning_is_readable_from_its_first_token_and_then_folds(opened):
     reasoning = notebook.output(1).get_by_text("好的，我先想。")
     reasoning.wait_for(state="hidden")
     notebook.output(1).locator("summary").click()
-    assert reasoning.is_visible()
+    expect(reasoning).to_be_visible(timeout=60_000)
 
 
 def test_a_failure_stops_run_all(opened):
@@ -152,4 +148,4 @@ def test_the_agents_code_is_on_screen_when_it_asks(opened):
     prompt.fill("y")
     prompt.press("Enter")
     notebook.wait()
-    assert notebook.output(1).locator("pre", has_text="42").is_visible()
+    expect(notebook.output(1).locator("pre", has_text="42")).to_be_visible(timeout=60_000)

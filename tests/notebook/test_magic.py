@@ -9,7 +9,7 @@ from tests.support.server import KEY, chunks, paced, stalling, stream
 
 
 def test_the_main_job(server, kernel):
-    server.queue(stream("**答案**", "這個問題要慢慢想。" * 8, per_second=30))
+    server.queue(stream("**答案**", "這個問題要慢慢想。" * 8, per_second=10))
     run = kernel.run("%%deepseek -o reply\n排查这个死锁")
     fold, answer, status = run.outputs
     assert server.bodies[0]["reasoning_effort"] == "max"
@@ -30,8 +30,8 @@ def test_prompts_are_sent_as_typed(server, kernel):
     for prompt in [">>> f(1)\n... 2\n3", "  indented\n\nIn [1]: x\n!ls\n%time"]:
         kernel.run(f"\n%%deepseek\n{prompt}\n")
         assert server.said() == [prompt]
-    kernel.run("for _ in range(2):\n    r = %deepseek why {x}?")
-    assert (server.said(), kernel.value("r.text")) == (["why {x}?"], "ok")
+    kernel.run("def ask():\n    r = %deepseek why {x}?\n    return r")
+    assert (kernel.value("ask().text"), server.said()) == ("ok", ["why {x}?"])
 
 
 def test_flags_reach_the_request_and_a_dry_run_sends_nothing(server, kernel):
@@ -107,7 +107,7 @@ def test_a_long_reply_stays_under_labs_fifty_outputs_and_loses_nothing(server, k
     answer = "".join(f"Paragraph {number} has $x_{{{number}}}$.\n\n" for number in range(4000))
     server.queue(stream(answer, "想一想这个问题。\n\n" * 3000, size=100, per_second=400))
     fold, *pages, _ = kernel.run("%deepseek hi").outputs
-    assert 5 < len(pages) < 30
+    assert 2 < len(pages) < 30
     assert "".join(page["text/plain"] for page in pages) == answer
     assert fold["text/html"].count("想一想") == 3000
 

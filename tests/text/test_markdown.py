@@ -43,7 +43,7 @@ FRAGMENTS = [
         "]",
         "(",
     ],
-    *["a", "注意：", " ", "\r", "{", "}"],
+    *["a", "注意：", "\\boxed{", "：\\[\n", "2", " ", "\r", "{", "}"],
 ]
 hostile = st.lists(st.sampled_from(FRAGMENTS), max_size=25).map("".join)
 
@@ -82,6 +82,8 @@ def seen(text):
         "[1]: http://h/a_b",
         "$HOME/$USER",
         "a[0] & b",
+        "计算x**2加上y**2",
+        "x**2 + y**2",
         "#1 @@0@@",
     ],
 )
@@ -99,7 +101,11 @@ def test_text_stays_text(text):
         ("[a](data.csv)", "a (`data.csv`)"),
         ("\\(x^2\\) and \\[a_i\\]", "$x^2$ and $$a_i$$"),
         ("$a<b$, $ x_1 $", "$a< b$, $x_1$"),
-        ("so\n\\[\na\n- b % note\n\n= c\n\\]\nthen", "so\n\n$$a - b = c$$\n\nthen"),
+        ("so\n\\[\na\n- b % 7\n\n= c\n\\]\nthen", "so\n\n$$a - b \\% 7 = c$$\n\nthen"),
+        ("- 结果：\\[\n  a\n  =\n  - b\n  \\]", "- 结果：$$a = - b$$"),
+        ("选 \\boxed{\\frac{1}{2}}，设 $ n $", "选 $\\boxed{\\frac{1}{2}}$，设 $n$"),
+        ("$$a \\newline b$$", "$$a \\newline b$$"),
+        ("(http://h/a_(b))", "([http://h/a&#95;(b)](http://h/a_%28b%29))"),
         ("```py\n\\(x\\) <b> **注意：**这 $5\n```", "```py\n\\(x\\) <b> **注意：**这 $5\n```"),
         ("```mermaid\na\n```", "```text\na\n```"),
         ("```\nhalf a fen", "```\nhalf a fen\n```"),

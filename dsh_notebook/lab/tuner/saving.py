@@ -1,12 +1,12 @@
 """The drawer that saves the router and the relabelled tasks."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import ipywidgets as widgets
 
 from ...effort.router import Router
 from ...errors import InputError
+from ...text.paths import user_path
 from ..task import Tasks
 from .markup import code, inert
 from .parts import box, button, set_visible
@@ -32,7 +32,7 @@ class Saving:
     def write(self, router: Router, tasks: Tasks, overwrite: bool) -> str:
         """Write the files, and return what to tell the user."""
         names = [field.value.strip() for field in (self.router_path, self.tasks_path)]
-        paths = [Path(name).expanduser().resolve() for name in names if name]
+        paths = [user_path(name).resolve() for name in names if name]
         if not names[0] or len(set(paths)) < len(paths):
             raise InputError("The router needs a file name of its own. Type one, and save again.")
         existing = [] if overwrite else [path.name for path in paths if path.exists()]
