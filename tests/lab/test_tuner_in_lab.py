@@ -3,6 +3,7 @@
 import ast
 import secrets
 
+import ipywidgets
 import pytest
 
 from tests.support.jupyterlab import jupyterlab
@@ -19,6 +20,9 @@ HANDLE = ":is(.noUi-handle, .ui-slider-handle)"
 
 @pytest.fixture(scope="module")
 def lab():
+    front_end = pytest.importorskip("jupyterlab", reason="jupyterlab is not installed")
+    if ipywidgets.__version__.startswith("7.") and front_end.version_info >= (4,):
+        pytest.skip("JupyterLab 4 cannot draw ipywidgets 7")
     with jupyterlab() as lab:
         yield lab
 
