@@ -21,7 +21,7 @@ HANDLE = ":is(.noUi-handle, .ui-slider-handle)"
 @pytest.fixture(scope="module")
 def lab():
     front_end = pytest.importorskip("jupyterlab", reason="jupyterlab is not installed")
-    if ipywidgets.__version__.startswith("7.") and front_end.version_info >= (4,):
+    if ipywidgets.__version__.startswith("7.") and not front_end.__version__.startswith("3."):
         pytest.skip("JupyterLab 4 cannot draw ipywidgets 7")
     with jupyterlab() as lab:
         yield lab
