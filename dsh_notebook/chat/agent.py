@@ -10,6 +10,7 @@ from .agent_tools import INSTRUCTION, TOOLS, Kernel, carry_out
 from .asking import Exchange, Question
 from .budget import Budget
 from .events import Event, Finished, Started, Stepped, Watcher
+from .pipeline import mark_failed
 from .reply import Reply, Step, Translation
 from .request import Request
 from .session import DeepSeekSession
@@ -26,9 +27,12 @@ class AgentRun:
         self._errors = 0
         """Tool errors since code last ran well."""
 
+    @property
+    def _todos(self) -> list[dict[str, str]]:
+        return self._steps[-1].todos if self._steps else []
+
     def next_request(self) -> Request:
-        todos = self._steps[-1].todos if self._steps else []
-        todo = "\n".join(item["content"] for item in todos if item["status"] == "in_progress") or None
+        todo = "\n".join(item["content"] for item in self._todos if item["status"] == "in_progress") or None
         decision = self._exchange.decide(todo=todo, errors=self._errors)
         if self._session.effort == "auto":
             decision = self._effort.choose(decision, self._errors)
@@ -45,17 +49,12 @@ class AgentRun:
         try:
             result.error = self._work(request, kernel, watch)
             result.status = "truncated" if result.error else "complete"
-        except KeyboardInterrupt:
-            failure = Interrupted()
-            result.status, result.error = "interrupted", "Interrupted."
-        except DeepSeekError as error:
-            failure = error
-            result.status, result.error = "failed", str(error)
+        except (KeyboardInterrupt, DeepSeekError) as error:
+            failure = mark_failed(result, error, request.blank)
         _add_up(result, self._steps)
         result.seconds = time.monotonic() - started
         watch(Finished(result))
         if failure:
-            failure.reply = result
             raise failure from None
         if self._steps:
             self._exchange.remember(result)
@@ -82,8 +81,7 @@ class AgentRun:
             request = self.next_request()
 
     def _ask(self, request: Request, stored: dict[str, object] | None, watch: Watcher) -> Step:
-        todos = self._steps[-1].todos if self._steps else []
-        step = Step(len(self._steps) + 1, request.todo or "", request.empty_reply(), todos=todos)
+        step = Step(len(self._steps) + 1, request.todo or "", request.empty_reply(), todos=self._todos)
         self._steps.append(step)
 
         def relay(event: Event) -> None:

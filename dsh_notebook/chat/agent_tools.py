@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..api.providers import Message
+from ..effort.messages import TODO_STATUSES
 from ..text.keys import Blanker
 from ..text.plain import count, one_line, shorten
 from .reply import Action, Step
 
 LONGEST_OUTPUT = 8000  # characters
-_STATUSES = ["pending", "in_progress", "completed"]
+_STATUSES = list(TODO_STATUSES)
 
 INSTRUCTION = (
     "You work in the user's live Python kernel. Unless the task is trivial, first call todo_write with a "

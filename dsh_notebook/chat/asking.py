@@ -40,7 +40,7 @@ class Exchange:
         self._turn, earlier = self._conversations.begin(cells, session.chat, question.follow)
         sent = within_budget(earlier, session.chat_budget, has_tools)
         self._history = [message for turn in sent for message in turn.messages]
-        self.previous = earlier[-1].reply.decision if earlier and earlier[-1].reply else None
+        self._previous = earlier[-1].reply.decision if earlier and earlier[-1].reply else None
         self.messages: list[Message] = [user_message(session, question.prompt, question.attachments)]
         """This turn's own messages."""
         self.notes = [f"{item.label}: {item.cut}" for item in question.attachments if item.cut]
@@ -53,8 +53,9 @@ class Exchange:
 
     def decide(self, **signals: Any) -> Decision:
         question = self.question
-        signals = {"previous": self.previous, "debugging": question.debugging} | signals
-        return decide(self.session, question.prompt, **signals)
+        return decide(
+            self.session, question.prompt, previous=self._previous, debugging=question.debugging, **signals
+        )
 
     def request(self, decision: Decision, **details: Any) -> Request:
         question = self.question

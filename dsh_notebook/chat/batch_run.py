@@ -40,7 +40,7 @@ class BatchRun:
         self._how_to_go_on = (
             "The same call resumes." if resumes else "With no replay, the same call starts over."
         )
-        self._same_failures: list[str] = []
+        self._last_error, self._in_a_row = "", 0
         self._any_complete = False
         self._failure: BaseException | None = None
 
@@ -108,7 +108,7 @@ class BatchRun:
     def _send(self, request: Request, stored: dict[str, Any] | None) -> Reply:
         try:
             reply = send(request, stored, self._watch, self._cancelled)
-            self._same_failures, self._any_complete = [], True
+            self._in_a_row, self._any_complete = 0, True
         except (DeepSeekError, Interrupted) as error:
             reply = error.reply or request.empty_reply()
             if isinstance(error, AccountError | InputError):
@@ -129,8 +129,9 @@ class BatchRun:
         if not (error.retry or (error.status and not self._any_complete)):
             return
         with self._turnstile:
-            self._same_failures = [each for each in self._same_failures if each == str(error)] + [str(error)]
-            if len(self._same_failures) >= _HOPELESS and not self._stopped:
+            self._in_a_row = self._in_a_row + 1 if str(error) == self._last_error else 1
+            self._last_error = str(error)
+            if self._in_a_row >= _HOPELESS and not self._stopped:
                 self._stopped = f"Stopped after {_HOPELESS} failures in a row: {error} {self._how_to_go_on}"
 
     def _watch(self, event: Event) -> None:

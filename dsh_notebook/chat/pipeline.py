@@ -10,6 +10,7 @@ from ..api.transport import TICK_SECONDS, Listener
 from ..api.usage import Cost, Usage
 from ..chinese.stream import ChineseReasoning
 from ..errors import APIError, DeepSeekError, Interrupted
+from ..text.keys import Blanker
 from .arrival import Arrival
 from .events import Finished, Retrying, Started, Watcher
 from .formats import data_in
@@ -52,13 +53,8 @@ def send(
         while arrival.chinese.busy and not cancelled.is_set():
             arrival.chinese.wait(TICK_SECONDS)
             arrival.show_reasoning()
-    except KeyboardInterrupt:
-        failure = Interrupted()
-        reply.status, reply.error = "interrupted", "Interrupted."
-    except DeepSeekError as error:
-        failure = error
-        error.args = (request.blank(str(error)),)
-        reply.status, reply.error = "failed", str(error)
+    except (KeyboardInterrupt, DeepSeekError) as error:
+        failure = mark_failed(reply, error, request.blank)
     finally:
         arrival.chinese.cancel()
     if failure and not stored:
@@ -70,9 +66,22 @@ def send(
     reply.seconds = time.monotonic() - arrival.started
     watch(Finished(reply))
     if failure:
-        failure.reply = reply
         raise failure.with_traceback(None) from None
     return reply
+
+
+def mark_failed(
+    reply: Reply, error: KeyboardInterrupt | DeepSeekError, blank: Blanker
+) -> DeepSeekError | Interrupted:
+    """Record on `reply` why it ended, and give the error to raise, which carries it."""
+    failure: DeepSeekError | Interrupted
+    if isinstance(error, DeepSeekError):
+        failure, reply.status, reply.error = error, "failed", blank(str(error))
+        failure.args = (reply.error,)
+    else:
+        failure, reply.status, reply.error = Interrupted(), "interrupted", "Interrupted."
+    failure.reply = reply
+    return failure
 
 
 def _ask_server(

@@ -72,7 +72,7 @@ def content_key(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def check_prompt(prompt: object, may_be_empty: bool = False) -> str:
+def check_prompt(prompt: object, may_be_empty: bool = False) -> None:
     if not isinstance(prompt, str):
         raise InputError(
             f"A prompt is a string, not {type(prompt).__name__}. Pass other things with attach=."
@@ -83,7 +83,6 @@ def check_prompt(prompt: object, may_be_empty: bool = False) -> str:
         )
     if not (prompt.strip() or may_be_empty):
         raise InputError("The prompt is empty. Write what you want to ask.")
-    return prompt
 
 
 def decide(session: DeepSeekSession, prompt: str, **signals: Any) -> Decision:

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -37,7 +38,7 @@ class DeepSeekSession(DeepSeekSettings):
         self.demo: Demo | None = None
         self.script = Execution()
         """Stands in for the cell where there is no IPython."""
-        self._conversations: dict[str, Conversations] = {}
+        self._conversations: defaultdict[str, Conversations] = defaultdict(Conversations)
         self._configure(settings)
 
     def configure(self, **settings: Any) -> None:
@@ -88,7 +89,7 @@ class DeepSeekSession(DeepSeekSettings):
     def conversations(self) -> Conversations:
         if self.demo:
             return self.demo.conversations
-        return self._conversations.setdefault(self.identity(self.endpoint()), Conversations())
+        return self._conversations[self.identity(self.endpoint())]
 
     def current_store(self) -> Store | None:
         """The store in use, or None if it is turned off."""

@@ -10,7 +10,7 @@ from ..errors import InputError
 Messages = Iterable[Any]
 """Dicts with a `role`, or the OpenAI SDK's message objects."""
 
-_STATUSES = ("pending", "in_progress", "completed")
+TODO_STATUSES = ("pending", "in_progress", "completed")
 _ERROR_OPENING = re.compile(r"\s*(?:Error|Traceback)")
 _BAD_EXIT = re.compile(r"\[exit code: -?0*[1-9]\d*\]")
 
@@ -93,6 +93,8 @@ def _in_progress(arguments: Any) -> list[str] | None:
         items = [(item["content"].strip(), item["status"]) for item in todos]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
-    if not isinstance(todos, list) or not all(content and status in _STATUSES for content, status in items):
+    if not isinstance(todos, list) or not all(
+        content and status in TODO_STATUSES for content, status in items
+    ):
         return None
     return [content for content, status in items if status == "in_progress"]
