@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .chat.client import DeepSeek as DeepSeek
     from .chat.default import ask as ask
     from .chat.default import ask_many as ask_many
     from .chat.default import configure as configure
@@ -12,6 +11,7 @@ if TYPE_CHECKING:
     from .chat.reply import Reply as Reply
     from .chinese.convert import to_simplified as to_simplified
     from .chinese.detect import reasoning_action as reasoning_action
+    from .client import DeepSeek as DeepSeek
     from .effort.decision import Decision as Decision
     from .effort.router import Router as Router
     from .errors import DeepSeekError as DeepSeekError
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # Loaded on first use, so that asking a question never imports the tuner's libraries.
 _HOMES = {
     "Decision": "effort.decision",
-    "DeepSeek": "chat.client",
+    "DeepSeek": "client",
     "DeepSeekError": "errors",
     "Reply": "chat.reply",
     "Router": "effort.router",

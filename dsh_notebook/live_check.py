@@ -11,15 +11,15 @@ from typing import Any
 
 from PIL import Image
 
+from .agent.tools import TOOLS
 from .api.providers import assistant_message
-from .chat.agent_tools import TOOLS
-from .chat.client import DeepSeek
 from .chat.events import print_retries
 from .chat.pipeline import send
 from .chat.reply import Reply
 from .chat.request import build_request, decide
-from .chat.status import spending
 from .chinese.detect import reasoning_action
+from .client import DeepSeek
+from .display.status import spending
 from .errors import AccountError, DeepSeekError
 
 _CACHE_SECONDS = 8
@@ -86,7 +86,7 @@ class LiveCheck:
         ]
         client = self._client
         request = build_request(
-            client, messages, decide(client, ""), tools=TOOLS, blank=client.blanker(), prompt=""
+            client, messages, decide(client, ""), tools=TOOLS, redact=client.redactor(), prompt=""
         )
         self.replies.append(send(request, None, print_retries))
         yield "a tool loop may go from off to thinking", self.replies[-1].status == "complete"

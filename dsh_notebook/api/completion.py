@@ -42,7 +42,9 @@ class Completion:
             self._add(_decode(data) if isinstance(data, str) else json.loads(data))
         except (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError):
             raise APIError(
-                "The server sent something that is not a chat reply. Check base_url, or run it again.",
+                "bad-value",
+                "The server sent something that is not a chat reply.",
+                "Check base_url, or run it again.",
                 retry=True,
             ) from None
 
@@ -50,12 +52,12 @@ class Completion:
         """Raise unless the server said that the reply is whole, or that it met `max_tokens`."""
         reason = self.finish_reason
         if reason in _WHOLE and not self.tokens_seen:
-            raise APIError("The server sent an empty reply. Run it again.", retry=True)
+            raise APIError("bad-value", "The server sent an empty reply.", "Run it again.", retry=True)
         if reason not in _WHOLE and reason != "length":
             message = _CUT_BY_SERVER.get(
                 reason, f"The server stopped the reply ({reason!r:.40}). Run it again."
             )
-            raise APIError(message, retry=reason != "content_filter")
+            raise APIError("bad-value", message, retry=reason != "content_filter")
 
     def _add(self, chunk: dict[str, Any]) -> None:
         if chunk.get("error"):

@@ -43,8 +43,9 @@ class Connection:
             )
         except (ValueError, httpx.InvalidURL):
             raise InputError(
-                "A proxy variable cannot be used. In ALL_PROXY, HTTPS_PROXY or HTTP_PROXY write socks5:// "
-                "for socks://, or unset it; NO_PROXY takes host names only."
+                "bad-value",
+                "A proxy variable cannot be used.",
+                "In ALL_PROXY, HTTPS_PROXY or HTTP_PROXY write socks5:// for socks://, or unset it; NO_PROXY takes host names only.",
             ) from None
         self._socket: socket.socket | None = None
         self._cut = False
@@ -82,7 +83,7 @@ class Connection:
                 message = f"The connection to {endpoint.origin} broke mid-reply ({cause}). Run it again."
             else:
                 message = f"No reply from {endpoint.origin} ({cause}). Check the network and base_url."
-            self.error = APIError(message, retry=True)
+            self.error = APIError("bad-value", message, retry=True)
         finally:
             completion.content.close()
             self.ended = True

@@ -24,10 +24,10 @@ def error_for_status(status: int, body: bytes, headers: Mapping[str, str], endpo
         # The server's own words are left out, because they quote the key.
         problem = "rejected the key" if endpoint.key else "needs a key"
         next_step = f"Check {endpoint.key_variable} or run `%dsh login`."
-        return AccountError(f"{server} {problem} (401). {next_step}", status=status)
+        return AccountError("bad-value", f"{server} {problem} (401).", f"{next_step}", status=status)
     if status == 402:
         return AccountError(
-            f"The balance at {server} is empty (402). Top up and run it again.", status=status
+            "bad-value", f"The balance at {server} is empty (402).", "Top up and run it again.", status=status
         )
     retry = status in (408, 429) or status >= 500
     if status < 400:
@@ -40,17 +40,25 @@ def error_for_status(status: int, body: bytes, headers: Mapping[str, str], endpo
         said = _message(json.loads(body))
     except (ValueError, RecursionError):
         said = one_line(body.decode("utf-8", "replace"))
-    return APIError(
-        f"{server} answered {status}: {said.rstrip('.。') or 'no reason given'}. {advice}",
+    error = APIError(
+        "bad-value",
+        f"{server} answered {status}: {said.rstrip('.。') or 'no reason given'}.",
+        f"{advice}",
         status=status,
         retry=retry,
-        retry_after=_seconds(headers.get("retry-after", "0")),
     )
+    error.retry_after = _seconds(headers.get("retry-after", "0"))
+    return error
 
 
 def error_in_body(chunk: dict[str, Any]) -> APIError:
     """An error object inside an HTTP 200."""
-    return APIError(f"The server reported an error: {_message(chunk).rstrip('.')}. Run it again.", retry=True)
+    return APIError(
+        "bad-value",
+        f"The server reported an error: {_message(chunk).rstrip('.')}.",
+        "Run it again.",
+        retry=True,
+    )
 
 
 def _message(body: Any) -> str:

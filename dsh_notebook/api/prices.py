@@ -55,7 +55,9 @@ def read_prices(setting: Mapping[str, Any]) -> dict[str, list[Price]]:
         }
     except (AttributeError, TypeError, ValueError):
         example = '{"my-model": {"USD": {"hit": 0.01, "miss": 0.2, "output": 0.8}}}'
-        raise InputError(f"prices is not in the expected shape. Write it as {example}.") from None
+        raise InputError(
+            "bad-value", "prices is not in the expected shape.", f"Write it as {example}."
+        ) from None
 
 
 def find_price(provider: str, model: str, currency: str, overrides: Mapping[str, Any]) -> Price | None:

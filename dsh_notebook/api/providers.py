@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ..errors import InputError
-from ..text.keys import Secret
+from ..text.redact import Secret
 
 Message = dict[str, Any]
 
@@ -105,9 +105,13 @@ def check_url(url: str, setting: str) -> str:
     except ValueError:
         usable = False
     if not usable:
-        raise InputError(f"{setting} is not a web address. Set one such as http://localhost:8000/v1.")
+        raise InputError(
+            "bad-value", f"{setting} is not a web address.", "Set one such as http://localhost:8000/v1."
+        )
     if "@" in parts.netloc:
-        raise InputError(f"{setting} holds a user name or password. Remove it and use `%dsh login`.")
+        raise InputError(
+            "bad-value", f"{setting} holds a user name or password.", "Remove it and use `%dsh login`."
+        )
     return url.strip()
 
 

@@ -109,11 +109,15 @@ def _follow(connection: Connection, completion: Completion, patience: Patience, 
                 return
         elif not seen and waited > patience.first_token:
             raise APIError(
-                f"No token came in {patience.first_token:g} s. Run it again, or raise first_token_timeout."
+                "not-found",
+                f"No token came in {patience.first_token:g} s.",
+                "Run it again, or raise first_token_timeout.",
             )
         elif seen and waited > patience.silence:
             raise APIError(
-                f"The stream went silent for {patience.silence:g} s. Run it again, or raise silence_timeout."
+                "bad-value",
+                f"The stream went silent for {patience.silence:g} s.",
+                "Run it again, or raise silence_timeout.",
             )
         listener.on_tick(completion)
 

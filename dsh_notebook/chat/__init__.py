@@ -1,1 +1,1 @@
-"""The request pipeline and what is built on it: conversations, the store, batches and the agent."""
+"""One request: building it, sending it, and what is kept of it."""

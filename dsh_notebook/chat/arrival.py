@@ -1,18 +1,18 @@
-"""A reply as it arrives: raw pieces in, blanked and Chinese text out, as events."""
+"""A reply as it arrives: raw pieces in, redacted and Chinese text out, as events."""
 
 import time
 
 from ..api.completion import Completion
 from ..chinese.stream import ChineseReasoning
-from ..text.keys import Blanker
+from ..text.redact import Redactor
 from .events import Answering, Retracted, Thinking, Thought, Waiting, Watcher
 
 
 class _Text:
     """Follows a list of pieces that another thread appends to."""
 
-    def __init__(self, blank: Blanker) -> None:
-        self._blank = blank
+    def __init__(self, redact: Redactor) -> None:
+        self._redact = redact
         self._held = ""
         self._parts: list[str] = []
         self.taken = 0
@@ -20,7 +20,7 @@ class _Text:
     def take(self, pieces: list[str], last: bool) -> str:
         new = pieces[self.taken :]
         text = self._held + "".join(new)
-        ready, held = (self._blank(text), "") if last else self._blank.split(text)
+        ready, held = (self._redact(text), "") if last else self._redact.split(text)
         self._held, self.taken = held, self.taken + len(new)
         if ready:
             self._parts.append(ready)
@@ -31,12 +31,12 @@ class _Text:
 
 
 class Arrival:
-    def __init__(self, chinese: ChineseReasoning, blank: Blanker, watch: Watcher) -> None:
+    def __init__(self, chinese: ChineseReasoning, redact: Redactor, watch: Watcher) -> None:
         self.chinese = chinese
-        self.reasoning, self.answer = _Text(blank), _Text(blank)
+        self.reasoning, self.answer = _Text(redact), _Text(redact)
         self.started = time.monotonic()
         self.completion: Completion | None = None
-        self._blank = blank
+        self._redact = redact
         self._watch = watch
         self._answer_pieces: list[str] = []
         self._thinking = False
@@ -51,7 +51,7 @@ class Arrival:
 
     def take(self, reasoning: list[str], answer: list[str], last: bool = False) -> None:
         if answer is not self._answer_pieces and self.answer.taken:
-            self.answer = _Text(self._blank)
+            self.answer = _Text(self._redact)
             self._watch(Retracted())
         self._answer_pieces = answer
         more = self.answer.take(answer, last)

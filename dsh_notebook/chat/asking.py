@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..api.providers import Message, assistant_message
+from ..attach.attachments import Attachment
 from ..effort.decision import Decision
 from ..effort.signals import is_follow_up
 from ..text.plain import count
-from .attachments import Attachment
 from .conversations import within_budget
 from .events import Watcher
 from .executions import Execution, running_cells
@@ -33,7 +33,7 @@ class Exchange:
     def __init__(self, session: DeepSeekSession, question: Question, has_tools: bool = False) -> None:
         check_prompt(question.prompt, may_be_empty=bool(question.attachments))
         self.session, self.question = session, question
-        self.blank = session.blanker()
+        self.redact = session.redactor()
         cells = running_cells()
         self._execution: Execution = cells.current if cells else session.script
         self._conversations = session.conversations()
@@ -63,7 +63,7 @@ class Exchange:
             self.session,
             [*self._history, *self.messages],
             decision,
-            blank=self.blank,
+            redact=self.redact,
             prompt=question.prompt,
             format=question.format,
             notes=self.notes,

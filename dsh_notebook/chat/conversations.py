@@ -48,7 +48,9 @@ class Conversations:
         turn.follows = self._turn_to_follow(turn) if follow and not chat else None
         earlier = self._before(turn)
         if follow and not earlier:
-            raise InputError("There is no earlier reply from this server to follow. Ask once without -c.")
+            raise InputError(
+                "not-found", "There is no earlier reply from this server to follow.", "Ask once without -c."
+            )
         return turn, earlier
 
     def finish(self, turn: Turn, prompt: str, messages: list[Message], reply: Reply) -> None:
@@ -101,7 +103,9 @@ class Conversations:
     def _turn_to_follow(self, turn: Turn) -> Turn | None:
         followed = turn.follows
         if followed and self._gave_no_reply(followed):
-            raise InputError("The cell that this one follows gave no reply when it last ran. Run it again.")
+            raise InputError(
+                "bad-value", "The cell that this one follows gave no reply when it last ran.", "Run it again."
+            )
         if followed and self._before(turn):
             return followed
         earlier = (other for other in self._standing() if self._position(other) < self._position(turn))

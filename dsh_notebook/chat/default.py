@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any
 
+from ..client import DeepSeek
 from ..effort.decision import Decision
 from ..effort.signals import Messages
-from ..text.keys import Secret
-from .client import DeepSeek
+from ..text.redact import Secret
 
 
 @cache

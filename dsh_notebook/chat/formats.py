@@ -16,7 +16,9 @@ INSTRUCTIONS = {
 
 def instruction_for(format: str) -> str:
     if format not in INSTRUCTIONS:
-        raise InputError(f"There is no format called {format!r}. Use one of {', '.join(INSTRUCTIONS)}.")
+        raise InputError(
+            "not-found", f"There is no format called {format!r}.", f"Use one of {', '.join(INSTRUCTIONS)}."
+        )
     return INSTRUCTIONS[format]
 
 
@@ -34,5 +36,5 @@ def data_in(answer: str) -> Any:
         return json.loads(answer if answer.lstrip().startswith(("{", "[")) else code_in(answer))
     except (ValueError, RecursionError):
         raise DeepSeekError(
-            "The answer is not valid JSON. Describe the object you want and ask again."
+            "bad-file", "The answer is not valid JSON.", "Describe the object you want and ask again."
         ) from None

@@ -10,7 +10,7 @@ from ..api.transport import TICK_SECONDS, Listener
 from ..api.usage import Cost, Usage
 from ..chinese.stream import ChineseReasoning
 from ..errors import APIError, DeepSeekError, Interrupted
-from ..text.keys import Blanker
+from ..text.redact import Redactor
 from .arrival import Arrival
 from .events import Finished, Retrying, Started, Watcher
 from .formats import data_in
@@ -38,8 +38,8 @@ def send(
 ) -> Reply:
     """Replay `stored` or ask the server. Whatever is raised carries the partial reply."""
     reply = request.empty_reply()
-    translator = Translator(request.session, request.blank) if request.session.translate else None
-    arrival = Arrival(ChineseReasoning(translator), request.blank, watch)
+    translator = Translator(request.session, request.redact) if request.session.translate else None
+    arrival = Arrival(ChineseReasoning(translator), request.redact, watch)
     cancelled = cancelled or threading.Event()
     failure: DeepSeekError | Interrupted | None = None
     try:
@@ -54,7 +54,7 @@ def send(
             arrival.chinese.wait(TICK_SECONDS)
             arrival.show_reasoning()
     except (KeyboardInterrupt, DeepSeekError) as error:
-        failure = mark_failed(reply, error, request.blank)
+        failure = mark_failed(reply, error, request.redact)
     finally:
         arrival.chinese.cancel()
     if failure and not stored:
@@ -71,12 +71,12 @@ def send(
 
 
 def mark_failed(
-    reply: Reply, error: KeyboardInterrupt | DeepSeekError, blank: Blanker
+    reply: Reply, error: KeyboardInterrupt | DeepSeekError, redact: Redactor
 ) -> DeepSeekError | Interrupted:
     """Record on `reply` why it ended, and give the error to raise, which carries it."""
     failure: DeepSeekError | Interrupted
     if isinstance(error, DeepSeekError):
-        failure, reply.status, reply.error = error, "failed", blank(str(error))
+        failure, reply.status, reply.error = error, "failed", redact(str(error))
         failure.args = (reply.error,)
     else:
         failure, reply.status, reply.error = Interrupted(), "interrupted", "Interrupted."
@@ -90,7 +90,7 @@ def _ask_server(
     session = request.session
 
     def on_retry(error: APIError, attempt: int, wait: float) -> None:
-        cause = request.blank(str(error)).rpartition(". ")[0]  # The advice is for when retrying fails.
+        cause = request.redact(str(error)).rpartition(". ")[0]  # The advice is for when retrying fails.
         reply.retries = attempt
         watch(Retrying(f"{cause}. Retry {attempt} of {session.retries} in {wait:.1f} s.", error.status))
 
@@ -112,7 +112,7 @@ def _collect(request: Request, reply: Reply, arrival: Arrival) -> None:
             completion.tool_calls,
         )
         for call in reply.tool_calls:
-            call["function"]["arguments"] = request.blank(call["function"]["arguments"])
+            call["function"]["arguments"] = request.redact(call["function"]["arguments"])
     if reply.usage and (price := request.session.price(request.endpoint, reply.model)):
         reply.cost = price.cost(reply.usage, reply.created)
 
@@ -128,9 +128,9 @@ def _judge(reply: Reply) -> None:
         )
         reply.error = f"{cause}. {_RAISE_THE_LIMIT}"
         if reply.format == "json":
-            raise APIError(reply.error)
+            raise APIError("bad-value", reply.error)
     elif not answered:
-        raise APIError("The model ended without an answer. Run it again.")
+        raise APIError("bad-value", "The model ended without an answer.", "Run it again.")
     elif reply.format == "json" and not reply.tool_calls:
         reply.data = data_in(reply.text)
 

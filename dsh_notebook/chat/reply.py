@@ -58,7 +58,7 @@ class Reply:
         return f"<Reply {self.status}, {self.decision.level}: {one_line(self.text or self.error, 60)!r}>"
 
     def _ipython_display_(self) -> None:
-        from .presentation import display_reply
+        from ..display.bundles import display_reply
 
         display_reply(self)
 

@@ -8,18 +8,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..api.providers import TEXT_ONLY_MODELS, Endpoint, Message, request_body
+from ..attach.attachments import Attachment
 from ..chinese.steering import steer_prompt, steer_system
+from ..config.settings import DEFAULT_ROUTER
+from ..display.status import FIXED, decision_parts
 from ..effort.decision import Decision, Level, Reason
 from ..effort.router import Router
 from ..errors import InputError
-from ..text.keys import Blanker
 from ..text.plain import one_line, visible
-from .attachments import Attachment
+from ..text.redact import Redactor
 from .formats import instruction_for
 from .reply import Reply
 from .session import DeepSeekSession
-from .settings import DEFAULT_ROUTER
-from .status import FIXED, decision_parts
 
 LONGEST_PROMPT = 4_000_000  # characters; more than any model's context holds
 _NOMINAL_SCORES: dict[Level, float] = {"off": 0.0, "low": 0.15, "high": 0.45, "max": 0.8}
@@ -33,7 +33,7 @@ class Request:
     endpoint: Endpoint
     decision: Decision
     body: dict[str, Any]
-    blank: Blanker
+    redact: Redactor
     prompt: str
     format: str = "markdown"
     notes: list[str] = field(default_factory=list)
@@ -56,7 +56,7 @@ class Request:
     def empty_reply(self) -> Reply:
         return Reply(
             self.decision,
-            prompt=self.blank(self.prompt),
+            prompt=self.redact(self.prompt),
             model=self.session.model,
             format=self.format,
             notes=list(self.notes),
@@ -65,7 +65,7 @@ class Request:
     def __repr__(self) -> str:
         heading = " · ".join([*decision_parts(self.decision), *self.notes, "dry run: nothing was sent"])
         body = json.dumps(self.body, ensure_ascii=False, indent=2)
-        return visible(self.blank(f"{heading}\nPOST {self.endpoint.shown_url}\n{body}"))
+        return visible(self.redact(f"{heading}\nPOST {self.endpoint.shown_url}\n{body}"))
 
 
 def content_key(*parts: object) -> str:
@@ -75,14 +75,18 @@ def content_key(*parts: object) -> str:
 def check_prompt(prompt: object, may_be_empty: bool = False) -> None:
     if not isinstance(prompt, str):
         raise InputError(
-            f"A prompt is a string, not {type(prompt).__name__}. Pass other things with attach=."
+            "bad-value",
+            f"A prompt is a string, not {type(prompt).__name__}.",
+            "Pass other things with attach=.",
         )
     if len(prompt) > LONGEST_PROMPT:
         raise InputError(
-            f"The prompt is over {LONGEST_PROMPT:,} characters, more than fits. Send a part of it."
+            "too-large",
+            f"The prompt is over {LONGEST_PROMPT:,} characters, more than fits.",
+            "Send a part of it.",
         )
     if not (prompt.strip() or may_be_empty):
-        raise InputError("The prompt is empty. Write what you want to ask.")
+        raise InputError("bad-value", "The prompt is empty.", "Write what you want to ask.")
 
 
 def decide(session: DeepSeekSession, prompt: str, **signals: Any) -> Decision:
@@ -119,7 +123,11 @@ def build_request(
 ) -> Request:
     endpoint = session.endpoint()
     if session.model in TEXT_ONLY_MODELS and not all(isinstance(each["content"], str) for each in messages):
-        raise InputError(f"{session.model} cannot see images. Leave the image out, or use -m deepseek-flash.")
+        raise InputError(
+            "bad-value",
+            f"{session.model} cannot see images.",
+            "Leave the image out, or use -m deepseek-flash.",
+        )
     system = "\n\n".join(filter(None, (session.system, instruction, instruction_for(format))))
     system = steer_system(system, session.steering)
     sends_effort = endpoint.provider.has_effort if session.send_effort is None else session.send_effort
@@ -145,6 +153,6 @@ def build_request(
     request = Request(session, endpoint, decision, body, format=format, notes=notes, **details)
     if session.debug:
         reasons = ", ".join(f"{reason.name} {reason.value:+.2f}" for reason in decision.reasons)
-        subject = one_line(request.blank(request.todo or request.prompt), 60)
+        subject = one_line(request.redact(request.todo or request.prompt), 60)
         print(f"[dsh] {decision.level} {decision.score:.2f} ({reasons}): {subject}", file=sys.stderr)
     return request

@@ -12,12 +12,12 @@ import platformdirs
 from ..api.prices import Price, find_price
 from ..api.providers import PROVIDERS, Endpoint, check_url
 from ..api.transport import Patience, Transport
+from ..config.keys import Keyring, known_keys
+from ..config.settings import DeepSeekSettings
 from ..errors import AccountError, InputError
-from ..text.keys import Blanker, Secret
+from ..text.redact import Redactor, Secret
 from .conversations import Conversations
 from .executions import Execution
-from .keyring import Keyring, known_keys
-from .settings import DeepSeekSettings
 from .store import Store
 
 
@@ -66,7 +66,9 @@ class DeepSeekSession(DeepSeekSettings):
         if not url and provider.name == "deepseek" and (url := os.getenv("DEEPSEEK_BASE_URL", "")):
             url = check_url(url, "DEEPSEEK_BASE_URL")
         if not (url or provider.base_url):
-            raise InputError(f"The provider {provider.name} has no usual address. Set base_url.")
+            raise InputError(
+                "not-found", f"The provider {provider.name} has no usual address.", "Set base_url."
+            )
         return Endpoint(provider, url or provider.base_url, self.api_key_env or provider.key_variable)
 
     def endpoint(self) -> Endpoint:
@@ -78,7 +80,9 @@ class DeepSeekSession(DeepSeekSettings):
         name = endpoint.key_variable
         if not key and endpoint.needs_key:
             raise AccountError(
-                f"No API key, so nothing was sent. Run `%dsh login` or set {name}; `%dsh demo` needs no key."
+                "not-found",
+                "No API key, so nothing was sent.",
+                f"Run `%dsh login` or set {name}; `%dsh demo` needs no key.",
             )
         return replace(endpoint, key=key)
 
@@ -102,11 +106,11 @@ class DeepSeekSession(DeepSeekSettings):
         home = os.getenv("DSH_NOTEBOOK_HOME") or platformdirs.user_data_dir("dsh_notebook", appauthor=False)
         return Store(Path(home) / "store.sqlite")
 
-    def blanker(self) -> Blanker:
+    def redactor(self) -> Redactor:
         self.keyring.find(self.endpoint())  # A key in Colab's secrets is not known until it is asked for.
         variables = [provider.key_variable for provider in PROVIDERS.values()]
         variables += filter(None, (self.api_key_env, self.translate_api_key_env))
-        return Blanker(known_keys(variables))
+        return Redactor(known_keys(variables))
 
     def price(self, endpoint: Endpoint, model: str) -> Price | None:
         return find_price(endpoint.provider.name, model, self.currency, self.prices)

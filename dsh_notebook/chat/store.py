@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, Self
 
 from ..api.usage import Cost, Usage
 from ..errors import InputError
-from ..text.paths import user_path
+from ..text.files import user_path
 from ..text.plain import shorten
 
 VERSION = 1
@@ -121,7 +121,7 @@ class Store:
                         each.error = str(error)
                 del waiting[: len(group)]
         if write.error:
-            raise StoreError(write.error)
+            raise StoreError("bad-value", write.error)
 
     def _commit(self, group: list[_Write]) -> None:
         with self._open(create=True) as database:
@@ -190,4 +190,6 @@ class Store:
         return True
 
     def _unusable(self, cause: str | None) -> StoreError:
-        return StoreError(f"The store {self.path} cannot be used ({cause}). Fix or move it, or set `store`.")
+        return StoreError(
+            "bad-value", f"The store {self.path} cannot be used ({cause}).", "Fix or move it, or set `store`."
+        )

@@ -15,11 +15,11 @@ from ..api.providers import PROVIDERS, Endpoint, request_body
 from ..api.transport import Listener, Patience
 from ..api.usage import Cost, Usage
 from ..chinese.batch import reply_limit
+from ..config.settings import DEFAULT_MODEL
 from ..errors import AccountError, APIError, InputError, Interrupted
-from ..text.keys import Blanker
+from ..text.redact import Redactor
 from .request import content_key
 from .session import DeepSeekSession
-from .settings import DEFAULT_MODEL
 from .store import Call, StoreError
 
 
@@ -32,7 +32,7 @@ def translation_target(session: DeepSeekSession) -> tuple[Endpoint, str]:
     if not url:
         url = main.base_url if name in ("", main.provider.name) else PROVIDERS[name].base_url
     if not url:
-        raise InputError(f"The provider {name} has no usual address. Set translate_base_url.")
+        raise InputError("not-found", f"The provider {name} has no usual address.", "Set translate_base_url.")
     target = replace(main, base_url=url)
     if target.origin != main.origin:
         owners = [each for each in PROVIDERS.values() if Endpoint(each, url).at_home]
@@ -49,9 +49,9 @@ def translation_target(session: DeepSeekSession) -> tuple[Endpoint, str]:
 class Translator:
     """Called by the Chinese layer's workers, one batch of paragraphs at a time."""
 
-    def __init__(self, session: DeepSeekSession, blank: Blanker) -> None:
+    def __init__(self, session: DeepSeekSession, redact: Redactor) -> None:
         self._session = session
-        self._blank = blank
+        self._redact = redact
         self._endpoint, self._model = translation_target(session)
         self._price = session.price(self._endpoint, self._model)
         self._store = session.current_store()
@@ -73,7 +73,7 @@ class Translator:
             if self._store and (stored := self._store.find(key)):
                 return str(stored["text"])
         completion = self._ask(system, text, cancelled)
-        translated = self._blank("".join(completion.content.answer))
+        translated = self._redact("".join(completion.content.answer))
         with self._lock:
             self.usage += completion.usage or Usage()
         whole = completion.finish_reason != "length"
@@ -83,7 +83,7 @@ class Translator:
             with suppress(StoreError):
                 self._store.record(call, {key: {"text": translated}} if whole and accept(translated) else {})
         if not whole:
-            raise APIError("The translation was cut off. Try another translate_model.")
+            raise APIError("bad-value", "The translation was cut off.", "Try another translate_model.")
         return translated
 
     def _ask(self, system: str, text: str, cancelled: threading.Event) -> Completion:
@@ -99,7 +99,9 @@ class Translator:
 
         def check_deadline(completion: Completion) -> None:
             if time.monotonic() > deadline and not completion.finish_reason:
-                raise APIError(f"A translation took over {seconds:g} s. Raise translate_timeout.")
+                raise APIError(
+                    "bad-value", f"A translation took over {seconds:g} s.", "Raise translate_timeout."
+                )
 
         listener = Listener(check_deadline, cancelled=cancelled)
         try:
@@ -107,10 +109,10 @@ class Translator:
                 self._unlocked(), body, Patience(seconds, seconds, 0), listener
             )
         except APIError as error:
-            error.args = (self._blank(str(error)),)  # It may reach the status line.
+            error.args = (self._redact(str(error)),)  # It may reach the status line.
             raise
         except Interrupted:
-            raise APIError("The translation was cancelled.") from None
+            raise APIError("bad-value", "The translation was cancelled.") from None
 
     def _unlocked(self) -> Endpoint:
         endpoint, main = self._session.unlock(self._endpoint), self._session.endpoint()
@@ -118,5 +120,7 @@ class Translator:
         if endpoint.key and endpoint.origin != main.origin and not at_home:
             main_key, _ = self._session.keyring.find(main)
             if main_key and main_key.reveal() == endpoint.key.reveal():
-                raise AccountError("The main key is not sent to another host. Change translate_api_key_env.")
+                raise AccountError(
+                    "bad-value", "The main key is not sent to another host.", "Change translate_api_key_env."
+                )
         return endpoint

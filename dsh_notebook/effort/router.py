@@ -14,7 +14,7 @@ from types import MappingProxyType
 from typing import Any, Self
 
 from ..errors import InputError
-from ..text.paths import user_path
+from ..text.files import user_path
 from . import formula, validation, wording
 from .decision import LEVELS, Decision, Level
 from .features import extract
@@ -63,10 +63,12 @@ class Router:
         validation.check_thresholds(self.off_threshold, self.low_threshold, self.high_threshold)
         if self.error_weight < 0:
             raise InputError(
-                f"error_weight is {self.error_weight}, so errors would lower the effort. Use 0 or more."
+                "bad-value",
+                f"error_weight is {self.error_weight}, so errors would lower the effort.",
+                "Use 0 or more.",
             )
         if not isinstance(self.name, str):
-            raise InputError(f"name is {self.name!r}. Give a string.")
+            raise InputError("bad-value", f"name is {self.name!r}.", "Give a string.")
         settle("keywords", MappingProxyType(KEYWORDS | validation.keyword_groups(self.keywords)))
 
     @cached_property
@@ -143,7 +145,7 @@ class Router:
             validation.check_names(parameters, [item.name for item in fields(cls)], "router parameter")
             return cls(**parameters)
         except InputError as error:
-            raise InputError(f"{file}: {error}") from None
+            raise InputError("bad-value", f"{file}: {error}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), **self._parameters()), ()

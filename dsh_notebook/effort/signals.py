@@ -64,17 +64,23 @@ def gather(
     """The checked arguments of `Router.route`. A `todo` or `errors` given outright beats a message list's."""
     level = previous.level if isinstance(previous, Decision) else previous
     if level is not None and level not in LEVELS:
-        raise InputError(f"previous is {previous!r}. Give a Decision, or one of {', '.join(LEVELS)}.")
+        raise InputError(
+            "bad-value", f"previous is {previous!r}.", f"Give a Decision, or one of {', '.join(LEVELS)}."
+        )
     if not isinstance(errors, int | Integral) or errors < 0:
-        raise InputError(f"errors is {errors!r}. Give the number of tool errors, 0 or more.")
+        raise InputError("bad-value", f"errors is {errors!r}.", "Give the number of tool errors, 0 or more.")
     if not isinstance(todo, str | None):
-        raise InputError(f"todo is a {type(todo).__name__}. Give the text of the in-progress item.")
+        raise InputError(
+            "bad-value", f"todo is a {type(todo).__name__}.", "Give the text of the in-progress item."
+        )
     if isinstance(text, str):
         found = Signals(text)
     elif isinstance(text, list | tuple):
         found = read_messages(text)
     else:
-        raise InputError(f"Cannot route a {type(text).__name__}. Give a string or a list of messages.")
+        raise InputError(
+            "bad-value", f"Cannot route a {type(text).__name__}.", "Give a string or a list of messages."
+        )
     todo = (todo or "").strip() or found.todo
     errors = errors or found.errors
     return Signals(found.text, todo, errors, level, debugging, found.earlier, found.answered)

@@ -72,7 +72,9 @@ class Columns:
 
     def __post_init__(self) -> None:
         if wrong := [level for level in self.labels.values() if level not in LABELS]:
-            raise InputError(f"labels= names the level {wrong[0]!r}. Use 'low', 'high' or 'max'.")
+            raise InputError(
+                "bad-value", f"labels= names the level {wrong[0]!r}.", "Use 'low', 'high' or 'max'."
+            )
 
     @cached_property
     def _names(self) -> dict[str, list[str]]:
@@ -109,7 +111,9 @@ class Columns:
         def fields() -> Iterator[tuple[str, dict[str, Any]]]:
             for where, cells in chain(top[start + 1 :], filled):
                 if any(map(_cell, cells[len(header) :])):
-                    raise InputError(f"{where}: more cells than the header has. Put the text in quotes.")
+                    raise InputError(
+                        "bad-value", f"{where}: more cells than the header has.", "Put the text in quotes."
+                    )
                 # Joined files repeat the header, and a table copied from a chat ends in a fence.
                 if cells not in (header, ["```"]):
                     yield where, {role: cells[place] for role, place in found.items() if place < len(cells)}
@@ -136,7 +140,9 @@ class Columns:
                     yield where, {"text": record}
                 else:
                     raise InputError(
-                        f"{where}: {one_line(repr(record), 40)} is not a task. Give text or a dict."
+                        "bad-value",
+                        f"{where}: {one_line(repr(record), 40)} is not a task.",
+                        "Give text or a dict.",
                     )
             # One record may lack a label, but a name that no record has is a slip.
             if layouts:
@@ -153,8 +159,9 @@ class Columns:
             if role not in found and (name or role == "text"):
                 seen = one_line(", ".join(filter(None, map(_cell, header))), 120)
                 raise InputError(
-                    f"{where}: no column called {name or 'text, prompt, task or 任务'} among: {seen}. "
-                    f"Name the right one with {role}=, or add a header."
+                    "bad-value",
+                    f"{where}: no column called {name or 'text, prompt, task or 任务'} among: {seen}.",
+                    f"Name the right one with {role}=, or add a header.",
                 )
         return found
 
@@ -168,17 +175,24 @@ class Columns:
             if not (text or label or answer):
                 continue
             if not text or isinstance(row["text"], list | dict):
-                raise InputError(f"{where}: the task has no text. Fill it in, or remove the row.")
+                raise InputError(
+                    "not-found", f"{where}: the task has no text.", "Fill it in, or remove the row."
+                )
             if word not in spellings and word not in _NO_LABEL:
                 label = one_line(label, 40)
                 raise InputError(
-                    f"{where}: unknown label {label!r}. Use low, high or max, "
-                    f"or pass labels={{{label!r}: 'high'}}, or label=False."
+                    "bad-value",
+                    f"{where}: unknown label {label!r}.",
+                    f"Use low, high or max, or pass labels={{{label!r}: 'high'}}, or label=False.",
                 )
             if not (failed := re.fullmatch(r"(\d{1,9})(\.0*)?", errors or "0")):
-                raise InputError(f"{where}: errors is {one_line(errors, 40)!r}. Give a count.")
+                raise InputError(
+                    "bad-value", f"{where}: errors is {one_line(errors, 40)!r}.", "Give a count."
+                )
             if len(tasks) == MAX_TASKS:
-                raise InputError(f"{where}: more than {MAX_TASKS:,} tasks. Use a sample of them.")
+                raise InputError(
+                    "too-large", f"{where}: more than {MAX_TASKS:,} tasks.", "Use a sample of them."
+                )
             tasks.append(Task(text, spellings.get(word), answer or None, parent or None, int(failed[1])))
             words.append(word)
         return tasks if self.labels else _stretch_scale(tasks, words)

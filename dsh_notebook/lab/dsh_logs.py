@@ -28,7 +28,11 @@ def read_logs(path: Path) -> list[Task]:
     """
     logs = _latest_logs(path) if path.is_dir() else [path]
     if not logs:
-        raise InputError(f"There are no DSH session logs under {path}. Name a task file, or ~/.dsh/sessions.")
+        raise InputError(
+            "bad-value",
+            f"There are no DSH session logs under {path}.",
+            "Name a task file, or ~/.dsh/sessions.",
+        )
     return list(dict.fromkeys(task for log in logs for task in _read_log(log)))
 
 
@@ -49,7 +53,9 @@ def _read_log(path: Path) -> list[Task]:
         return []
     header, *events = events
     if _at(header, "type") != "session":
-        raise InputError(f"{path} is not a DSH session log. Unpack it, and name the task file inside.")
+        raise InputError(
+            "bad-value", f"{path} is not a DSH session log.", "Unpack it, and name the task file inside."
+        )
     session = _Session(delegated=_at(header, "origin") == "subagent")
     for event in _own_events(header, events):
         session.read(event)
@@ -65,7 +71,7 @@ def _events(path: Path) -> Iterator[Any]:
                 yield parse_json(line.rstrip(), path, number)
         except InputError as error:
             if line.endswith(b"\n"):  # a live or crashed session may end in half a line
-                raise InputError(f"{path.parent.name}/{error}") from None
+                raise InputError("bad-value", f"{path.parent.name}/{error}") from None
 
 
 def _decompress(path: Path) -> bytes:
@@ -78,7 +84,7 @@ def _decompress(path: Path) -> bytes:
                 data += piece
                 check_size(len(data), path)
     except zstandard.ZstdError as error:
-        raise InputError(f"{path} is damaged ({error}). Move it aside.") from None
+        raise InputError("bad-file", f"{path} is damaged ({error}).", "Move it aside.") from None
     return bytes(data)
 
 

@@ -39,7 +39,9 @@ def write_table(path: Path, header: Sequence[str], rows: Rows, *, overwrite: boo
         case ".jsonl":
             data = b"".join(map(json_bytes, records))
         case _:
-            raise InputError(f"Cannot save tasks as {path.name}. Use .csv, .tsv, .xlsx, .json or .jsonl.")
+            raise InputError(
+                "bad-value", f"Cannot save tasks as {path.name}.", "Use .csv, .tsv, .xlsx, .json or .jsonl."
+            )
     write_bytes(path, data, overwrite=overwrite)
 
 
@@ -61,7 +63,9 @@ def _workbook(rows: Rows, path: Path) -> bytes:
             elif len(text := visible(value)) <= _XLSX_CELL_LIMIT:
                 cell.value, cell.data_type = text, "s"
             else:
-                raise InputError(f"Task {number - 1} is too long for an Excel cell. Save as .jsonl.")
+                raise InputError(
+                    "bad-value", f"Task {number - 1} is too long for an Excel cell.", "Save as .jsonl."
+                )
     data = io.BytesIO()
     book.save(data)
     return data.getvalue()

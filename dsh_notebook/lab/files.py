@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..text.decoding import decode
+from ..text.files import decode
 
 MAX_BYTES = 200_000_000
 
@@ -15,12 +15,16 @@ def optional_module(name: str, path: Path) -> Any:
     try:
         return import_module(name)
     except ImportError:
-        raise InputError(f"{path.name} needs the {name} package. Run `pip install {name}`.") from None
+        raise InputError(
+            "missing-package", f"{path.name} needs the {name} package.", f"Run `pip install {name}`."
+        ) from None
 
 
 def check_size(size: int, path: Path) -> None:
     if size > MAX_BYTES:
-        raise InputError(f"{path.name} holds more than {MAX_BYTES // 10**6} MB. Use a part of it.")
+        raise InputError(
+            "too-large", f"{path.name} holds more than {MAX_BYTES // 10**6} MB.", "Use a part of it."
+        )
 
 
 def read_bytes(path: Path) -> bytes:
@@ -28,7 +32,7 @@ def read_bytes(path: Path) -> bytes:
         check_size(path.stat().st_size, path)
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise InputError("unreadable", f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
 
 
 def read_text(path: Path, encoding: str | None) -> str:
@@ -39,7 +43,9 @@ def read_text(path: Path, encoding: str | None) -> str:
         text = None
     if text is None:
         raise InputError(
-            f"{path.name} is not text in {encoding or 'a usual encoding'}. Name its encoding with encoding=."
+            "bad-value",
+            f"{path.name} is not text in {encoding or 'a usual encoding'}.",
+            "Name its encoding with encoding=.",
         )
     return text.removeprefix("\ufeff")
 
@@ -51,7 +57,9 @@ def parse_json(text: str | bytes, path: Path, line: int = 1) -> Any:
     except (ValueError, RecursionError) as error:
         line += getattr(error, "lineno", 1) - 1
         cause = getattr(error, "msg", type(error).__name__)
-        raise InputError(f"{path.name}, line {line}: not valid JSON ({cause}). Fix that line.") from None
+        raise InputError(
+            "bad-file", f"{path.name}, line {line}: not valid JSON ({cause}).", "Fix that line."
+        ) from None
 
 
 def write_bytes(path: Path, data: bytes, *, overwrite: bool) -> None:
@@ -59,9 +67,13 @@ def write_bytes(path: Path, data: bytes, *, overwrite: bool) -> None:
         with path.open("wb" if overwrite else "xb") as file:
             file.write(data)
     except FileExistsError:
-        raise InputError(f"{path} exists. Choose another name, or pass overwrite=True.") from None
+        raise InputError(
+            "unwritable", f"{path} exists.", "Choose another name, or pass overwrite=True."
+        ) from None
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
+        raise InputError(
+            "unwritable", f"Cannot write {path}: {error.strerror}.", "Choose another path."
+        ) from None
 
 
 def json_bytes(value: object) -> bytes:

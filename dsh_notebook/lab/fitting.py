@@ -93,12 +93,14 @@ def fit(
 
 def fit_with_report(tasks: Any = None, *, start: Router | None = None, under_cost: float = UNDER_COST) -> Fit:
     if not isinstance(under_cost, Real) or not 0.01 <= under_cost <= 100:
-        raise InputError(f"under_cost is {under_cost!r}. Give a number from 0.01 to 100.")
+        raise InputError("bad-value", f"under_cost is {under_cost!r}.", "Give a number from 0.01 to 100.")
     tasks, start = load_tasks(tasks), start or Router()
     labelled = tasks.ranks != UNLABELLED
     labels = tasks.ranks[labelled]
     if len(np.unique(labels)) < 2:
-        raise InputError("Fitting needs tasks labelled with at least two levels. Label some more.")
+        raise InputError(
+            "bad-value", "Fitting needs tasks labelled with at least two levels.", "Label some more."
+        )
     features, folds = tasks.features(start)[:, labelled], _folds(tasks)
 
     def routed(router: Router, columns: Floats) -> Integers:

@@ -54,7 +54,7 @@ class Lettering:
 
     def __init__(self, language: str) -> None:
         if language not in ("en", "zh"):
-            raise InputError(f"language is {language!r}. Use 'en' or 'zh'.")
+            raise InputError("bad-value", f"language is {language!r}.", "Use 'en' or 'zh'.")
         self.families = list(filter(None, ["DejaVu Sans", cjk_family()]))
         self._words = _CHINESE if language == "zh" and self.drawable("".join(_CHINESE.values())) else {}
 

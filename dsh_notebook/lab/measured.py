@@ -11,7 +11,7 @@ import numpy as np
 
 from ..effort.router import Router
 from ..errors import InputError
-from ..text.paths import user_path
+from ..text.files import user_path
 from ..text.plain import count, table
 from .files import json_bytes, parse_json, read_text, write_bytes
 from .task import LABELS, RANKS, Floats, Label, Task, Tasks
@@ -123,10 +123,12 @@ class Sweep(Tasks):
     @classmethod
     def from_saved(cls, content: Any, path: Path) -> Self:
         if not isinstance(content, Mapping) or VERSION_KEY not in content:
-            raise InputError(f"{path.name} is not a saved sweep. Write one with Sweep.save.")
+            raise InputError("bad-file", f"{path.name} is not a saved sweep.", "Write one with Sweep.save.")
         if (version := content[VERSION_KEY]) != _VERSION:
             raise InputError(
-                f"{path.name} is a version {version!r} sweep, not {_VERSION}. Upgrade dsh-notebook."
+                "bad-value",
+                f"{path.name} is a version {version!r} sweep, not {_VERSION}.",
+                "Upgrade dsh-notebook.",
             )
         try:
             tasks = [Task(**task) for task in content["tasks"]]
@@ -144,4 +146,6 @@ class Sweep(Tasks):
                 return sweep
         except (LookupError, TypeError, ValueError, OverflowError):
             pass
-        raise InputError(f"{path.name} is a damaged sweep. Run the sweep again; stored replies are free.")
+        raise InputError(
+            "bad-file", f"{path.name} is a damaged sweep.", "Run the sweep again; stored replies are free."
+        )

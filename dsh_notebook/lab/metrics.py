@@ -168,7 +168,9 @@ class Evaluation:
         from .charts import ConfusionChart
 
         if not self.labelled:
-            raise InputError("A confusion matrix needs labels. Add a label column, or use plot().")
+            raise InputError(
+                "bad-value", "A confusion matrix needs labels.", "Add a label column, or use plot()."
+            )
         return ConfusionChart.plot(self, ax, title, language)
 
     def plot_tradeoff(
@@ -177,7 +179,9 @@ class Evaluation:
         from .charts import TradeoffChart
 
         if not self.tradeoff:
-            raise InputError("Cost against accuracy needs measured tasks. Evaluate a finished sweep.")
+            raise InputError(
+                "bad-value", "Cost against accuracy needs measured tasks.", "Evaluate a finished sweep."
+            )
         return TradeoffChart.plot(self, ax, title, language)
 
     def __repr__(self) -> str:
@@ -205,7 +209,9 @@ def evaluate(router: Router, tasks: Any = None) -> Evaluation:
     """Score `tasks`, which is anything that `load_tasks` reads. Loaded tasks keep their features."""
     if not isinstance(router, Router):
         raise InputError(
-            f"evaluate got a {type(router).__name__} as its router. Call evaluate(router, tasks)."
+            "bad-value",
+            f"evaluate got a {type(router).__name__} as its router.",
+            "Call evaluate(router, tasks).",
         )
     tasks = load_tasks(tasks)
     return Evaluation(router, tasks, formula.score(router.weights, tasks.features(router)))

@@ -1,6 +1,6 @@
 """Mid-tone colours, which read on a light page and on a dark one: a kernel cannot know the theme."""
 
-from ..chat.presentation import LEVEL_COLOURS
+from ..display.bundles import LEVEL_COLOURS
 from .task import LABELS, Label
 
 INK = "#757d89"

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any, Literal, overload
 
-from ..chat.batch import BatchPlan, Job
-from ..chat.client import DeepSeek
+from ..batch.plan import BatchPlan, Job
 from ..chat.default import default_client
 from ..chat.reply import Reply
+from ..client import DeepSeek
 from ..errors import InputError
 from ..text.plain import count, one_line
 from .grading import ANSWER_FORMAT, GRADERS, as_number
@@ -42,9 +42,11 @@ def sweep(
     `fit` or `evaluate`. `.save("sweep.json")` keeps it, and `load_tasks` reads it back.
     """
     if not isinstance(repeats, int) or not 1 <= repeats <= MAX_REPEATS:
-        raise InputError(f"repeats is {repeats!r}. Give a whole number from 1 to {MAX_REPEATS}.")
+        raise InputError(
+            "bad-value", f"repeats is {repeats!r}.", f"Give a whole number from 1 to {MAX_REPEATS}."
+        )
     if "effort" in options:
-        raise InputError("A sweep tries every effort. Leave effort= out.")
+        raise InputError("bad-value", "A sweep tries every effort.", "Leave effort= out.")
     client = client or default_client()
     given = load_tasks(tasks)
     if callable(grade):
@@ -88,15 +90,19 @@ def sweep(
 
 def _gradable(tasks: Tasks, grade: str) -> list[Task]:
     if grade not in GRADERS:
-        raise InputError(f"grade is {grade!r}. Use 'auto', 'exact', 'numeric' or a function.")
+        raise InputError("bad-value", f"grade is {grade!r}.", "Use 'auto', 'exact', 'numeric' or a function.")
     chosen = [task for task in tasks if task.answer is not None]
     if not chosen:
         raise InputError(
-            "No task has an expected answer. Add an answer column, or pass a function as grade=."
+            "not-found",
+            "No task has an expected answer.",
+            "Add an answer column, or pass a function as grade=.",
         )
     for answer in (task.answer or "" for task in chosen if grade == "numeric"):
         if as_number(answer) is None:
-            raise InputError(f"The answer {one_line(answer, 40)!r} is not a number. Use grade='auto'.")
+            raise InputError(
+                "bad-value", f"The answer {one_line(answer, 40)!r} is not a number.", "Use grade='auto'."
+            )
     return chosen
 
 

@@ -11,10 +11,10 @@ from typing import Any, Literal, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ..chat.progress import ProgressBar
+from ..batch.progress import ProgressBar
 from ..effort.formula import WEIGHTS
 from ..effort.router import Router
-from ..text.paths import user_path
+from ..text.files import user_path
 from ..text.plain import count
 from .export import write_table
 

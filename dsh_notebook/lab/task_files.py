@@ -89,7 +89,9 @@ def _rows(text: str, path: Path, delimiter: str, quoted: bool) -> Iterator[Row]:
             yield f"{path.name}, line {line}", [unguard(cell) for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{path.name}, line {line}: {error}. Check its quotation marks.") from None
+        raise InputError(
+            "bad-file", f"{path.name}, line {line}: {error}.", "Check its quotation marks."
+        ) from None
 
 
 def read_workbook(path: Path, columns: Columns, sheet: str | None) -> list[Task]:
@@ -105,9 +107,13 @@ def read_workbook(path: Path, columns: Columns, sheet: str | None) -> list[Task]
     except InputError:
         raise
     except (BadZipFile, LookupError, ValueError, SyntaxError, OSError):
-        raise InputError(f"{path.name} is not an Excel workbook. Save it again as .xlsx or .csv.") from None
+        raise InputError(
+            "bad-value", f"{path.name} is not an Excel workbook.", "Save it again as .xlsx or .csv."
+        ) from None
     if not sheets:
-        raise InputError(f"{path.name} has no sheet {sheet!r}. Use one of: {', '.join(book.sheetnames)}.")
+        raise InputError(
+            "not-found", f"{path.name} has no sheet {sheet!r}.", f"Use one of: {', '.join(book.sheetnames)}."
+        )
 
     def likeness(title: str) -> int:
         rows = islice(filter(any, sheets[title]), HEADER_WITHIN)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..errors import InputError
-from ..text.paths import user_path
+from ..text.files import user_path
 from . import dsh_logs, task_files
 from .columns import Columns
 from .files import parse_json, read_text
@@ -54,7 +54,9 @@ def load_tasks(
     else:
         tasks = Tasks(_read_object(source, columns))
     if not tasks:
-        raise InputError(f"There are no tasks in {tasks.name or 'that source'}. Give at least one.")
+        raise InputError(
+            "bad-value", f"There are no tasks in {tasks.name or 'that source'}.", "Give at least one."
+        )
     return tasks
 
 
@@ -73,7 +75,11 @@ def _read_file(path: Path, columns: Columns, encoding: str | None, sheet: str | 
     elif suffix in _TEXT_READERS:
         tasks = _TEXT_READERS[suffix](read_text(path, encoding), path, columns)
     else:
-        raise InputError(f"Cannot read tasks from {path.name}. Use .csv, .tsv, .xlsx, .json, .jsonl or .txt.")
+        raise InputError(
+            "unreadable",
+            f"Cannot read tasks from {path.name}.",
+            "Use .csv, .tsv, .xlsx, .json, .jsonl or .txt.",
+        )
     return Tasks(tasks, path.name)
 
 
@@ -83,7 +89,9 @@ def _read_call_log() -> Iterable[Task]:
 
     store = default_client().current_store()
     if store is None:
-        raise InputError("There is no call log while `store` is False. Turn it on, or name a task file.")
+        raise InputError(
+            "not-found", "There is no call log while `store` is False.", "Turn it on, or name a task file."
+        )
     return dict.fromkeys(
         Task(call.todo or call.prompt, parent=call.prompt if call.todo else None, errors=call.errors)
         for call in store.calls()
@@ -98,6 +106,8 @@ def _read_object(source: Any, columns: Columns) -> list[Task]:
         return columns.from_rows([("The DataFrame", list(source.columns)), *numbered])
     if not isinstance(source, Iterable):
         raise InputError(
-            f"Cannot read tasks from {type(source).__name__}. Give a list, a DataFrame or a path."
+            "unreadable",
+            f"Cannot read tasks from {type(source).__name__}.",
+            "Give a list, a DataFrame or a path.",
         )
     return columns.from_records(task_files.records_of(source, "The list", columns))

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any
 
-from ..chat.agent import AgentRun
-from ..chat.agent_tools import Kernel
+from ..agent.loop import AgentRun
+from ..agent.tools import Kernel
 from ..chat.asking import Question
 from ..chat.reply import Reply
 from ..chat.session import DeepSeekSession

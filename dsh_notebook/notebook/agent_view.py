@@ -1,7 +1,8 @@
 """The live view of an agent run: the checklist, then one output for each step."""
 
 from ..chat import events
-from ..chat.presentation import (
+from ..chat.reply import Step
+from ..display.bundles import (
     Bundle,
     answer_bundle,
     checklist_bundle,
@@ -11,7 +12,6 @@ from ..chat.presentation import (
     step_bundle,
     step_heading,
 )
-from ..chat.reply import Step
 from ..text.inert import escape_everything
 from .outputs import Slot, show
 from .view import THINKING, last_lines

@@ -8,16 +8,16 @@ from typing import Any
 from IPython.core.error import UsageError
 
 from ..api.prices import PRICES_READ_ON
-from ..chat.client import DeepSeek
-from ..chat.presentation import answer_bundle
-from ..chat.settings import DEFAULT_ROUTER
 from ..chat.store import Store
 from ..chat.translator import translation_target
+from ..client import DeepSeek
+from ..config.settings import DEFAULT_ROUTER
+from ..display.bundles import answer_bundle
 from ..errors import InputError
+from ..text.files import user_path
 from ..text.inert import fence
-from ..text.keys import Secret
-from ..text.paths import user_path
 from ..text.plain import count, table, visible
+from ..text.redact import Secret
 from .outputs import show
 from .prompts import ask_user, confirm
 
@@ -50,7 +50,7 @@ def status(shell: Any, client: DeepSeek, argument: str) -> None:
             f"estimated in {client.currency}, list prices of {PRICES_READ_ON}" if priced else "tokens only",
         ],
     ]
-    print(client.blanker()(table(rows)))
+    print(client.redactor()(table(rows)))
 
 
 def login(shell: Any, client: DeepSeek, argument: str) -> None:
@@ -59,7 +59,7 @@ def login(shell: Any, client: DeepSeek, argument: str) -> None:
     prompt = f"API key for {endpoint.origin}: "
     key = Secret(ask_user(lambda: getpass.getpass(prompt), f"so set {endpoint.key_variable} instead"))
     if not key:
-        raise InputError("No key was typed, so nothing changed. Run `%dsh login` again.")
+        raise InputError("not-found", "No key was typed, so nothing changed.", "Run `%dsh login` again.")
     client.keyring.give(endpoint, key)
     if client.demo:
         demo(shell, client, "off")
@@ -85,7 +85,7 @@ def explain(shell: Any, client: DeepSeek, argument: str) -> None:
 
     if not argument:
         raise UsageError("There is no text to explain. Write `%dsh explain TEXT`.")
-    show(explanation_bundle(client.blanker()(argument), client.router, client.effort))
+    show(explanation_bundle(client.redactor()(argument), client.router, client.effort))
 
 
 def tune(shell: Any, client: DeepSeek, argument: str) -> None:
@@ -100,7 +100,7 @@ def tune(shell: Any, client: DeepSeek, argument: str) -> None:
 
 def load(shell: Any, client: DeepSeek, argument: str) -> None:
     """load FILE: use a router file, or the plugin settings in a DSH cordis.patch.yml"""
-    from ..chat.plugin_config import load_plugin_config
+    from ..config.plugin_config import load_plugin_config
 
     if not argument:
         raise UsageError("There is no file to load. Write `%dsh load FILE`.")
@@ -185,7 +185,7 @@ def run(shell: Any, client: DeepSeek, line: str) -> None:
 def _store(client: DeepSeek) -> Store:
     if store := client.current_store():
         return store
-    raise InputError("The store is off. Turn it on with `%config DeepSeek.store = True`.")
+    raise InputError("bad-value", "The store is off.", "Turn it on with `%config DeepSeek.store = True`.")
 
 
 def _unquoted(text: str) -> str:

@@ -5,8 +5,8 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from ..chat.client import DeepSeek
 from ..chat.session import Demo
+from ..client import DeepSeek
 from ..demo.catalogue import listed_prompts
 from ..demo.server import serve_scripts
 

@@ -2,8 +2,8 @@
 
 import re
 
-from ..chat.presentation import Bundle, line_bundle, tint
 from ..chat.request import router_note
+from ..display.bundles import Bundle, line_bundle, tint
 from ..effort.decision import Decision
 from ..effort.router import Router
 from ..text.inert import NO_MATHS, escape_html

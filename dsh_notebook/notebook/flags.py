@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..chat.formats import INSTRUCTIONS
-from ..chat.settings import EFFORTS
+from ..config.settings import EFFORTS
 
 
 class Flag(NamedTuple):

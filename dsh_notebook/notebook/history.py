@@ -69,14 +69,18 @@ class History:
         sources = self._shell.history_manager.input_hist_raw
         code = [source for source in sources if source.strip() and not _OURS.search(source)]
         if not code:
-            raise InputError("No cell has run yet, so --cells has nothing to attach. Run one first.")
+            raise InputError(
+                "not-found", "No cell has run yet, so --cells has nothing to attach.", "Run one first."
+            )
         return "\n\n".join(f"# %%\n{source}" for source in code[-number:])
 
     def variable(self, name: str) -> Any:
         """A variable, or an attribute of one, but no other expression."""
         first, *attributes = name.split(".")
         if not all(part.isidentifier() for part in (first, *attributes)):
-            raise InputError(f"-v takes a name, and {name!r} is not one. Assign it to a variable first.")
+            raise InputError(
+                "bad-value", f"-v takes a name, and {name!r} is not one.", "Assign it to a variable first."
+            )
         if first not in self._shell.user_ns:
             raise _no_such(f"variable {first}", first, self._shell.user_ns)
         value = self._shell.user_ns[first]
@@ -86,12 +90,15 @@ class History:
             except AttributeError:
                 raise _no_such(f"attribute {attribute} in {name}", attribute, dir(value)) from None
             except Exception as error:
-                raise InputError(f"Reading {name} raised {type(error).__name__}. Try it in a cell.") from None
+                raise InputError(
+                    "bad-value", f"Reading {name} raised {type(error).__name__}.", "Try it in a cell."
+                ) from None
         return value
 
 
 def _no_such(what: str, name: str, known: Any) -> InputError:
     near = difflib.get_close_matches(name, [each for each in known if not str(each).startswith("_")], 1, 0.5)
     return InputError(
-        f"There is no {what}. " + (f"Did you mean {near[0]}?" if near else "Run the cell that makes it.")
+        "not-found",
+        f"There is no {what}. " + (f"Did you mean {near[0]}?" if near else "Run the cell that makes it."),
     )

@@ -7,11 +7,11 @@ from typing import Any
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
 
+from ..attach.attachments import Attachment, attach_file, attach_text, attach_value
 from ..chat import asking
-from ..chat.attachments import Attachment, attach_file, attach_text, attach_value
-from ..chat.client import DeepSeek
 from ..chat.formats import code_in
 from ..chat.reply import Reply
+from ..client import DeepSeek
 from ..errors import DeepSeekError, Interrupted
 from ..text.plain import visible
 from . import commands
@@ -107,17 +107,17 @@ class DeepSeekMagics(Magics):
     def _attachments(self, flags: Line, session: DeepSeek) -> list[Attachment]:
         if not flags.values.keys() & {"--var", "--file", "--cells", "--fix"}:
             return []
-        blank = session.blanker()
+        redact = session.redactor()
         names = [name for listed in flags.all("--var") for name in re.split("[,，]", listed) if name]
         attachments = [
-            attach_value(name, self.history.variable(name), blank) for name in dict.fromkeys(names)
+            attach_value(name, self.history.variable(name), redact) for name in dict.fromkeys(names)
         ]
-        attachments += [attach_file(path, blank) for path in flags.all("--file")]
+        attachments += [attach_file(path, redact) for path in flags.all("--file")]
         if number := flags.get("--cells"):
-            attachments.append(attach_text("recent cells", self.history.last_cells(number), blank))
+            attachments.append(attach_text("recent cells", self.history.last_cells(number), redact))
         if flags.get("--fix") and (failure := self.history.failure):
-            attachments.append(attach_text("failed cell", failure.source, blank))
-            attachments.append(attach_text("traceback", failure.traceback, blank))
+            attachments.append(attach_text("failed cell", failure.source, redact))
+            attachments.append(attach_text("traceback", failure.traceback, redact))
         return attachments
 
     def _fill_next_cell(self, reply: Reply) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from IPython.display import publish_display_data
 
-from ..chat.presentation import Bundle
+from ..display.bundles import Bundle
 
 EMPTY: Bundle = {"text/plain": ""}
 _CHARACTERS_A_SECOND = 12_000

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
-from ..chat.agent_tools import LONGEST_OUTPUT
+from ..agent.tools import LONGEST_OUTPUT
 
-# Far more than the model gets, so that keys are blanked before any cut that it sees.
+# Far more than the model gets, so that keys are redacted before any cut that it sees.
 _KEPT = 4 * LONGEST_OUTPUT
 
 

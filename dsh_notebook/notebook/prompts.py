@@ -11,7 +11,7 @@ def ask_user(read: Callable[[], str], otherwise: str) -> str:
     try:
         return read()
     except (StdinNotImplementedError, EOFError, OSError):
-        raise InputError(f"There is no way to ask for input here, {otherwise}.") from None
+        raise InputError("not-found", f"There is no way to ask for input here, {otherwise}.") from None
 
 
 def confirm(question: str, otherwise: str) -> bool:

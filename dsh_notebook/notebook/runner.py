@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 from IPython.utils.capture import capture_output
 
-from ..chat.agent_tools import Outcome
+from ..agent.tools import Outcome
 from .history import traceback_text
 from .printed import Printed
 

@@ -3,8 +3,8 @@
 import sys
 
 from ..chat import events
-from ..chat.presentation import action_lines, checklist_bundle, status_bundle, step_heading
 from ..chat.reply import Step
+from ..display.bundles import action_lines, checklist_bundle, status_bundle, step_heading
 from ..text.plain import visible
 
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ..api.usage import Cost
-from ..chat.presentation import LEVEL_COLOURS
-from ..chat.status import total_costs
 from ..chat.store import Total
+from ..display.bundles import LEVEL_COLOURS
+from ..display.status import total_costs
 from ..effort.decision import LEVELS
 from ..text.plain import table
 from .outputs import is_rich, show

@@ -5,7 +5,8 @@ keeps the bytes sent linear, and the outputs fewer than the 50 that JupyterLab s
 """
 
 from ..chat import events
-from ..chat.presentation import (
+from ..chat.reply import Reply
+from ..display.bundles import (
     Bundle,
     answer_bundle,
     details_html,
@@ -15,8 +16,7 @@ from ..chat.presentation import (
     reasoning_html,
     status_bundle,
 )
-from ..chat.reply import Reply
-from ..chat.status import decision_parts
+from ..display.status import decision_parts
 from ..text.inert import fence
 from ..text.plain import visible
 from .outputs import EMPTY, Slot

@@ -1,8 +1,8 @@
 import pytest
 
 from dsh_notebook import DeepSeekError
-from dsh_notebook.chat.agent import AgentRun
-from dsh_notebook.chat.agent_tools import Kernel
+from dsh_notebook.agent.loop import AgentRun
+from dsh_notebook.agent.tools import Kernel
 from dsh_notebook.chat.asking import Question
 from tests.support.server import KEY, stream
 

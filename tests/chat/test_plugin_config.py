@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import dsh_notebook as dsh
-from dsh_notebook.chat.plugin_config import load_plugin_config
+from dsh_notebook.config.plugin_config import load_plugin_config
 
 PATCH = """\
 - id: llm-deepseek

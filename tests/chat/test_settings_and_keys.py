@@ -6,8 +6,8 @@ import types
 import pytest
 
 import dsh_notebook as dsh
-from dsh_notebook.chat.status import status_parts
 from dsh_notebook.demo.wire import refusal
+from dsh_notebook.display.status import status_parts
 from tests.support.server import KEY, stream
 
 

@@ -8,10 +8,10 @@ from contextlib import closing, suppress
 import pytest
 
 import dsh_notebook as dsh
-from dsh_notebook.chat.status import status_parts
 from dsh_notebook.chat.store import Store
 from dsh_notebook.demo.server import serve_scripts
 from dsh_notebook.demo.wire import refusal
+from dsh_notebook.display.status import status_parts
 from tests.support.server import stream
 
 

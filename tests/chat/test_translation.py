@@ -3,8 +3,8 @@ import re
 import pytest
 
 import dsh_notebook as dsh
-from dsh_notebook.chat.status import status_parts
 from dsh_notebook.demo.wire import refusal
+from dsh_notebook.display.status import status_parts
 from tests.support.server import KEY, loopback, stalling, stream
 
 ENGLISH = "First I should think about what the user really wants to know here."

@@ -161,7 +161,7 @@ def raising(error):
 
 
 @pytest.mark.parametrize(
-    "fail", [raising(APIError("timed out")), lambda text, _: text], ids=["error", "echo"]
+    "fail", [raising(APIError("bad-value", "timed out")), lambda text, _: text], ids=["error", "echo"]
 )
 def test_a_failed_batch_keeps_its_original_and_the_others_go_on(fail):
     final, report = run(english(3), Model(lambda text, event: text[0] == "1" and fail(text, event)))
@@ -172,7 +172,10 @@ def test_a_failed_batch_keeps_its_original_and_the_others_go_on(fail):
 
 @pytest.mark.parametrize(
     ("error", "failures", "reason"),
-    [(APIError("down"), 3, "3 failures in a row: down"), (AccountError("no balance"), 1, "no balance")],
+    [
+        (APIError("bad-value", "down"), 3, "3 failures in a row: down"),
+        (AccountError("bad-value", "no balance"), 1, "no balance"),
+    ],
 )
 def test_failures_stop_further_calls(error, failures, reason):
     model = Model(raising(error))

@@ -1,25 +1,25 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dsh_notebook.text.keys import BLANK, Blanker, Secret
 from dsh_notebook.text.plain import shorten, visible
+from dsh_notebook.text.redact import REDACTED, Redactor, Secret
 from tests.support.server import KEY
 
-blank = Blanker([Secret(KEY), Secret("short")])
+redact = Redactor([Secret(KEY), Secret("short")])
 
 
-def test_a_key_is_blanked_whole_or_cut_short():
-    assert blank(f"a {KEY} b {KEY[:20]}... short") == f"a {BLANK} b {BLANK}... short"
+def test_a_key_is_redacted_whole_or_cut_short():
+    assert redact(f"a {KEY} b {KEY[:20]}... short") == f"a {REDACTED} b {REDACTED}... short"
     assert KEY not in repr(Secret(KEY))
 
 
 @given(st.lists(st.sampled_from([KEY, KEY[:5], "s", " ", "想"])).map("".join), st.integers(1, 9))
-def test_blanking_a_stream_never_depends_on_the_cuts(text, size):
+def test_redacting_a_stream_never_depends_on_the_cuts(text, size):
     shown, held = "", ""
     for start in range(0, len(text), size):
-        ready, held = blank.split(held + text[start : start + size])
+        ready, held = redact.split(held + text[start : start + size])
         shown += ready
-    assert shown + blank(held) == blank(text)
+    assert shown + redact(held) == redact(text)
 
 
 def test_control_characters_are_spelled_out():

@@ -6,7 +6,7 @@ import ipywidgets as widgets
 
 from ...effort.router import Router
 from ...errors import InputError
-from ...text.paths import user_path
+from ...text.files import user_path
 from ..task import Tasks
 from .markup import code, inert
 from .parts import box, button, set_visible
@@ -34,12 +34,16 @@ class Saving:
         names = [field.value.strip() for field in (self.router_path, self.tasks_path)]
         paths = [user_path(name).resolve() for name in names if name]
         if not names[0] or len(set(paths)) < len(paths):
-            raise InputError("The router needs a file name of its own. Type one, and save again.")
+            raise InputError(
+                "bad-value", "The router needs a file name of its own.", "Type one, and save again."
+            )
         existing = [] if overwrite else [path.name for path in paths if path.exists()]
         set_visible(self.overwrite, bool(existing))
         if existing:
             raise InputError(
-                f"Nothing was saved: {' and '.join(existing)} would be replaced. Rename, or overwrite."
+                "bad-value",
+                f"Nothing was saved: {' and '.join(existing)} would be replaced.",
+                "Rename, or overwrite.",
             )
         for path in paths[1:]:
             tasks.save(path, overwrite=overwrite)

@@ -40,7 +40,9 @@ def tune(tasks: Any = None, *, router: Router | None = None, language: str = "en
     Running its cell again closes a tuner, and so does opening four more; its `.router` stays readable.
     """
     if not isinstance(router, Router | None):
-        raise InputError(f"router is a {type(router).__name__}. Give a Router, such as Router.load(path).")
+        raise InputError(
+            "bad-value", f"router is a {type(router).__name__}.", "Give a Router, such as Router.load(path)."
+        )
     Lettering(language)  # refused now, before there are widgets to leave open
     evaluation = evaluate(router or default_client().router, load_tasks(tasks))
     cells = running_cells()

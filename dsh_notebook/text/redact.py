@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-BLANK = "[API key]"
-# Local servers take any key, and blanking a stand-in would damage ordinary words.
+REDACTED = "[API key]"
+# Local servers take any key, and redacting a stand-in would damage ordinary words.
 _STAND_INS = {"placeholder", "lm-studio", "not-needed", "anything", "whatever"}
 _SHORTEST_KEY = 8
 _TELLING_PREFIX = 16
@@ -29,10 +29,10 @@ class Secret:
         return bool(self._value)
 
     def __repr__(self) -> str:
-        return BLANK
+        return REDACTED
 
 
-class Blanker:
+class Redactor:
     """Replaces the given keys, also where a library has cut one short, and mends broken characters."""
 
     def __init__(self, keys: Iterable[Secret] = ()) -> None:
@@ -44,10 +44,10 @@ class Blanker:
     def __call__(self, text: str) -> str:
         # JSON can carry half of a surrogate pair, which no socket or file accepts.
         text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-        return self._pattern.sub(BLANK, text) if self._keys else text
+        return self._pattern.sub(REDACTED, text) if self._keys else text
 
     def split(self, text: str) -> tuple[str, str]:
-        """Of text still arriving: the part that can be shown, blanked, and an end that may begin a key."""
+        """Of text still arriving: the part that can be shown, redacted, and an end that may begin a key."""
         cut = len(text) - ("\ud800" <= text[-1:] <= "\udbff")
         whole = max((text.rfind(key) + len(key) for key in self._keys if key in text), default=0)
         for key in self._keys:

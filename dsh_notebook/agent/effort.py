@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from ..api.prices import Price
+from ..chat.budget import TYPICAL_OUTPUT
+from ..chat.reply import Reply
 from ..effort.decision import LEVELS, Decision, Level
-from .budget import TYPICAL_OUTPUT
-from .reply import Reply
 
 _UNPRICED_BREAK_EVEN = 0.25  # DeepSeek Flash's
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
+from ..chat.reply import Reply
+from ..display.status import spending
 from ..errors import InputError
 from ..text.plain import count
-from .reply import Reply
-from .status import spending
 
 
 class Replies(list[Reply]):
@@ -24,7 +24,9 @@ class Replies(list[Reply]):
         try:
             import pandas
         except ImportError:
-            raise InputError("to_frame needs pandas. Run `pip install pandas`.") from None
+            raise InputError(
+                "missing-package", "to_frame needs pandas.", "Run `pip install pandas`."
+            ) from None
         return pandas.DataFrame([_row(reply) for reply in self], index=self._index)
 
     def notices(self) -> list[str]:

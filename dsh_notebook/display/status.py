@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from math import inf
 
 from ..api.usage import Cost, Usage
+from ..chat.reply import Reply, Step, Translation
 from ..effort.decision import LEVELS, Decision
 from ..text.plain import count
-from .reply import Reply, Step, Translation
 
 FIXED = "fixed effort"
 # Every request has a base and some length, so those explain nothing.

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from ..attach.attachments import attachments_from
+from ..chat.budget import Budget
+from ..chat.executions import Execution, running_cells
+from ..chat.pipeline import find_stored
+from ..chat.request import Request, build_request, check_prompt, decide, user_message
+from ..chat.session import DeepSeekSession
 from ..effort.decision import LEVELS
 from ..errors import InputError
 from ..text.plain import count
-from .attachments import attachments_from
-from .batch_run import BatchRun
-from .budget import Budget
-from .executions import Execution, running_cells
-from .pipeline import find_stored
-from .replies import Replies
-from .request import Request, build_request, check_prompt, decide, user_message
-from .session import DeepSeekSession
+from .results import Replies
+from .run import BatchRun
 
 MOST_PROMPTS = 1_000_000
 MOST_WORKERS = 512
@@ -59,7 +59,9 @@ def ask_many(
     **details: Any,
 ) -> Replies | BatchPlan:
     if not isinstance(workers, Integral) or not 1 <= workers <= MOST_WORKERS:
-        raise InputError(f"workers is {workers!r}. Give a whole number from 1 to {MOST_WORKERS}.")
+        raise InputError(
+            "bad-value", f"workers is {workers!r}.", f"Give a whole number from 1 to {MOST_WORKERS}."
+        )
     requests = _requests(session, _jobs(prompts), **details)
     cells = running_cells()
     execution = cells.current if cells else Execution()
@@ -84,16 +86,20 @@ def ask_many(
 
 def _jobs(prompts: Iterable[str | Job]) -> list[Job]:
     if isinstance(prompts, str | bytes):
-        raise InputError("ask_many got one string. Pass a list of prompts, or use ask.")
+        raise InputError("bad-value", "ask_many got one string.", "Pass a list of prompts, or use ask.")
     if hasattr(prompts, "columns"):
-        raise InputError("ask_many got a whole DataFrame. Pass the column of prompts, such as df['text'].")
+        raise InputError(
+            "bad-value", "ask_many got a whole DataFrame.", "Pass the column of prompts, such as df['text']."
+        )
     if isinstance(prompts, Mapping) or not isinstance(prompts, Iterable):
-        raise InputError(f"ask_many got a {type(prompts).__name__}. Pass a list of prompts.")
+        raise InputError("bad-value", f"ask_many got a {type(prompts).__name__}.", "Pass a list of prompts.")
     jobs = []
     for position, item in enumerate(prompts):
         if position == MOST_PROMPTS:
             raise InputError(
-                f"ask_many takes at most {MOST_PROMPTS:,} prompts. Split them into several calls."
+                "too-large",
+                f"ask_many takes at most {MOST_PROMPTS:,} prompts.",
+                "Split them into several calls.",
             )
         job = item if isinstance(item, Job) else Job(item)
         try:
@@ -101,7 +107,7 @@ def _jobs(prompts: Iterable[str | Job]) -> list[Job]:
         except InputError as error:
             cause = str(error).partition(". ")[0]
             raise InputError(
-                f"Prompt {position} (from 0): {cause}. Fix or drop it; nothing was sent."
+                "bad-value", f"Prompt {position} (from 0): {cause}.", "Fix or drop it; nothing was sent."
             ) from None
         jobs.append(job)
     return jobs
@@ -110,8 +116,8 @@ def _jobs(prompts: Iterable[str | Job]) -> list[Job]:
 def _requests(
     session: DeepSeekSession, jobs: list[Job], attach: Any, sample: int, **details: Any
 ) -> list[Request]:
-    blank = session.blanker()
-    attachments = attachments_from(attach, blank)
+    redact = session.redactor()
+    attachments = attachments_from(attach, redact)
     sessions = {
         effort: session.using({"effort": effort or session.effort}) for effort in {j.effort for j in jobs}
     }
@@ -120,7 +126,7 @@ def _requests(
             sessions[job.effort],
             [user_message(session, job.prompt, attachments)],
             decide(sessions[job.effort], job.prompt),
-            blank=blank,
+            redact=redact,
             prompt=job.prompt,
             sample=sample if job.sample is None else job.sample,
             **details,

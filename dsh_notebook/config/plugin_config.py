@@ -6,11 +6,11 @@ from typing import Any
 
 import yaml
 
+from ..chat.session import DeepSeekSession
 from ..effort.router import Router
 from ..errors import InputError
-from ..text.decoding import decode
+from ..text.files import decode
 from ..text.plain import one_line
-from .session import DeepSeekSession
 
 _LARGEST_FILE = 1_000_000  # bytes
 _ROUTING, _CHINESE = "dynamic-thinking-chain", "reasoning-cn"
@@ -73,12 +73,12 @@ def _translate(
         name, target = _THRESHOLDS[key], router
     elif key == "hardKeywords":
         if not isinstance(value, list) or not all(isinstance(word, str | int) for word in value):
-            raise InputError("hardKeywords is not a list of words. Write it as [word, word].")
+            raise InputError("bad-value", "hardKeywords is not a list of words.", "Write it as [word, word].")
         router["keywords"] = {**current.keywords, "hard": [str(word) for word in value]}
         return f"the keyword group hard = {router['keywords']['hard']}"
     elif key == "enabled":
         if not isinstance(value, bool):
-            raise InputError("enabled is neither true nor false. Write one of those.")
+            raise InputError("bad-value", "enabled is neither true nor false.", "Write one of those.")
         if plugin == _CHINESE:
             settings.update({} if value else {"steering": "off", "translate": False})
             return "nothing to change" if value else "steering = 'off', translate = False"
@@ -99,7 +99,7 @@ def _translate(
     else:
         return ""
     if isinstance(value, list | dict):
-        raise InputError(f"{key} holds a {type(value).__name__}. Give it a single value.")
+        raise InputError("bad-value", f"{key} holds a {type(value).__name__}.", "Give it a single value.")
     target[name] = value
     return f"{name} = {value!r}"
 
@@ -107,13 +107,19 @@ def _translate(
 def _plugin_rows(path: Path) -> dict[str, dict[str, Any]]:
     try:
         if path.stat().st_size > _LARGEST_FILE:
-            raise InputError(f"{path} is over 1 MB, so it is no router or patch file. Check the path.")
+            raise InputError(
+                "too-large", f"{path} is over 1 MB, so it is no router or patch file.", "Check the path."
+            )
         document = yaml.load(decode(path.read_bytes()) or "", _Loader)
     except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from None
+        raise InputError(
+            "unreadable", f"{path} cannot be read ({error.strerror}).", "Check the path."
+        ) from None
     except (yaml.YAMLError, RecursionError) as error:
         where = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
-        raise InputError(f"{path} is not valid YAML{where}. Fix it and load it again.") from None
+        raise InputError(
+            "bad-file", f"{path} is not valid YAML{where}.", "Fix it and load it again."
+        ) from None
     configs: dict[str, dict[str, Any]] = {}
     for row in _rows(document):
         names = [name for name in (row.get("id"), row.get("name")) if isinstance(name, str)]
@@ -123,12 +129,16 @@ def _plugin_rows(path: Path) -> dict[str, dict[str, Any]]:
                 config = row.get("config", configs.get(plugin)) or {}
                 if not isinstance(config, dict):
                     raise InputError(
-                        f"The config of {plugin} in {path} is not a mapping. Write it as key: value."
+                        "bad-value",
+                        f"The config of {plugin} in {path} is not a mapping.",
+                        "Write it as key: value.",
                     )
                 configs[plugin] = {"enabled": False} if row.get("disabled") is True else config
     if not configs:
         raise InputError(
-            f"{path} has no {_ROUTING} or {_CHINESE} row. Give a router file or a DSH patch file."
+            "not-found",
+            f"{path} has no {_ROUTING} or {_CHINESE} row.",
+            "Give a router file or a DSH patch file.",
         )
     return configs
 

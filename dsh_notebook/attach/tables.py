@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..text.keys import Blanker
+from ..text.redact import Redactor
 
 _MOST_COLUMNS = 2000
 _ROWS, _SMALL_FRAME = 5, 20
@@ -16,7 +16,7 @@ _EXACT_CELLS = 100_000_000
 _OBJECT_WEIGHT = 40
 
 
-def describe_pandas(value: Any, blank: Blanker) -> str:
+def describe_pandas(value: Any, redact: Redactor) -> str:
     frame = value.to_frame() if value.ndim == 1 else value
     series = [frame.iloc[:, position] for position in range(min(frame.shape[1], _MOST_COLUMNS))]
     weights = [_weight(column) for column in series]
@@ -38,17 +38,19 @@ def describe_pandas(value: Any, blank: Blanker) -> str:
     index = ", ".join(str(name) for name in frame.index.names if name is not None)
     sample = [[f"(index{': ' + index if index else ''})", *head.columns], *head.itertuples(name=None)]
     kind = f"pandas {type(value).__name__} with a {type(frame.index).__name__}"
-    return _table(kind, frame.shape, columns, sample, blank)
+    return _table(kind, frame.shape, columns, sample, redact)
 
 
-def describe_polars(value: Any, blank: Blanker) -> str:
+def describe_polars(value: Any, redact: Redactor) -> str:
     frame = value if hasattr(value, "columns") else value.to_frame()
     columns = [
         (column.name, column.dtype, f"{column.null_count():,} missing")
         for column in frame.get_columns()[:_MOST_COLUMNS]
     ]
     head = frame[: _rows_shown(frame), :_COLUMNS_IN_ROWS]
-    return _table(f"polars {type(value).__name__}", frame.shape, columns, [head.columns, *head.rows()], blank)
+    return _table(
+        f"polars {type(value).__name__}", frame.shape, columns, [head.columns, *head.rows()], redact
+    )
 
 
 def describe_array(array: Any) -> str:
@@ -78,10 +80,10 @@ def _weight(column: Any) -> int:
 
 
 def _table(
-    kind: str, shape: Sequence[int], columns: Sequence[Any], rows: Sequence[Iterable[Any]], blank: Blanker
+    kind: str, shape: Sequence[int], columns: Sequence[Any], rows: Sequence[Iterable[Any]], redact: Redactor
 ) -> str:
     def cell(value: Any) -> str:
-        text = blank(str(value)[: 10 * _LONGEST_VALUE])
+        text = redact(str(value)[: 10 * _LONGEST_VALUE])
         return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "[... cut]"
 
     sample = io.StringIO()

@@ -3,17 +3,17 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from ..errors import InputError
-from . import asking
-from .attachments import attachments_from
-from .events import print_retries
-from .reply import Reply
-from .request import Request
-from .session import DeepSeekSession
+from .attach.attachments import attachments_from
+from .chat import asking
+from .chat.events import print_retries
+from .chat.reply import Reply
+from .chat.request import Request
+from .chat.session import DeepSeekSession
+from .errors import InputError
 
 if TYPE_CHECKING:
-    from .batch import BatchPlan, Job
-    from .replies import Replies
+    from .batch.plan import BatchPlan, Job
+    from .batch.results import Replies
 
 
 class DeepSeek(DeepSeekSession):
@@ -51,7 +51,7 @@ class DeepSeek(DeepSeekSession):
         A failure raises `DeepSeekError`, whose `reply` holds whatever had arrived.
         """
         session = self.using(settings)
-        attachments = attachments_from(attach, session.blanker()) if attach is not None else ()
+        attachments = attachments_from(attach, session.redactor()) if attach is not None else ()
         question = asking.Question(prompt, attachments, format, follow, sample=_whole(sample), fresh=fresh)
         return asking.dry_run(session, question) if dry_run else asking.ask(session, question, print_retries)
 
@@ -83,7 +83,7 @@ class DeepSeek(DeepSeekSession):
         empty balance or an interrupt raises, with the replies so far in the error's `reply`. After any of
         these the same call resumes from the store.
         """
-        from .batch import ask_many
+        from .batch.plan import ask_many
 
         details = {"attach": attach, "format": format, "sample": _whole(sample), "fresh": fresh}
         return ask_many(self.using(settings), prompts, workers, dry_run, progress, **details)
@@ -98,5 +98,5 @@ class DeepSeek(DeepSeekSession):
 
 def _whole(sample: Any) -> int:
     if not hasattr(sample, "__index__"):
-        raise InputError(f"sample is a {type(sample).__name__}. Give a whole number.")
+        raise InputError("bad-value", f"sample is a {type(sample).__name__}.", "Give a whole number.")
     return int(sample)

@@ -7,16 +7,16 @@ from collections import deque
 from typing import Any
 
 from ..api.transport import TICK_SECONDS
+from ..chat.budget import Budget
+from ..chat.events import Event, Retrying
+from ..chat.executions import running_cells
+from ..chat.pipeline import find_stored, send
+from ..chat.reply import Reply
+from ..chat.request import Request
+from ..chat.session import DeepSeekSession
 from ..errors import AccountError, APIError, DeepSeekError, InputError, Interrupted
-from .budget import Budget
-from .events import Event, Retrying
-from .executions import running_cells
-from .pipeline import find_stored, send
 from .progress import ProgressBar
-from .replies import Replies
-from .reply import Reply
-from .request import Request
-from .session import DeepSeekSession
+from .results import Replies
 
 _HOPELESS = 25
 

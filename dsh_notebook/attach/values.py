@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..text.keys import Blanker
-from .describe_tables import describe_array, describe_pandas, describe_polars
-from .executions import running_shell
+from ..chat.executions import running_shell
+from ..text.redact import Redactor
 from .images import is_instance
+from .tables import describe_array, describe_pandas, describe_polars
 
 _LONGEST_REPR = 20_000
 _DEEPEST = 20
@@ -18,15 +18,15 @@ _BRACKETS: dict[type, tuple[str, str]] = {list: ("[", "]"), tuple: ("(", ")"), s
 _ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+")
 
 
-def _as_frame(value: Any, blank: Blanker) -> str:
+def _as_frame(value: Any, redact: Redactor) -> str:
     for library, describe_frame in (("pandas", describe_pandas), ("polars", describe_polars)):
         if is_instance(value, library, "DataFrame") or is_instance(value, library, "Series"):
-            return describe_frame(value, blank)
+            return describe_frame(value, redact)
     return ""
 
 
-def describe(value: Any, blank: Blanker) -> str:
-    if frame := _as_frame(value, blank):
+def describe(value: Any, redact: Redactor) -> str:
+    if frame := _as_frame(value, redact):
         return frame
     if is_instance(value, "polars", "LazyFrame"):
         return "polars LazyFrame, not collected. Columns:\n" + "\n".join(
@@ -36,7 +36,7 @@ def describe(value: Any, blank: Blanker) -> str:
         return describe_array(value)
     if inspect.isclass(value) or inspect.isroutine(value) or hasattr(value, "__wrapped__"):
         return _source(value)
-    return _outline(value, blank)
+    return _outline(value, redact)
 
 
 def _source(value: Any) -> str:
@@ -59,33 +59,33 @@ def _class_in(cell: str, name: str) -> str:
     return ""
 
 
-def _outline(value: Any, blank: Blanker) -> str:
+def _outline(value: Any, redact: Redactor) -> str:
     size = f" of {len(value):,} items" if isinstance(value, Mapping | list | tuple | set | frozenset) else ""
     pieces, length = [], 0
-    for piece in _pieces(value, 0, blank):
+    for piece in _pieces(value, 0, redact):
         pieces.append(piece)
         length += len(piece)
         if length > _LONGEST_REPR:
             break
-    text = _ADDRESS.sub("", blank("".join(pieces)))
+    text = _ADDRESS.sub("", redact("".join(pieces)))
     cut = f"\n[... cut after {_LONGEST_REPR:,} characters ...]" if length > _LONGEST_REPR else ""
     return f"{type(value).__name__}{size}:\n{text[:_LONGEST_REPR]}{cut}"
 
 
-def _pieces(value: Any, depth: int, blank: Blanker) -> Iterator[str]:
+def _pieces(value: Any, depth: int, redact: Redactor) -> Iterator[str]:
     """A repr made on demand, so that a list of millions costs only its first items."""
     if depth > _DEEPEST:
         yield "[... deeper levels cut ...]"
-    elif frame := _as_frame(value, blank):  # Its own repr would drop columns.
+    elif frame := _as_frame(value, redact):  # Its own repr would drop columns.
         yield f"<{frame}>"
     elif is_instance(value, "pandas", "Index"):
         yield f"{type(value).__name__} of {len(value):,}: "
-        yield from _pieces(list(value[:_LONGEST_REPR]), depth + 1, blank)
+        yield from _pieces(list(value[:_LONGEST_REPR]), depth + 1, redact)
     elif isinstance(value, Mapping):
         yield "{"
         for position, (key, item) in enumerate(value.items()):
             yield f"{', ' if position else ''}{key!r}: "
-            yield from _pieces(item, depth + 1, blank)
+            yield from _pieces(item, depth + 1, redact)
         yield "}"
     elif type(value) in _BRACKETS:
         opening, closing = _BRACKETS[type(value)]
@@ -94,11 +94,11 @@ def _pieces(value: Any, depth: int, blank: Blanker) -> Iterator[str]:
         yield opening
         for position, item in enumerate(items):
             yield ", " if position else ""
-            yield from _pieces(item, depth + 1, blank)
+            yield from _pieces(item, depth + 1, redact)
         yield closing
     elif type(value).__repr__.__qualname__ == "object.__repr__" and hasattr(value, "__dict__") and depth < 2:
         yield f"<{type(value).__name__} with attributes "
-        yield from _pieces({k: v for k, v in vars(value).items() if not k.startswith("_")}, depth + 1, blank)
+        yield from _pieces({k: v for k, v in vars(value).items() if not k.startswith("_")}, depth + 1, redact)
         yield ">"
     else:
         yield repr(value[: 2 * _LONGEST_REPR] if isinstance(value, str | bytes) else value)

@@ -16,7 +16,7 @@ from ..chinese.steering import MODES
 from ..effort.decision import LEVELS
 from ..effort.router import Router
 from ..errors import InputError
-from ..text.paths import user_path
+from ..text.files import user_path
 
 EFFORTS = ("auto", *LEVELS)
 DEFAULT_MODEL = "deepseek-flash"
@@ -135,17 +135,19 @@ class DeepSeekSettings(Configurable):
     def _check_names(self, names: Iterable[str]) -> None:
         for name in names:
             if name == "api_key":
-                raise InputError("The key is no setting, since %config prints those. Use `%dsh login`.")
+                raise InputError(
+                    "bad-value", "The key is no setting, since %config prints those.", "Use `%dsh login`."
+                )
             if not (self.has_trait(name) and self.trait_metadata(name, "config")):
                 near = difflib.get_close_matches(name, self.trait_names(config=True), n=1)
                 advice = f"Did you mean {near[0]}?" if near else "`%config DeepSeek` lists them."
-                raise InputError(f"There is no setting called {name}. {advice}")
+                raise InputError("not-found", f"There is no setting called {name}.", f"{advice}")
 
     def _bad_value(self, name: str) -> InputError:
         trait = self.traits()[name]
         ends = {"at least": getattr(trait, "min", None), "at most": getattr(trait, "max", None)}
         bounds = "".join(f", {word} {end:g}" for word, end in ends.items() if end not in (None, float("inf")))
-        return InputError(f"{name} cannot take that value. Give {trait.info()}{bounds}.")
+        return InputError("bad-value", f"{name} cannot take that value.", f"Give {trait.info()}{bounds}.")
 
     @default("router")
     def _default_router(self) -> Router:
@@ -157,13 +159,15 @@ class DeepSeekSettings(Configurable):
         if isinstance(value, str | os.PathLike):
             return Router.load(value)
         if not isinstance(value, Router | None):
-            raise InputError("router cannot take that value. Give a Router or the path of a router file.")
+            raise InputError(
+                "bad-value", "router cannot take that value.", "Give a Router or the path of a router file."
+            )
         return value or DEFAULT_ROUTER
 
     @validate("store")
     def _check_store(self, proposal: Any) -> Any:
         if not isinstance(proposal.value, bool | str | os.PathLike):
-            raise InputError("store cannot take that value. Give a path, True or False.")
+            raise InputError("bad-value", "store cannot take that value.", "Give a path, True or False.")
         # Made absolute, so that a later %cd does not start another store.
         value = proposal.value
         return value if isinstance(value, bool) or not value else str(user_path(value).absolute())
@@ -176,7 +180,9 @@ class DeepSeekSettings(Configurable):
     def _check_variable(self, proposal: Any) -> str:
         name: str = proposal.value
         if name and not name.isidentifier():
-            raise InputError(f"{proposal.trait.name} takes a variable's name, not a key. Use `%dsh login`.")
+            raise InputError(
+                "bad-value", f"{proposal.trait.name} takes a variable's name, not a key.", "Use `%dsh login`."
+            )
         return name
 
     @validate("prices")
@@ -189,5 +195,7 @@ class DeepSeekSettings(Configurable):
         try:
             json.dumps(proposal.value)
         except (TypeError, ValueError):
-            raise InputError("extra_body is not JSON. Use only strings, numbers, lists and dicts.") from None
+            raise InputError(
+                "bad-value", "extra_body is not JSON.", "Use only strings, numbers, lists and dicts."
+            ) from None
         return proposal.value

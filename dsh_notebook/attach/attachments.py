@@ -1,4 +1,4 @@
-"""What is sent beside a prompt: values, files and cells, bounded and with keys blanked."""
+"""What is sent beside a prompt: values, files and cells, bounded and with keys redacted."""
 
 import difflib
 import io
@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..text.keys import Blanker
-from ..text.paths import user_path
+from ..text.files import user_path
 from ..text.plain import count, shorten
+from ..text.redact import Redactor
 
 LONGEST_ATTACHMENT = 100_000  # characters
 MOST_ATTACHMENTS = 20
@@ -31,36 +31,42 @@ class Attachment(NamedTuple):
         return f'<attachment name="{self.label}">\n{self.text}\n</attachment>'
 
 
-def attach_text(label: str, text: str, blank: Blanker) -> Attachment:
-    text = blank(text)  # Before the cut, which could otherwise leave half a key.
+def attach_text(label: str, text: str, redact: Redactor) -> Attachment:
+    text = redact(text)  # Before the cut, which could otherwise leave half a key.
     over = len(text) - LONGEST_ATTACHMENT
     return Attachment(
         label, shorten(text, LONGEST_ATTACHMENT), f"{count(over, 'character')} cut" if over > 0 else ""
     )
 
 
-def attach_value(label: str, value: Any, blank: Blanker) -> Attachment:
-    from .describe import describe
+def attach_value(label: str, value: Any, redact: Redactor) -> Attachment:
     from .images import image_of
+    from .values import describe
 
     if isinstance(value, os.PathLike):
-        return attach_file(value, blank)
+        return attach_file(value, redact)
     try:
         if picture := image_of(value):
             return Attachment(label, picture.caption, image=picture.url)
-        return attach_text(label, value if isinstance(value, str) else describe(value, blank), blank)
+        return attach_text(label, value if isinstance(value, str) else describe(value, redact), redact)
     except Exception as error:  # The value's own methods run here.
         cause = type(error).__name__
-        raise InputError(f"{label} cannot be described ({cause}). Attach a plainer form of it.") from None
+        raise InputError(
+            "bad-value", f"{label} cannot be described ({cause}).", "Attach a plainer form of it."
+        ) from None
 
 
-def attach_file(name: str | os.PathLike[str], blank: Blanker) -> Attachment:
+def attach_file(name: str | os.PathLike[str], redact: Redactor) -> Attachment:
     path = user_path(name)
     try:
         if not path.is_file():
             raise _no_file(path)
         if path.stat().st_size > _LARGEST_FILE:
-            raise InputError(f"{name} is over {_LARGEST_FILE // 10**6} MB. Load it and attach the variable.")
+            raise InputError(
+                "too-large",
+                f"{name} is over {_LARGEST_FILE // 10**6} MB.",
+                "Load it and attach the variable.",
+            )
         content = path.read_bytes()
         if path.suffix.lower() in _IMAGE_ENDINGS:
             from .images import image_in
@@ -69,17 +75,19 @@ def attach_file(name: str | os.PathLike[str], blank: Blanker) -> Attachment:
             return Attachment(path.name, picture.caption, image=picture.url)
     except OSError as error:
         raise InputError(
-            f"{name} cannot be read ({error.strerror or 'not an image'}). Check the file."
+            "unreadable", f"{name} cannot be read ({error.strerror or 'not an image'}).", "Check the file."
         ) from None
-    from ..text.decoding import decode
+    from ..text.files import decode
 
     text = decode(content)
     if text is None or "\0" in text:
-        raise InputError(f"{name} is neither text nor an image. Load it and attach the variable.")
-    return attach_text(path.name, text.replace("\r\n", "\n"), blank)
+        raise InputError(
+            "bad-value", f"{name} is neither text nor an image.", "Load it and attach the variable."
+        )
+    return attach_text(path.name, text.replace("\r\n", "\n"), redact)
 
 
-def attachments_from(attach: Any, blank: Blanker) -> list[Attachment]:
+def attachments_from(attach: Any, redact: Redactor) -> list[Attachment]:
     """`attach=`: a short dict or list holds several attachments, unless it is plain numbers."""
     if attach is None:
         return []
@@ -89,15 +97,16 @@ def attachments_from(attach: Any, blank: Blanker) -> list[Attachment]:
         named = attach
     elif short_list and not any(isinstance(item, Number) for item in attach):
         named = {f"value {number}": item for number, item in enumerate(attach, 1)}
-    return [attach_value(blank(str(label)), value, blank) for label, value in named.items()]
+    return [attach_value(redact(str(label)), value, redact) for label, value in named.items()]
 
 
 def _no_file(path: Path) -> InputError:
     if path.is_dir():
-        return InputError(f"{path} is a folder. Name a file in it.")
+        return InputError("bad-value", f"{path} is a folder.", "Name a file in it.")
     siblings = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
     near = difflib.get_close_matches(path.name, siblings, n=1)
     return InputError(
+        "not-found",
         f"There is no file {path}. "
-        + (f"Did you mean {path.with_name(near[0])}?" if near else "Check the path.")
+        + (f"Did you mean {path.with_name(near[0])}?" if near else "Check the path."),
     )

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ..api.providers import Endpoint
 from ..errors import AccountError
-from ..text.keys import Secret
+from ..text.redact import Secret
 
-# Every key that this process has held, so that one client also blanks another's.
+# Every key that this process has held, so that one client also redacts another's.
 _SEEN: dict[str, Secret] = {}
 _FROM_COLAB: dict[str, Secret] = {}
 
@@ -47,7 +47,7 @@ class Keyring:
 
 
 def known_keys(variables: Iterable[str]) -> list[Secret]:
-    """Keys to blank: those in these variables, and any that has been used."""
+    """Keys to redact: those in these variables, and any that has been used."""
     dotenv = _dotenv()
     found = [value for name in variables for value in (os.getenv(name), dotenv.get(name)) if value]
     return [*_SEEN.values(), *map(Secret, found)]
@@ -61,7 +61,9 @@ def _owner(endpoint: Endpoint) -> tuple[str, ...]:
 
 def _checked(key: Secret, where: str) -> Secret:
     if not (key.reveal().isascii() and key.reveal().isprintable()) or " " in key.reveal():
-        raise AccountError(f"{where} holds a space or a character that no key has. Copy the key again.")
+        raise AccountError(
+            "bad-value", f"{where} holds a space or a character that no key has.", "Copy the key again."
+        )
     return _SEEN.setdefault(key.reveal(), key)
 
 

@@ -4,17 +4,17 @@ import time
 
 from ..api.providers import assistant_message
 from ..api.usage import Usage
+from ..chat.asking import Exchange, Question
+from ..chat.budget import Budget
+from ..chat.events import Event, Finished, Started, Stepped, Watcher
+from ..chat.pipeline import mark_failed
+from ..chat.reply import Reply, Step, Translation
+from ..chat.request import Request
+from ..chat.session import DeepSeekSession
+from ..display.status import total_costs, total_usage
 from ..errors import DeepSeekError, Interrupted
-from .agent_effort import StepEffort
-from .agent_tools import INSTRUCTION, TOOLS, Kernel, carry_out
-from .asking import Exchange, Question
-from .budget import Budget
-from .events import Event, Finished, Started, Stepped, Watcher
-from .pipeline import mark_failed
-from .reply import Reply, Step, Translation
-from .request import Request
-from .session import DeepSeekSession
-from .status import total_costs, total_usage
+from .effort import StepEffort
+from .tools import INSTRUCTION, TOOLS, Kernel, carry_out
 
 
 class AgentRun:
@@ -50,7 +50,7 @@ class AgentRun:
             result.error = self._work(request, kernel, watch)
             result.status = "truncated" if result.error else "complete"
         except (KeyboardInterrupt, DeepSeekError) as error:
-            failure = mark_failed(result, error, request.blank)
+            failure = mark_failed(result, error, request.redact)
         _add_up(result, self._steps)
         result.seconds = time.monotonic() - started
         watch(Finished(result))
@@ -97,7 +97,7 @@ class AgentRun:
 
     def _act(self, step: Step, kernel: Kernel, watch: Watcher) -> None:
         for call in step.reply.tool_calls:
-            answer = carry_out(call, step, kernel, self._exchange.blank, lambda: watch(Stepped(step)))
+            answer = carry_out(call, step, kernel, self._exchange.redact, lambda: watch(Stepped(step)))
             self._exchange.messages.append(answer)
         if failed := sum(action.state == "failed" for action in step.actions):
             self._errors += failed

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..api.providers import Message
+from ..chat.reply import Action, Step
 from ..effort.messages import TODO_STATUSES
-from ..text.keys import Blanker
 from ..text.plain import count, one_line, shorten
-from .reply import Action, Step
+from ..text.redact import Redactor
 
 LONGEST_OUTPUT = 8000  # characters
 _STATUSES = list(TODO_STATUSES)
@@ -73,17 +73,17 @@ class _BadCall(Exception):
 
 
 def carry_out(
-    call: Message, step: Step, kernel: Kernel, blank: Blanker, changed: Callable[[], None]
+    call: Message, step: Step, kernel: Kernel, redact: Redactor, changed: Callable[[], None]
 ) -> Message:
     """Do what one tool call asks, record it on `step`, and return the message that answers it."""
     action = Action(call["function"]["name"])
     step.actions.append(action)
     try:
         if action.tool == "todo_write":
-            step.todos = _todos(_argument(call, "todos"), blank)
+            step.todos = _todos(_argument(call, "todos"), redact)
             action.state, action.output = "done", "The todo list is updated."
         elif action.tool == "run_python":
-            _run(_argument(call, "code"), action, kernel, blank, changed)
+            _run(_argument(call, "code"), action, kernel, redact, changed)
         else:
             raise _BadCall(
                 f"there is no tool called {one_line(action.tool, 60)}. Use todo_write or run_python."
@@ -113,14 +113,14 @@ def _argument(call: Message, name: str) -> Any:
         raise _BadCall(f'the arguments must be a JSON object with the key "{name}". Call it again.') from None
 
 
-def _todos(items: Any, blank: Blanker) -> list[dict[str, str]]:
+def _todos(items: Any, redact: Redactor) -> list[dict[str, str]]:
     def fits(item: Any) -> bool:
         shaped = isinstance(item, dict) and set(item) == {"content", "status"}
         return shaped and isinstance(item["content"], str) and item["status"] in _STATUSES
 
     if isinstance(items, list) and all(map(fits, items)):
         todos = [
-            {"content": blank(" ".join(item["content"].split())), "status": item["status"]} for item in items
+            {"content": redact(" ".join(item["content"].split())), "status": item["status"]} for item in items
         ]
         contents = {todo["content"] for todo in todos}
         if len(contents) == len(todos) and "" not in contents:
@@ -128,10 +128,10 @@ def _todos(items: Any, blank: Blanker) -> list[dict[str, str]]:
     raise _BadCall(f"each todo has exactly a unique, non-empty content and a status from {_STATUSES}.")
 
 
-def _run(code: Any, action: Action, kernel: Kernel, blank: Blanker, changed: Callable[[], None]) -> None:
+def _run(code: Any, action: Action, kernel: Kernel, redact: Redactor, changed: Callable[[], None]) -> None:
     if not isinstance(code, str) or not code.strip():
         raise _BadCall("code must be a string of Python. Call it again.")
-    action.code = blank(code)
+    action.code = redact(code)
     changed()
     if not kernel.approve(action.code):
         action.state = "declined"
@@ -143,13 +143,13 @@ def _run(code: Any, action: Action, kernel: Kernel, blank: Blanker, changed: Cal
     try:
         kernel.run(action.code, outcome)
     finally:
-        printed = shorten(blank(outcome.output).strip("\n"), LONGEST_OUTPUT, outcome.left_out)
+        printed = shorten(redact(outcome.output).strip("\n"), LONGEST_OUTPUT, outcome.left_out)
         action.output, action.figures = printed, outcome.figures
     if outcome.traceback:
         before = f"\nPrinted before the error:\n{printed}" if printed else ""
         action.state, action.output = (
             "failed",
-            shorten(blank(outcome.traceback), LONGEST_OUTPUT // 2) + before,
+            shorten(redact(outcome.traceback), LONGEST_OUTPUT // 2) + before,
         )
     else:
         action.state, action.output = "done", printed

@@ -1,0 +1,1 @@
+"""Values, files and images as text for a model."""

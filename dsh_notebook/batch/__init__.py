@@ -1,0 +1,1 @@
+"""Many independent prompts at once."""

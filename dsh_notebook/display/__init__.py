@@ -1,0 +1,1 @@
+"""A reply as HTML, Markdown or plain text."""
