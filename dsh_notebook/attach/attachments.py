@@ -1,6 +1,5 @@
 """What is sent beside a prompt: values, files and cells, bounded and with keys redacted."""
 
-import difflib
 import io
 import os
 from collections.abc import Mapping
@@ -9,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..text.files import user_path
-from ..text.plain import count, shorten
+from ..text.files import decode, user_path
+from ..text.plain import count, did_you_mean, shorten
 from ..text.redact import Redactor
 
 LONGEST_ATTACHMENT = 100_000  # characters
@@ -52,7 +51,7 @@ def attach_value(label: str, value: Any, redact: Redactor) -> Attachment:
     except Exception as error:  # The value's own methods run here.
         cause = type(error).__name__
         raise InputError(
-            "bad-value", f"{label} cannot be described ({cause}).", "Attach a plainer form of it."
+            "unreadable", f"{label} cannot be described ({cause}).", "Attach a plainer form of it."
         ) from None
 
 
@@ -77,12 +76,10 @@ def attach_file(name: str | os.PathLike[str], redact: Redactor) -> Attachment:
         raise InputError(
             "unreadable", f"{name} cannot be read ({error.strerror or 'not an image'}).", "Check the file."
         ) from None
-    from ..text.files import decode
-
     text = decode(content)
     if text is None or "\0" in text:
         raise InputError(
-            "bad-value", f"{name} is neither text nor an image.", "Load it and attach the variable."
+            "unreadable", f"{name} is neither text nor an image.", "Load it and attach the variable."
         )
     return attach_text(path.name, text.replace("\r\n", "\n"), redact)
 
@@ -103,10 +100,6 @@ def attachments_from(attach: Any, redact: Redactor) -> list[Attachment]:
 def _no_file(path: Path) -> InputError:
     if path.is_dir():
         return InputError("bad-value", f"{path} is a folder.", "Name a file in it.")
-    siblings = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
-    near = difflib.get_close_matches(path.name, siblings, n=1)
-    return InputError(
-        "not-found",
-        f"There is no file {path}. "
-        + (f"Did you mean {path.with_name(near[0])}?" if near else "Check the path."),
-    )
+    siblings = [str(each) for each in path.parent.iterdir()] if path.parent.is_dir() else []
+    next_step = did_you_mean(str(path), siblings, "Check the path.")
+    return InputError("not-found", f"There is no file {path}.", next_step)

@@ -53,8 +53,8 @@ def _encode(image: Any) -> Picture:
     """Drawn afresh from its pixels, which also leaves out metadata such as a photo's location."""
     from PIL import ImageOps
 
-    deep = image.mode.startswith(("I", "F"))
-    small = ImageOps.exif_transpose(_stretched(image) if deep else image).convert("RGBA")
+    over_8_bits = image.mode.startswith(("I", "F"))
+    small = ImageOps.exif_transpose(_stretched(image) if over_8_bits else image).convert("RGBA")
     small.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     small.info.clear()
     kind, encoded = "png", io.BytesIO()
@@ -63,7 +63,8 @@ def _encode(image: Any) -> Picture:
         kind, encoded = "jpeg", io.BytesIO()
         small.convert("RGB").save(encoded, format=kind, quality=85)
     scaled = f", scaled down to {small.width} x {small.height}" if max(image.size) > _LONGEST_SIDE else ""
-    scaled += ", its range of values stretched over 8 bits" if deep else ""
+    if over_8_bits:
+        scaled += ", its range of values stretched over 8 bits"
     return Picture(
         f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}",
         f"The attached image, {image.width} x {image.height} pixels{scaled}.",

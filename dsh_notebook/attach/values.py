@@ -3,11 +3,11 @@
 import ast
 import inspect
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..chat.executions import running_shell
 from ..text.redact import Redactor
 from .images import is_instance
 from .tables import describe_array, describe_pandas, describe_polars
@@ -36,13 +36,14 @@ def describe(value: Any, redact: Redactor) -> str:
         return describe_array(value)
     if inspect.isclass(value) or inspect.isroutine(value) or hasattr(value, "__wrapped__"):
         return _source(value)
-    return _outline(value, redact)
+    return _bounded_repr(value, redact)
 
 
 def _source(value: Any) -> str:
     with suppress(OSError, TypeError):
         return inspect.getsource(value)
-    if inspect.isclass(value) and value.__module__ == "__main__" and (shell := running_shell()):
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell and inspect.isclass(value) and value.__module__ == "__main__":
         # inspect cannot find a class that a cell defined.
         for cell in reversed(shell.history_manager.input_hist_parsed):
             if f"class {value.__name__}" in cell and (source := _class_in(cell, value.__name__)):
@@ -59,10 +60,10 @@ def _class_in(cell: str, name: str) -> str:
     return ""
 
 
-def _outline(value: Any, redact: Redactor) -> str:
+def _bounded_repr(value: Any, redact: Redactor) -> str:
     size = f" of {len(value):,} items" if isinstance(value, Mapping | list | tuple | set | frozenset) else ""
     pieces, length = [], 0
-    for piece in _pieces(value, 0, redact):
+    for piece in _repr_pieces(value, 0, redact):
         pieces.append(piece)
         length += len(piece)
         if length > _LONGEST_REPR:
@@ -72,7 +73,7 @@ def _outline(value: Any, redact: Redactor) -> str:
     return f"{type(value).__name__}{size}:\n{text[:_LONGEST_REPR]}{cut}"
 
 
-def _pieces(value: Any, depth: int, redact: Redactor) -> Iterator[str]:
+def _repr_pieces(value: Any, depth: int, redact: Redactor) -> Iterator[str]:
     """A repr made on demand, so that a list of millions costs only its first items."""
     if depth > _DEEPEST:
         yield "[... deeper levels cut ...]"
@@ -80,12 +81,12 @@ def _pieces(value: Any, depth: int, redact: Redactor) -> Iterator[str]:
         yield f"<{frame}>"
     elif is_instance(value, "pandas", "Index"):
         yield f"{type(value).__name__} of {len(value):,}: "
-        yield from _pieces(list(value[:_LONGEST_REPR]), depth + 1, redact)
+        yield from _repr_pieces(list(value[:_LONGEST_REPR]), depth + 1, redact)
     elif isinstance(value, Mapping):
         yield "{"
         for position, (key, item) in enumerate(value.items()):
             yield f"{', ' if position else ''}{key!r}: "
-            yield from _pieces(item, depth + 1, redact)
+            yield from _repr_pieces(item, depth + 1, redact)
         yield "}"
     elif type(value) in _BRACKETS:
         opening, closing = _BRACKETS[type(value)]
@@ -94,11 +95,13 @@ def _pieces(value: Any, depth: int, redact: Redactor) -> Iterator[str]:
         yield opening
         for position, item in enumerate(items):
             yield ", " if position else ""
-            yield from _pieces(item, depth + 1, redact)
+            yield from _repr_pieces(item, depth + 1, redact)
         yield closing
     elif type(value).__repr__.__qualname__ == "object.__repr__" and hasattr(value, "__dict__") and depth < 2:
         yield f"<{type(value).__name__} with attributes "
-        yield from _pieces({k: v for k, v in vars(value).items() if not k.startswith("_")}, depth + 1, redact)
+        yield from _repr_pieces(
+            {k: v for k, v in vars(value).items() if not k.startswith("_")}, depth + 1, redact
+        )
         yield ">"
     else:
         yield repr(value[: 2 * _LONGEST_REPR] if isinstance(value, str | bytes) else value)

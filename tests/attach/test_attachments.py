@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from dsh_notebook import DeepSeekError
-from dsh_notebook.chat import describe_tables
+from dsh_notebook.attach import tables
 from tests.support.server import KEY, stream
 
 
@@ -66,7 +66,7 @@ def test_a_list_that_holds_itself_is_cut(sent):
 
 
 def test_a_sampled_count_says_so(sent, monkeypatch):
-    monkeypatch.setattr(describe_tables, "_EXACT_CELLS", 1000)
+    monkeypatch.setattr(tables, "_EXACT_CELLS", 1000)
     assert "missing in a sample of" in sent(pd.DataFrame({"a": [None, 1.0] * 5000}))
 
 
