@@ -15,8 +15,8 @@ from unittest.mock import patch
 import dsh_notebook as dsh
 from dsh_notebook.chat import asking, pipeline
 from dsh_notebook.chat.events import Answering, Thinking, Thought
-from dsh_notebook.chinese.batch import INSTRUCTION
 from dsh_notebook.chinese.stream import Report
+from dsh_notebook.chinese.translation import INSTRUCTION
 from dsh_notebook.demo.wire import Response
 from tests.support.data import rows
 from tests.support.server import KEY, chunks, loopback, paced

@@ -14,7 +14,7 @@ from ..api.completion import Completion
 from ..api.providers import PROVIDERS, Endpoint, request_body
 from ..api.transport import Listener, Patience
 from ..api.usage import Cost, Usage
-from ..chinese.batch import reply_limit
+from ..chinese.translation import reply_limit
 from ..config.settings import DEFAULT_MODEL
 from ..errors import AccountError, APIError, InputError, Interrupted
 from ..text.redact import Redactor

@@ -3,8 +3,7 @@
 import re
 
 from ..text.spans import blank, protected_spans, quotations
-from .characters import HANGUL, KANA, TRADITIONAL, opencc_t2s, signs
-from .detect import is_japanese_or_korean, judge
+from .detect import HANGUL, KANA, TRADITIONAL, is_japanese_or_korean, judge, opencc_t2s, signs
 from .paragraphs import split
 
 _CLAUSE = re.compile(r"[^\x00-\x7f，。；：！？（）]+")

@@ -102,7 +102,7 @@ class Paragraphs:
                 return None
             if length := end or _cut(window, last_chance=size == _WINDOWS[-1]):
                 self._windows = _WINDOWS
-                return Piece(window[:length], True, not end)
+                return Piece(window[:length], prose=True, cut=not end)
         raise AssertionError("the last window is always cut")
 
 
@@ -142,4 +142,6 @@ def _cut(window: str, *, last_chance: bool) -> int:
         words = _UP_TO_PAUSE.match(prose, 0, limit)
         end = words.end() if words else 0
     # A piece that is a sliver of its window would have the rest scanned over and over.
-    return end if end > len(window) // 8 else limit if last_chance else 0
+    if end > len(window) // 8:
+        return end
+    return limit if last_chance else 0

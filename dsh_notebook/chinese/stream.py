@@ -1,14 +1,14 @@
 """Reasoning as it is shown: converted at once, and translated batch by batch while the stream goes on."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from .batch import Batch, Part
+from ..errors import Note
 from .convert import simplify
 from .detect import judge
 from .paragraphs import Paragraphs, Piece
-from .workers import Job, Workers
-from .workers import Translator as Translator
+from .translation import Batch, Job, Part, Workers
+from .translation import Translator as Translator
 
 # A batch closes at a size that grows with the text before it. The first Chinese then shows early, the
 # wait at the end is a small share of the whole, and a long trace still takes few requests.
@@ -22,7 +22,7 @@ class Report:
     paragraphs: int = 0
     translated: int = 0
     kept: int = 0
-    stopped: str = ""
+    stopped: Note = field(default_factory=Note)
 
 
 class ChineseReasoning:
@@ -87,7 +87,8 @@ class ChineseReasoning:
         foreign, traditional = judge(piece.text) if piece.prose else (False, False)
         text = simplify(piece.text) if traditional else piece.text
         # The pieces of one long paragraph count once.
-        self._foreign_paragraphs += foreign and not self._counted
+        if foreign and not self._counted:
+            self._foreign_paragraphs += 1
         self._counted = piece.cut and (foreign or self._counted)
         if foreign and self._workers and not self._batch:
             self._batch_end = self._length + min(_FIRST_BATCH + int(self._length * _GROWTH), _LARGEST_BATCH)

@@ -6,8 +6,7 @@ Colours come from the page, so they suit any theme.
 from collections.abc import Callable
 
 from ..chat.reply import Action, Reply, Step
-from ..text.inert import NO_MATHS, escape_everything, escape_html, fence
-from ..text.plain import count, visible
+from ..text.plain import NO_MATHS, count, escape_everything, escape_html, fence, visible
 from .status import decision_parts, status_parts, warning
 
 Bundle = dict[str, str]

@@ -12,7 +12,7 @@ from ..display.bundles import (
     step_bundle,
     step_heading,
 )
-from ..text.inert import escape_everything
+from ..text.plain import escape_everything
 from .outputs import Slot, show
 from .view import THINKING, last_lines
 

@@ -15,8 +15,7 @@ from ..config.settings import DEFAULT_ROUTER
 from ..display.bundles import answer_bundle
 from ..errors import InputError
 from ..text.files import user_path
-from ..text.inert import fence
-from ..text.plain import count, table, visible
+from ..text.plain import count, fence, table, visible
 from ..text.redact import Secret
 from .outputs import show
 from .prompts import ask_user, confirm

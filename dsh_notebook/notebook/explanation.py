@@ -6,8 +6,7 @@ from ..chat.request import router_note
 from ..display.bundles import Bundle, line_bundle, tint
 from ..effort.decision import Decision
 from ..effort.router import Router
-from ..text.inert import NO_MATHS, escape_html
-from ..text.plain import shorten, table, visible
+from ..text.plain import NO_MATHS, escape_html, shorten, table, visible
 
 _UP, _DOWN = "max", "low"
 _LONGEST_TEXT = 2000

@@ -17,8 +17,7 @@ from ..display.bundles import (
     status_bundle,
 )
 from ..display.status import decision_parts
-from ..text.inert import fence
-from ..text.plain import visible
+from ..text.plain import fence, visible
 from .outputs import EMPTY, Slot
 
 _SMALLEST_PAGE = 300  # characters

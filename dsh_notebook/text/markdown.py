@@ -10,9 +10,8 @@ from itertools import takewhile
 
 from markdown_it.token import Token
 
-from .inert import NO_MATHS, escape_everything, fence
 from .markdown_parser import parse, restore
-from .plain import visible
+from .plain import NO_MATHS, escape_everything, fence, visible
 
 _TEXT = re.compile(
     r"(?P<url>https?://[A-Za-z0-9](?:[!#-'*-;=?-Z^_a-z~]|\([A-Za-z0-9_,.%-]*\))*(?<![.,;:!?'*]))"
@@ -113,7 +112,8 @@ def _inline(tokens: list[Token], in_table: bool, in_link: bool = False) -> str:
             case "code_inline":
                 piece = _code(content)
             case "maths":
-                piece = " " * bool(pieces and pieces[-1].endswith("$")) + _maths(token, in_table)
+                gap = " " if pieces and pieces[-1].endswith("$") else ""
+                piece = gap + _maths(token, in_table)
             case "link_open":
                 label = _inside(token, stream)
                 piece = _link(_inline(label, in_table, in_link=True), str(token.attrGet("href")), in_link)
@@ -121,7 +121,7 @@ def _inline(tokens: list[Token], in_table: bool, in_link: bool = False) -> str:
                 source = str(token.attrGet("src"))
                 piece = _link(_text(f"image: {content or restore(source)}", links=False), source, in_link)
             case _ if token.nesting:
-                piece = f"<{'/' * (token.nesting < 0)}{_TAGS[token.tag]}>"
+                piece = f"<{_TAGS[token.tag]}>" if token.nesting > 0 else f"</{_TAGS[token.tag]}>"
             case _:
                 # A line break is the one tag that a table cell cannot do without.
                 lines = re.split(r"<br ?/?>", content) if in_table else [content]

@@ -1,4 +1,4 @@
-"""Untrusted text as plain text: visible, bounded and inert."""
+"""Untrusted text shown as it is: visible, bounded, and inert in HTML and in every Markdown dialect."""
 
 import difflib
 import re
@@ -7,6 +7,9 @@ from collections.abc import Iterable
 
 # Terminal escapes and direction overrides can hide or reorder what a reader sees.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# The CSS classes that keep MathJax out of an element.
+NO_MATHS = "tex2jax_ignore mathjax_ignore"
+_ACTIVE = re.compile(r"[&<>\"'`$\\*_~|\[\]@\n]")
 
 
 def visible(text: str) -> str:
@@ -47,10 +50,29 @@ def table(rows: list[list[str]]) -> str:
     """Rows as aligned columns, counting a Chinese character as two wide."""
 
     def width(cell: str) -> int:
-        return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in cell)
+        return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in cell)
 
     widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join(cell + " " * (wide - width(cell)) for cell, wide in zip(row, widths, strict=True)).rstrip()
         for row in rows
     )
+
+
+def escape_html(text: str) -> str:
+    """For the inside of an element, in a `text/html` output."""
+    return visible(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def escape_everything(text: str) -> str:
+    """For the inside of an element that stands within Markdown: one line, with no active character."""
+    return _ACTIVE.sub(lambda found: f"&#{ord(found[0])};", visible(text))
+
+
+def fence(code: str, language: str = "") -> str:
+    """A closed fence that nothing in `code` can end. It must follow a blank line, unindented."""
+    ticks = "`" * (1 + max(map(len, re.findall("`{2,}", code)), default=2))
+    language = re.sub(r"[^\w+#.-].*", "", language.strip(), flags=re.ASCII | re.DOTALL)
+    if language.lower() == "mermaid":  # Front ends draw these, and a diagram can load an image.
+        language = "text"
+    return "\n".join([ticks + language, visible(code).removesuffix("\n"), ticks])

@@ -48,7 +48,7 @@ class Redactor:
 
     def split(self, text: str) -> tuple[str, str]:
         """Of text still arriving: the part that can be shown, redacted, and an end that may begin a key."""
-        cut = len(text) - ("\ud800" <= text[-1:] <= "\udbff")
+        cut = len(text) - 1 if "\ud800" <= text[-1:] <= "\udbff" else len(text)
         whole = max((text.rfind(key) + len(key) for key in self._keys if key in text), default=0)
         for key in self._keys:
             start = text.find(key[0], max(whole, len(text) - len(key)))

@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from dsh_notebook import to_simplified
-from dsh_notebook.chinese import workers
+from dsh_notebook.chinese import translation
 from dsh_notebook.chinese.stream import ChineseReasoning, Report
 from dsh_notebook.errors import AccountError, APIError
 from dsh_notebook.text.spans import protected_spans
@@ -84,7 +84,7 @@ def test_conversion_does_not_depend_on_the_cuts(text, size):
 def test_batches_do_not_depend_on_the_cuts(text, size):
     whole, cut = Model(), Model()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(workers, "FAILURES_IN_A_ROW", 1000)
+        patch.setattr(translation, "FAILURES_IN_A_ROW", 1000)
         assert run(text, cut, size) == run(text, whole)
     assert sorted(cut.calls) == sorted(whole.calls)
 
@@ -171,18 +171,19 @@ def test_a_failed_batch_keeps_its_original_and_the_others_go_on(fail):
 
 
 @pytest.mark.parametrize(
-    ("error", "failures", "reason"),
+    ("error", "failures", "kind"),
     [
-        (APIError("bad-value", "down"), 3, "3 failures in a row: down"),
-        (AccountError("bad-value", "no balance"), 1, "no balance"),
+        (APIError("bad-value", "down"), 3, "failing"),
+        (AccountError("no-balance", "The balance is empty."), 1, "no-balance"),
     ],
 )
-def test_failures_stop_further_calls(error, failures, reason):
+def test_failures_stop_further_calls(error, failures, kind):
     model = Model(raising(error))
     final, report = run(english(12), model)
     assert final == english(12)
-    assert report == Report(paragraphs=12, kept=12, stopped=reason)
-    assert len(model.calls) < failures + workers.PARALLEL_CALLS
+    assert (report.paragraphs, report.kept, report.stopped.kind) == (12, 12, kind)
+    assert error.cause in report.stopped
+    assert len(model.calls) < failures + translation.PARALLEL_CALLS
 
 
 def test_a_bug_in_the_translator_is_reported_and_hangs_nothing(monkeypatch):
@@ -196,14 +197,14 @@ def test_the_budget_stops_calls():
     text = (SENTENCE * 6 + "\n\n") * 1000
     model = Model()
     final, report = run(text, model)
-    assert "budget" in report.stopped
+    assert report.stopped.kind == "over-budget"
     assert report.translated == len(model.calls)
     assert final.startswith("译文")
     assert final.endswith(text[-5000:])
 
 
 def test_cancel_settles_the_originals_and_sends_nothing_more():
-    all_started, release = threading.Barrier(workers.PARALLEL_CALLS + 1), threading.Event()
+    all_started, release = threading.Barrier(translation.PARALLEL_CALLS + 1), threading.Event()
     told = []
 
     def hang(text, cancelled):
@@ -222,7 +223,7 @@ def test_cancel_settles_the_originals_and_sends_nothing_more():
         thread.join(PATIENCE)
     assert reasoning.poll() == (english(8) + "And an open one", "")
     assert reasoning.report == Report(paragraphs=9, kept=9)
-    assert told == [True] * len(model.calls) == [True] * workers.PARALLEL_CALLS
+    assert told == [True] * len(model.calls) == [True] * translation.PARALLEL_CALLS
 
 
 def test_a_stuck_call_does_not_hold_up_exit():

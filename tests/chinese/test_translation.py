@@ -1,6 +1,6 @@
 import pytest
 
-from dsh_notebook.chinese.batch import Batch, Part
+from dsh_notebook.chinese.translation import Batch, Part
 from tests.support.data import needs_data, rows
 
 SOURCE = "First read `df['價格']` from the file, and then compare it with $x^2$ before going any further.\n"
