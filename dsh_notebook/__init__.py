@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from .effort.decision import Decision as Decision
     from .effort.router import Router as Router
     from .errors import DeepSeekError as DeepSeekError
+    from .lab.evaluation import evaluate as evaluate
     from .lab.fitting import fit as fit
-    from .lab.metrics import evaluate as evaluate
-    from .lab.sweeps import sweep as sweep
-    from .lab.tasks import load_tasks as load_tasks
+    from .lab.measure.running import sweep as sweep
+    from .lab.tasks.loading import load_tasks as load_tasks
     from .lab.tuner import tune as tune
 
 # Loaded on first use, so that asking a question never imports the tuner's libraries.
@@ -31,12 +31,12 @@ _HOMES = {
     "ask": "chat.default",
     "ask_many": "chat.default",
     "configure": "chat.default",
-    "evaluate": "lab.metrics",
+    "evaluate": "lab.evaluation",
     "fit": "lab.fitting",
-    "load_tasks": "lab.tasks",
+    "load_tasks": "lab.tasks.loading",
     "reasoning_action": "chinese.detect",
     "route": "chat.default",
-    "sweep": "lab.sweeps",
+    "sweep": "lab.measure.running",
     "to_simplified": "chinese.convert",
     "tune": "lab.tuner",
 }

@@ -1,9 +1,12 @@
 """The three charts. Each draws its frame once, and `show` moves only the artists listed in `moving`."""
 
+import sys
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from typing import Any
 
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -12,23 +15,87 @@ from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from .lettering import Lettering
-from .measured import Sweep
-from .metrics import BINS, Confusion
-from .palette import COLOURS, INK, WARNING
-from .task import LABELS, UNLABELLED
+from ..display.bundles import LEVEL_COLOURS
+from ..errors import InputError
+from ..text.plain import one_line
+from .metrics import BINS, Confusion, Routing
+from .tasks.dataset import LABELS, UNLABELLED, Label
 
-if TYPE_CHECKING:
-    from .metrics import Evaluation
+# Mid-tones, which read on a light page and on a dark one: a kernel cannot know the theme.
+INK = "#757d89"
+WARNING = "#e5484d"
+COLOURS: dict[Label | None, str] = {label: LEVEL_COLOURS[label or "off"] for label in (*LABELS, None)}
 
 _SIZE = 9
+# matplotlib 3.10 sees the Noto collection only under its Japanese name.
+_CJK_FAMILIES = (
+    *("Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC"),
+    *("Hiragino Sans GB", "SimHei", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Noto Sans CJK JP"),
+    "Arial Unicode MS",
+)
+_CHINESE = {
+    "low": "低",
+    "high": "高",
+    "max": "最高",
+    "unlabelled": "未标注",
+    "score": "得分",
+    "tasks": "任务数",
+    "labelled": "标注",
+    "sent to": "路由到",
+    "always low": "始终用低",
+    "always high": "始终用高",
+    "always max": "始终用最高",
+    "this router": "当前路由器",
+    "best thresholds": "最优阈值",
+    "right answers": "正确率",
+    "cost": "成本",
+    "scripted replies, not a real model": "脚本回复，并非真实模型",
+}
+
+
+@cache
+def cjk_family() -> str | None:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    return next((family for family in _CJK_FAMILIES if family in installed), None)
+
+
+@cache
+def _explain_missing_font() -> None:
+    print(
+        "No installed font draws this text, so the chart is in English. Install Noto Sans CJK "
+        "(fonts-noto-cjk on Debian), delete matplotlib's font cache, and restart the kernel.",
+        file=sys.stderr,
+    )
+
+
+class Lettering:
+    """For our own artists only: the user's matplotlib settings stay as they are."""
+
+    def __init__(self, language: str) -> None:
+        if language not in ("en", "zh"):
+            raise InputError("bad-value", f"language is {language!r}.", "Use 'en' or 'zh'.")
+        self.families = list(filter(None, ["DejaVu Sans", cjk_family()]))
+        self._words = _CHINESE if language == "zh" and self.drawable("".join(_CHINESE.values())) else {}
+
+    def __call__(self, words: str) -> str:
+        return self._words.get(words, words)
+
+    def drawable(self, text: str) -> str:
+        """A user's text on one line, or "" if any of it would come out as a box."""
+        fonts = [font_manager.get_font(font_manager.findfont(family)) for family in self.families]
+        line = one_line(text, 80)
+        if all(any(font.get_char_index(ord(char)) for font in fonts) for char in line):
+            return line
+        if not cjk_family():
+            _explain_missing_font()
+        return ""
 
 
 class Chart(ABC):
     size = (7.0, 3.0)
     _notice_height = 1.05
 
-    def __init__(self, ax: Axes, evaluation: "Evaluation", language: str) -> None:
+    def __init__(self, ax: Axes, routing: Routing, language: str) -> None:
         self.ax = ax
         self.moving: list[Artist] = []
         self._say = Lettering(language)
@@ -38,33 +105,35 @@ class Chart(ABC):
         ax.set_facecolor("none")
         ax.spines[:].set_visible(False)
         ax.tick_params(length=0, colors=INK, labelsize=_SIZE, labelfontfamily=self._say.families)
-        self._frame(evaluation)
-        self.show(evaluation)
+        self._frame(routing)
+        self.show(routing)
 
     @classmethod
-    def plot(cls, evaluation: "Evaluation", ax: Axes | None, title: str | None, language: str) -> Axes:
+    def plot(cls, routing: Routing, ax: Axes | None, title: str | None, language: str) -> Axes:
+        if cls is TradeoffChart and not routing.tradeoff:
+            raise InputError("not-measured", "This chart needs measured tasks.", "Use a finished sweep.")
         if ax is None:
             from matplotlib import pyplot
 
             ax = pyplot.subplots(figsize=cls.size, layout="constrained")[1]
-        chart = cls(ax, evaluation, language)
-        chart.mark_if_scripted(evaluation)
+        chart = cls(ax, routing, language)
+        chart.mark_if_scripted(routing)
         if title:
             ax.set_title(chart._say.drawable(title), pad=22, **chart._style).set_fontsize(_SIZE + 2)
         return ax
 
-    def mark_if_scripted(self, evaluation: "Evaluation") -> None:
-        if isinstance(evaluation.tasks, Sweep) and evaluation.tasks.scripted:
+    def mark_if_scripted(self, routing: Routing) -> None:
+        if routing.measured and routing.measured.scripted:
             notice = self._say("scripted replies, not a real model")
             self._text(
                 0.01, self._notice_height, notice, transform=self.ax.transAxes, ha="left", color=WARNING
             )
 
     @abstractmethod
-    def _frame(self, evaluation: "Evaluation") -> None: ...
+    def _frame(self, routing: Routing) -> None: ...
 
     @abstractmethod
-    def show(self, evaluation: "Evaluation") -> None: ...
+    def show(self, routing: Routing) -> None: ...
 
     def _text(self, x: float, y: float, text: str = "", **style: Any) -> Text:
         style = {**self._style, "ha": "center", "va": "center", **style}
@@ -87,7 +156,7 @@ class ScoreChart(Chart):
 
     _notice_height = 0.95  # the shares are above the axes
 
-    def _frame(self, evaluation: "Evaluation") -> None:
+    def _frame(self, routing: Routing) -> None:
         ax, say, across = self.ax, self._say, self.ax.get_xaxis_transform()
         self._rule()
         ax.set(xlim=(0, 1), ylim=(0, 1), xticks=np.linspace(0, 1, 6))
@@ -99,20 +168,20 @@ class ScoreChart(Chart):
         self._bands = [Rectangle((0, 0), 0, 1, transform=across, color=c, alpha=0.09, lw=0) for c in tints]
         self._bars = [PathPatch(Path([(0, 0)]), color=colour, lw=0) for colour in COLOURS.values()]
         self._lines = [
-            Line2D([0, 0], [0, 1], transform=across, color=INK, lw=1.2, ls=(0, (3, 2))) for _ in "lh"
+            Line2D([0, 0], [0, 1], transform=across, color=INK, lw=1.2, ls=(0, (3, 2))) for _ in range(2)
         ]
         self.moving += [ax.add_artist(artist) for artist in (*self._bands, *self._bars, *self._lines)]
         self._shares = [self._text(0, 1.06, transform=across, color=c, size=_SIZE + 1) for c in tints]
         self.moving += self._shares
-        if evaluation.labelled:
-            kinds = [*LABELS, *[None] * (evaluation.labelled < len(evaluation.tasks))]
+        if routing.labelled:
+            kinds = list(COLOURS) if routing.labelled < len(routing.tasks) else LABELS
             keys = [Patch(color=COLOURS[kind], label=say(kind or "unlabelled")) for kind in kinds]
             keys.insert(0, Patch(alpha=0, label=say("labelled")))
             spacing = {"handlelength": 0.7, "handletextpad": 0.4, "columnspacing": 1, "borderaxespad": 0}
             self._legend(keys, ncols=len(keys), loc="upper right", bbox_to_anchor=(1, -0.1), **spacing)
 
-    def show(self, evaluation: "Evaluation") -> None:
-        edges = np.array([0, evaluation.router.low_threshold, evaluation.router.high_threshold, 1])
+    def show(self, routing: Routing) -> None:
+        edges = np.array([0, routing.router.low_threshold, routing.router.high_threshold, 1])
         for band, left, right in zip(self._bands, edges, edges[1:], strict=False):
             band.set_bounds(left, 0, right - left, 1)
         for line, threshold in zip(self._lines, edges[1:3], strict=True):
@@ -121,17 +190,16 @@ class ScoreChart(Chart):
         low, high, top = (edges[:-1] + edges[1:]) / 2
         high = np.clip(high, 0.27, 0.73)
         places = np.clip(low, 0.08, high - 0.19), high, np.clip(top, high + 0.19, 0.92)
-        for text, place, (level, share) in zip(self._shares, places, evaluation.shares.items(), strict=True):
+        for text, place, (level, share) in zip(self._shares, places, routing.shares.items(), strict=True):
             text.set(x=place, text=f"{self._say(level)} {share:.0%}")
-        self._stack(evaluation, edges)
+        self._stack(routing, edges)
 
-    def _stack(self, evaluation: "Evaluation", edges: Any) -> None:
-        counts = evaluation.histogram
+    def _stack(self, routing: Routing, edges: Any) -> None:
+        counts = routing.histogram
         middles = (np.arange(BINS) + 0.5) / BINS
-        if not evaluation.labelled:  # then the bands lend their colours
-            counts = counts[UNLABELLED] * (
-                np.digitize(middles, edges[1:3]) == np.arange(len(counts))[:, None]
-            )
+        if not routing.labelled:  # then the bands lend their colours
+            in_band = np.digitize(middles, edges[1:3]) == np.arange(len(counts))[:, None]
+            counts = np.where(in_band, counts[UNLABELLED], 0)
         tops = counts.cumsum(axis=0)
         xs = middles[:, None] + np.array([-1, -1, 1, 1]) * 0.43 / BINS
         for bars, top, bottom in zip(self._bars, tops, tops - counts, strict=True):
@@ -147,52 +215,45 @@ class ConfusionChart(Chart):
 
     size = (3.2, 3.0)
 
-    def _frame(self, evaluation: "Evaluation") -> None:
+    def _frame(self, routing: Routing) -> None:
         ax, names = self.ax, [self._say(label) for label in LABELS]
         ax.set(xlim=(-0.5, 2.5), ylim=(2.5, -0.5))
         ax.set_xticks(range(len(names)), names)
         ax.set_yticks(range(len(names)), names, rotation=90, va="center")
         self._name_axes(self._say("sent to"), self._say("labelled"))
         self._cells = {}
-        for row, column in np.ndindex(evaluation.confusion.shape):
+        for row, column in np.ndindex(routing.confusion.shape):
             colour = COLOURS[LABELS[row]] if row == column else WARNING if column < row else INK
             tile = FancyBboxPatch((column - 0.4, row - 0.4), 0.8, 0.8, "round,pad=0.07", color=colour, lw=0)
             number = self._text(column, row, size=_SIZE + 1)
             self._cells[row, column] = tile, number
             self.moving += [ax.add_artist(tile), number]
 
-    def show(self, evaluation: "Evaluation") -> None:
-        rates = Confusion(evaluation.confusion).rates
+    def show(self, routing: Routing) -> None:
+        rates = Confusion(routing.confusion).rates
         for cell, (tile, number) in self._cells.items():
             # White reads on a strong fill and grey on a faint one, in any theme. Nothing reads between.
             rate = float(rates[cell])
             strong = rate >= 0.4
             tile.set_alpha(0.7 + 0.3 * rate if strong else 0.06 + 0.6 * rate)
-            number.set(text=str(evaluation.confusion[cell]), color="white" if strong else INK)
+            number.set(text=str(routing.confusion[cell]), color="white" if strong else INK)
 
 
 class TradeoffChart(Chart):
     """Measured cost against accuracy: the three fixed levels, the frontier, and the router."""
 
-    def _frame(self, evaluation: "Evaluation") -> None:
-        assert evaluation.tradeoff
-        ax, say, sweep = self.ax, self._say, evaluation.tradeoff.sweep
-        self._scale, unit = sweep.cost_scale
+    def _frame(self, routing: Routing) -> None:
+        assert routing.tradeoff
+        ax, say, measured = self.ax, self._say, routing.tradeoff.measured
+        self._scale, unit = measured.cost_scale
         self._rule()
         self._name_axes(f"{say('cost')}, {say.drawable(unit)}", say("right answers"))
         ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_locator(MaxNLocator(6))
+        dot: dict[str, Any] = {"marker": "o", "ms": 8, "ls": ""}
         dots = [
-            Line2D(
-                [cost * self._scale],
-                [right],
-                color=COLOURS[level],
-                marker="o",
-                ms=8,
-                ls="",
-                label=say(f"always {level}"),
-            )
-            for level, (cost, right) in evaluation.tradeoff.always.items()
+            Line2D([cost * self._scale], [right], color=COLOURS[level], label=say(f"always {level}"), **dot)
+            for level, (cost, right) in routing.tradeoff.always.items()
         ]
         self._frontier = Line2D([], [], color=INK, lw=1.3, marker=".", ms=4, label=say("best thresholds"))
         self._frontier.set_drawstyle("steps-post")
@@ -207,16 +268,16 @@ class TradeoffChart(Chart):
         )
         # Wide enough for any router, so that the axes never move.
         for values, limit, least in (
-            (sweep.cost[sweep.finished] * self._scale, ax.set_xlim, 1e-6),
-            (sweep.accuracy[sweep.finished], ax.set_ylim, 0.04),
+            (measured.cost * self._scale, ax.set_xlim, 1e-6),
+            (measured.accuracy, ax.set_ylim, 0.04),
         ):
             lowest, highest = values.min(axis=1).mean(), values.max(axis=1).mean()
             margin = max(0.08 * (highest - lowest), 0.01 * highest, least)
             limit(lowest - margin, highest + margin)
         ax.yaxis.set_major_formatter(lambda share, _: f"{share:.0%}" if -1e-9 < share < 1.001 else "")
 
-    def show(self, evaluation: "Evaluation") -> None:
-        assert evaluation.tradeoff
-        frontier, point = evaluation.tradeoff.frontier, evaluation.tradeoff.router
+    def show(self, routing: Routing) -> None:
+        assert routing.tradeoff
+        frontier, point = routing.tradeoff.frontier, routing.tradeoff.router
         self._frontier.set_data(frontier[:, 0] * self._scale, frontier[:, 1])
         self._router.set_data([point.cost * self._scale], [point.accuracy])

@@ -13,8 +13,8 @@ from ..effort.router import Router
 from ..errors import InputError
 from ..text.plain import count, table
 from .metrics import Confusion, percent, route_scores
-from .task import LABELS, UNLABELLED, Floats, Integers, Tasks
-from .tasks import load_tasks
+from .tasks.dataset import LABELS, UNLABELLED, Floats, Integers, Tasks
+from .tasks.loading import TaskSource, load_tasks
 
 UNDER_COST = 1.5
 FOLDS = 5
@@ -78,7 +78,11 @@ def mistake_costs(under_cost: float) -> Floats:
 
 
 def fit(
-    tasks: Any = None, *, start: Router | None = None, under_cost: float = UNDER_COST, quiet: bool = False
+    tasks: TaskSource = None,
+    *,
+    start: Router | None = None,
+    under_cost: float = UNDER_COST,
+    quiet: bool = False,
 ) -> Router:
     """Refit the weights and thresholds of `start`, by default the shipped router, to the labelled tasks.
 
@@ -91,7 +95,9 @@ def fit(
     return result.router
 
 
-def fit_with_report(tasks: Any = None, *, start: Router | None = None, under_cost: float = UNDER_COST) -> Fit:
+def fit_with_report(
+    tasks: TaskSource = None, *, start: Router | None = None, under_cost: float = UNDER_COST
+) -> Fit:
     if not isinstance(under_cost, Real) or not 0.01 <= under_cost <= 100:
         raise InputError("bad-value", f"under_cost is {under_cost!r}.", "Give a number from 0.01 to 100.")
     tasks, start = load_tasks(tasks), start or Router()
@@ -99,7 +105,7 @@ def fit_with_report(tasks: Any = None, *, start: Router | None = None, under_cos
     labels = tasks.ranks[labelled]
     if len(np.unique(labels)) < 2:
         raise InputError(
-            "bad-value", "Fitting needs tasks labelled with at least two levels.", "Label some more."
+            "no-labels", "Fitting needs tasks labelled with at least two levels.", "Label some more."
         )
     features, folds = tasks.features(start)[:, labelled], _folds(tasks)
 

@@ -1,24 +1,18 @@
-"""How a router does on a set of tasks."""
+"""The figures of a router on some tasks: against their labels, and against what a sweep measured."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..effort import formula
 from ..effort.router import Router
-from ..errors import InputError
-from ..text.plain import table
-from .measured import Sweep
-from .task import LABELS, RANKS, UNLABELLED, Floats, Integers, Label, Tasks
-from .tasks import load_tasks
-from .tradeoff import Tradeoff, tradeoff_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from .tasks.dataset import LABELS, RANKS, UNLABELLED, Floats, Integers, Label, Tasks
 
 BINS = 50
+THRESHOLDS = np.arange(101) / 100
+LOWS, HIGHS = np.triu_indices(len(THRESHOLDS))
 
 
 def route_scores(router: Router, scores: Floats) -> Integers:
@@ -65,13 +59,78 @@ def percent(share: float | None) -> str:
     return "–" if share is None else f"{share:.1%}"
 
 
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """A row for each of a sweep's `finished` tasks, and a column for each level."""
+
+    finished: NDArray[np.bool_]
+    cost: Floats
+    accuracy: Floats
+    unit: str
+    scripted: bool
+
+    def show_cost(self, mean: float) -> str:
+        """A mean cost in the unit that the charts use."""
+        scale, unit = self.cost_scale
+        amount = mean * scale
+        return f"{amount:,.0f} {unit}" if amount >= 100 else f"{amount:.3g} {unit}"
+
+    @property
+    def cost_scale(self) -> tuple[int, str]:
+        return (1, "tokens / task") if self.unit == "tokens" else (1000, f"{self.unit} / 1,000 tasks")
+
+
+class Point(NamedTuple):
+    """The mean cost of a task, and the share of right answers."""
+
+    cost: float
+    accuracy: float
+
+
+@dataclass(frozen=True, eq=False)
+class Tradeoff:
+    """`frontier` has a row of cost, accuracy, low and high threshold for each pair that no other beats."""
+
+    measured: Measurements
+    always: dict[Label, Point]
+    router: Point
+    frontier: Floats
+
+
+def totals_over_thresholds(scores: Floats, values: Floats) -> Floats:
+    """For each pair in `LOWS` and `HIGHS`, the sum over tasks of `values[task, level it is sent to]`."""
+    bins = np.searchsorted(THRESHOLDS, scores, side="right")
+    low, high, top = (np.bincount(bins, column, len(THRESHOLDS) + 1).cumsum() for column in values.T)
+    totals: Floats = low[LOWS] + high[HIGHS] - high[LOWS] + top[-1] - top[HIGHS]
+    return totals
+
+
+def tradeoff_of(measured: Measurements, scores: Floats, routed: Integers) -> Tradeoff:
+    scores, routed = scores[measured.finished], routed[measured.finished]
+    cost, right = measured.cost, measured.accuracy
+    tasks = np.arange(len(scores))
+
+    def point(levels: Integers | int) -> Point:
+        return Point(float(cost[tasks, levels].mean()), float(right[tasks, levels].mean()))
+
+    # Rounded, or the noise of summing would tell equal outcomes apart.
+    costs, rights = ((totals_over_thresholds(scores, v) / len(tasks)).round(12) for v in (cost, right))
+    order = np.lexsort((-rights, costs))
+    best = order[np.diff(np.maximum.accumulate(rights[order]), prepend=-1) > 0]
+    frontier = np.column_stack([costs[best], rights[best], THRESHOLDS[LOWS[best]], THRESHOLDS[HIGHS[best]]])
+    return Tradeoff(
+        measured, {level: point(rank) for rank, level in enumerate(LABELS)}, point(routed), frontier
+    )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Routing:
     """A router's scores on some tasks, and what follows from them."""
 
     router: Router
     tasks: Tasks
     scores: Floats
+    measured: Measurements | None = None
 
     @cached_property
     def routed(self) -> Integers:
@@ -89,13 +148,9 @@ class Evaluation:
         return dict(zip(LABELS, (counts / len(self.tasks)).tolist(), strict=True))
 
     @cached_property
-    def _confusion(self) -> Confusion:
-        return Confusion.of(self.tasks.ranks, self.routed)
-
-    @property
     def confusion(self) -> Integers:
         """Counts of the labelled tasks: a row for each label and a column for each level."""
-        return self._confusion.counts
+        return Confusion.of(self.tasks.ranks, self.routed).counts
 
     @property
     def labelled(self) -> int:
@@ -104,12 +159,12 @@ class Evaluation:
     @property
     def balanced_accuracy(self) -> float | None:
         """The share routed as labelled, averaged over the labels that occur."""
-        return self._confusion.balanced_accuracy
+        return Confusion(self.confusion).balanced_accuracy
 
     @property
     def max_to_low(self) -> float | None:
         """The share of the tasks labelled max that are sent to low."""
-        return self._confusion.max_to_low
+        return Confusion(self.confusion).max_to_low
 
     @property
     def histogram(self) -> Integers:
@@ -120,9 +175,7 @@ class Evaluation:
     @cached_property
     def tradeoff(self) -> Tradeoff | None:
         """Measured cost against accuracy, where the tasks come from a sweep."""
-        if isinstance(self.tasks, Sweep) and self.tasks.finished.any():
-            return tradeoff_of(self.tasks, self.scores, self.routed)
-        return None
+        return tradeoff_of(self.measured, self.scores, self.routed) if self.measured else None
 
     @property
     def measured_accuracy(self) -> float | None:
@@ -134,84 +187,3 @@ class Evaluation:
         """In a sweep, the share of the cost of always max that this router saves."""
         most = self.tradeoff.always["max"].cost if self.tradeoff else 0
         return 1 - self.tradeoff.router.cost / most if self.tradeoff and most else None
-
-    def misroutes(self, limit: int | None = None) -> list[int]:
-        """The positions of the misrouted tasks, furthest from their label's band first."""
-        labels = self.tasks.ranks
-        wrong = np.flatnonzero((labels != self.routed) & (labels != UNLABELLED))
-        edges = np.array([0, self.router.low_threshold, self.router.high_threshold, 1])
-        labels, scores = labels[wrong], self.scores[wrong]
-        distance = np.maximum(edges[labels] - scores, scores - edges[labels + 1])
-        return _largest(wrong, distance + abs(labels - self.routed[wrong]), limit)
-
-    def changes(self, earlier: "Evaluation", limit: int | None = None) -> list[int]:
-        """The positions of the tasks whose level differs from an earlier one, the latest to cross first."""
-        moved = np.flatnonzero(self.routed != earlier.routed)
-        return _largest(moved, -self._margins(self.scores[moved]), limit)
-
-    def borderline(self, limit: int | None = None) -> list[int]:
-        """The positions of the tasks, nearest to a threshold first."""
-        return _largest(np.arange(len(self.tasks)), -self._margins(self.scores), limit)
-
-    def _margins(self, scores: Floats) -> Floats:
-        return np.minimum(abs(scores - self.router.low_threshold), abs(scores - self.router.high_threshold))
-
-    def plot(self, ax: "Axes | None" = None, *, title: str | None = None, language: str = "en") -> "Axes":
-        """The scores by label, with the three bands and their shares. `language` is "en" or "zh"."""
-        from .charts import ScoreChart
-
-        return ScoreChart.plot(self, ax, title, language)
-
-    def plot_confusion(
-        self, ax: "Axes | None" = None, *, title: str | None = None, language: str = "en"
-    ) -> "Axes":
-        from .charts import ConfusionChart
-
-        if not self.labelled:
-            raise InputError(
-                "bad-value", "A confusion matrix needs labels.", "Add a label column, or use plot()."
-            )
-        return ConfusionChart.plot(self, ax, title, language)
-
-    def plot_tradeoff(
-        self, ax: "Axes | None" = None, *, title: str | None = None, language: str = "en"
-    ) -> "Axes":
-        from .charts import TradeoffChart
-
-        if not self.tradeoff:
-            raise InputError(
-                "bad-value", "Cost against accuracy needs measured tasks.", "Evaluate a finished sweep."
-            )
-        return TradeoffChart.plot(self, ax, title, language)
-
-    def __repr__(self) -> str:
-        rows = [["sent to " + ", ".join(LABELS), ", ".join(f"{share:.0%}" for share in self.shares.values())]]
-        if self.labelled:
-            rows.append(["balanced accuracy", percent(self.balanced_accuracy)])
-            rows.append(["max sent to low", percent(self.max_to_low)])
-        if measured := self.tradeoff:
-            rows.append(["right answers", percent(self.measured_accuracy)])
-            rows.append(["cost", measured.sweep.show_cost(measured.router.cost)])
-            rows.append(["saved against always max", percent(self.saving)])
-        return f"{self.tasks.summary()}\n{table(rows)}"
-
-
-def _largest(positions: Integers, keys: Floats, limit: int | None) -> list[int]:
-    """The first of a stable sort, without sorting the rest."""
-    if limit is not None and 0 < limit < len(keys):
-        cut = np.partition(keys, -limit)[-limit]
-        kept = np.concatenate([np.flatnonzero(keys > cut), np.flatnonzero(keys == cut)[:limit]])
-        positions, keys = positions[kept], keys[kept]
-    return [int(position) for position in positions[np.argsort(-keys, kind="stable")[:limit]]]
-
-
-def evaluate(router: Router, tasks: Any = None) -> Evaluation:
-    """Score `tasks`, which is anything that `load_tasks` reads. Loaded tasks keep their features."""
-    if not isinstance(router, Router):
-        raise InputError(
-            "bad-value",
-            f"evaluate got a {type(router).__name__} as its router.",
-            "Call evaluate(router, tasks).",
-        )
-    tasks = load_tasks(tasks)
-    return Evaluation(router, tasks, formula.score(router.weights, tasks.features(router)))

@@ -6,7 +6,7 @@ import pytest
 import dsh_notebook as dsh
 from dsh_notebook.errors import InputError
 from dsh_notebook.lab.fitting import _folds, fit_with_report
-from dsh_notebook.lab.task import LABELS
+from dsh_notebook.lab.tasks.dataset import LABELS
 
 
 def test_fit_recovers_another_routers_taste(capsys):

@@ -8,9 +8,9 @@ from sklearn.metrics import balanced_accuracy_score, confusion_matrix
 
 import dsh_notebook as dsh
 from dsh_notebook.errors import InputError
-from dsh_notebook.lab import lettering
-from dsh_notebook.lab.metrics import Evaluation
-from dsh_notebook.lab.task import LABELS, Task
+from dsh_notebook.lab import charts
+from dsh_notebook.lab.evaluation import Evaluation
+from dsh_notebook.lab.tasks.dataset import LABELS, Task
 
 
 def scored(*pairs):
@@ -78,15 +78,15 @@ def test_charts_draw_their_numbers_on_the_given_axes():
     assert dict(rcParams.find_all("font|text")) == settings
 
 
-@pytest.mark.skipif(not lettering.cjk_family(), reason="no CJK font is installed")
+@pytest.mark.skipif(not charts.cjk_family(), reason="no CJK font is installed")
 def test_chinese_draws_where_there_is_a_font():
     ax = scored((0.1, "low")).plot(ax=Figure().subplots(), title="我的任务", language="zh")
     assert (texts(ax)[0], ax.get_title()) == ("低 100%", "我的任务")
 
 
 def test_without_a_font_charts_are_in_english_and_say_so_once(monkeypatch, capsys):
-    monkeypatch.setattr(lettering, "cjk_family", lambda: None)
-    lettering._explain_missing_font.cache_clear()
+    monkeypatch.setattr(charts, "cjk_family", lambda: None)
+    charts._explain_missing_font.cache_clear()
     ax = scored((0.1, "low")).plot(ax=Figure().subplots(), title="我的任务", language="zh")
     assert (texts(ax)[0], ax.get_title()) == ("low 100%", "")
     assert capsys.readouterr().err.count("Install Noto Sans CJK") == 1

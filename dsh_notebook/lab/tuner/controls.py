@@ -1,4 +1,4 @@
-"""The sliders and the keyword editor: a router's parameters as widgets."""
+"""The sliders and the keyword editor, and the small builders over ipywidgets that all panels use."""
 
 import re
 from collections.abc import Callable
@@ -10,9 +10,8 @@ import ipywidgets as widgets
 from ...effort.formula import WEIGHTS, Weight
 from ...effort.keywords import GROUP_WEIGHTS
 from ...effort.router import Router
-from ..task import Floats
+from ..tasks.dataset import Floats
 from .markup import block
-from .parts import box, explained
 
 _THRESHOLDS = (
     Weight("low_threshold", "low below", "Scores below this go to low", 0, 1),
@@ -86,7 +85,8 @@ class Controls:
         """Fade the weights of signals that none of the tasks has, since moving them shows nothing."""
         for weight, values in zip(WEIGHTS, features, strict=True):
             slider = self.sliders[weight.name]
-            (slider.remove_class if values.any() else slider.add_class)("dsh-idle")
+            mark = slider.remove_class if values.any() else slider.add_class
+            mark("dsh-idle")
 
     def show(self, router: Router) -> None:
         self._router, self._showing = router, True
@@ -107,8 +107,36 @@ class Controls:
 def _stands_for(position: float, value: float) -> bool:
     """Whether a slider's position is this value, or the step nearest to it."""
     on_a_step = abs(remainder(position, _STEP)) < _NOISE
-    return abs(position - value) < _NOISE + on_a_step * _STEP / 2
+    return abs(position - value) < _NOISE + (_STEP / 2 if on_a_step else 0)
 
 
 def _split(words: str) -> list[str]:
     return [word.strip() for word in _SEPARATORS.split(words) if word.strip()]
+
+
+def box(kind: str, *children: Any) -> Any:
+    return widgets.Box(children).add_class(f"dsh-{kind}")
+
+
+def button(text: str, tooltip: str, action: Callable[[], object], style: str = "") -> Any:
+    made = widgets.Button(description=text, tooltip=tooltip, button_style=style)
+    made.on_click(lambda _: action())
+    return made
+
+
+def explained(text: str) -> dict[str, str]:
+    """A control's tooltip, which ipywidgets 8 renamed."""
+    return {"tooltip" if hasattr(widgets.DOMWidget, "tooltip") else "description_tooltip": text}
+
+
+def set_visible(widget: Any, visible: bool) -> None:
+    widget.layout.display = None if visible else "none"
+
+
+def close_inside(widget: Any) -> None:
+    """`close` leaves a widget's children, layout and style open, and each holds a comm."""
+    looks = [getattr(widget, name, None) for name in ("layout", "style")]
+    for part in (*getattr(widget, "children", ()), *looks):
+        if part is not None:
+            close_inside(part)
+            part.close()

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from ...effort.decision import Decision
 from ...text.plain import one_line
+from ..charts import COLOURS, INK, WARNING
+from ..evaluation import Evaluation
 from ..fitting import Fit
-from ..metrics import Evaluation, percent
-from ..palette import COLOURS, INK, WARNING
-from ..task import LABELS, Task
+from ..metrics import percent
+from ..tasks.dataset import LABELS, Task
 
 
 def stylesheet(token: str) -> str:
@@ -55,7 +56,7 @@ def tiles(now: Evaluation, default: Evaluation) -> str:
     else:
         shown = [tile("Sent to low", lambda each: each.shares["low"], 0)]
     if now.tradeoff:
-        mark = " (scripted)" * now.tradeoff.sweep.scripted
+        mark = " (scripted)" if now.tradeoff.measured.scripted else ""
         shown += [
             tile(f"Right answers{mark}", lambda each: each.measured_accuracy, 1),
             tile(f"Saved vs max{mark}", lambda each: each.saving, 1),

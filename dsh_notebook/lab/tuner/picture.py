@@ -1,19 +1,24 @@
-"""Charts as PNG bytes, quickly enough to follow a slider.
+"""Charts as PNG bytes, quickly enough to follow a slider, and the still that a saved notebook keeps.
 
 pyplot is not involved, so there is no figure to leak, and the user's backend is left alone.
 """
 
+import asyncio
+import base64
 import io
+import uuid
 import zlib
+from html import escape
 from typing import Any
 
+from IPython.display import display, update_display
 from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
 from ..charts import Chart, ConfusionChart, ScoreChart, TradeoffChart
-from ..metrics import Evaluation
+from ..evaluation import Evaluation
 
 _WIDTH = 7.2  # inches
 _ROW_HEIGHT = 2.75
@@ -71,3 +76,40 @@ class Picture:
         data = io.BytesIO()
         pixels.save(data, "png", compress_level=1, compress_type=zlib.Z_RLE)
         return data.getvalue()
+
+
+_SETTLE_SECONDS = 0.5
+
+
+class Still:
+    """An ordinary output beside the widget. The live widget's stylesheet hides it, by its `token`."""
+
+    def __init__(self) -> None:
+        self.token = f"dsh-still-{uuid.uuid4().hex}"
+        self._png, self._text = b"", ""
+        self._displayed = False
+        self._timer: asyncio.TimerHandle | None = None
+
+    def display(self) -> None:
+        display(self._bundle(), raw=True, display_id=self.token)
+        self._displayed = True
+
+    def update(self, png: bytes, text: str) -> None:
+        """Sent once the sliders rest: each update rewrites the notebook document."""
+        self._png, self._text = png, text
+        if self._timer:
+            self._timer.cancel()
+        if self._displayed:
+            try:
+                self._timer = asyncio.get_running_loop().call_later(_SETTLE_SECONDS, self._send)
+            except RuntimeError:  # a terminal has no loop, and would print every update
+                self._timer = None
+
+    def _send(self) -> None:
+        update_display(self._bundle(), raw=True, display_id=self.token)
+
+    def _bundle(self) -> dict[str, str]:
+        png = base64.b64encode(self._png).decode()
+        picture = f'<img src="data:image/png;base64,{png}" width="720" alt="The tuner\'s charts">'
+        html = f'<div class="{self.token}">{picture}<pre>{escape(self._text)}</pre></div>'
+        return {"text/html": html, "image/png": png, "text/plain": self._text}

@@ -12,20 +12,17 @@ from ...chat.executions import Execution, running_cells
 from ...effort.router import Router
 from ...errors import DeepSeekError, InputError
 from ...text.plain import one_line
+from ..charts import Lettering
+from ..evaluation import Evaluation, evaluate
 from ..fitting import UNDER_COST, adjusted, fit_with_report
-from ..lettering import Lettering
-from ..measured import Sweep
-from ..metrics import Evaluation, evaluate
-from ..task import Label, Task, Tasks
-from ..tasks import load_tasks
+from ..measure.results import Sweep
+from ..tasks.dataset import Label, Task, Tasks
+from ..tasks.loading import TaskSource, load_tasks
 from . import markup
-from .controls import Controls
+from .controls import Controls, box, button, close_inside, explained, set_visible
 from .markup import block, inert
-from .parts import box, button, close_inside, explained, set_visible
-from .picture import Picture, layout_of
-from .review import Review
-from .saving import Saving, as_python
-from .still import Still
+from .panels import Review, Saving, as_python
+from .picture import Picture, Still, layout_of
 
 MOST_OPEN = 4
 _PROGRESS_EVERY = 2000
@@ -33,7 +30,7 @@ _PROGRESS_EVERY = 2000
 _open: dict["Tuner", Execution] = {}
 
 
-def tune(tasks: Any = None, *, router: Router | None = None, language: str = "en") -> "Tuner":
+def tune(tasks: TaskSource = None, *, router: Router | None = None, language: str = "en") -> "Tuner":
     """Open the tuner on `tasks`, which is anything that `load_tasks` reads, or on the samples.
 
     It starts from `router`, or else from the configured one. `language="zh"` labels the charts in Chinese.
@@ -194,13 +191,9 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
         self._still.update(png, f"{evaluation}\n{one_line(repr(evaluation.router), 600)}")
 
     def _subtitle(self) -> str:
-        tasks = self.tasks
-        measured = (
-            f" ({tasks.unsolved:,} unsolved, {tasks.unfinished:,} unfinished)"
-            if isinstance(tasks, Sweep)
-            else ""
-        )
-        return tasks.summary() + measured
+        if isinstance(tasks := self.tasks, Sweep):
+            return f"{tasks.summary()} ({tasks.unsolved:,} unsolved, {tasks.unfinished:,} unfinished)"
+        return tasks.summary()
 
     def _try_prompt(self) -> None:
         text = self.prompt.value

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 import dsh_notebook as dsh
 from dsh_notebook.demo.wire import refusal
 from dsh_notebook.errors import InputError
-from dsh_notebook.lab import grading
-from dsh_notebook.lab.measured import Run, Sweep
-from dsh_notebook.lab.metrics import Evaluation
-from dsh_notebook.lab.task import LABELS, RANKS, Task
+from dsh_notebook.lab.evaluation import Evaluation
+from dsh_notebook.lab.measure import grading
+from dsh_notebook.lab.measure.results import Run, Sweep
+from dsh_notebook.lab.tasks.dataset import LABELS, RANKS, Task
 from tests.support.server import stream
 
 TASKS = [{"text": f"needs {level}", "answer": 42} for level in (*LABELS, "magic")]
@@ -127,7 +127,7 @@ def test_the_frontier_is_reached_by_its_thresholds_and_beaten_by_none():
     results, scores = random_sweep(30), np.arange(30) / 29
 
     def at(low, high):
-        return Evaluation(dsh.Router(low, high), results, scores).tradeoff
+        return Evaluation(dsh.Router(low, high), results, scores, results.measured).tradeoff
 
     frontier = at(0.3, 0.6).frontier
     for cost, accuracy, low, high in frontier:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
-from .files import check_size, optional_module, parse_json, read_bytes
-from .task import Task
+from ...errors import InputError
+from .dataset import Task
+from .disk import check_size, optional_module, parse_json, read_bytes
 
 _LOG_NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 _HEADER = re.compile(rb'\W*\{[^\n]*"type"\s*:\s*"session"')
@@ -29,7 +29,7 @@ def read_logs(path: Path) -> list[Task]:
     logs = _latest_logs(path) if path.is_dir() else [path]
     if not logs:
         raise InputError(
-            "bad-value",
+            "no-tasks",
             f"There are no DSH session logs under {path}.",
             "Name a task file, or ~/.dsh/sessions.",
         )
@@ -54,7 +54,7 @@ def _read_log(path: Path) -> list[Task]:
     header, *events = events
     if _at(header, "type") != "session":
         raise InputError(
-            "bad-value", f"{path} is not a DSH session log.", "Unpack it, and name the task file inside."
+            "bad-file", f"{path} is not a DSH session log.", "Unpack it, and name the task file inside."
         )
     session = _Session(delegated=_at(header, "origin") == "subagent")
     for event in _own_events(header, events):
@@ -71,7 +71,7 @@ def _events(path: Path) -> Iterator[Any]:
                 yield parse_json(line.rstrip(), path, number)
         except InputError as error:
             if line.endswith(b"\n"):  # a live or crashed session may end in half a line
-                raise InputError("bad-value", f"{path.parent.name}/{error}") from None
+                raise InputError("bad-file", f"{path.parent.name}/{error}") from None
 
 
 def _decompress(path: Path) -> bytes:

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..effort.router import Router
-from ..errors import InputError
-from ..text.files import user_path
-from ..text.plain import count, table
-from .files import json_bytes, parse_json, read_text, write_bytes
-from .task import LABELS, RANKS, Floats, Label, Task, Tasks
+from ...effort import formula
+from ...effort.router import Router
+from ...errors import InputError
+from ...text.files import user_path
+from ...text.plain import count, table
+from ..metrics import Measurements, Routing
+from ..tasks.dataset import LABELS, RANKS, Floats, Label, Task, Tasks
+from ..tasks.disk import json_bytes, parse_json, read_text, write_bytes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,27 +61,19 @@ class Sweep(Tasks):
         totals = np.zeros((len(tasks), len(LABELS), 3))
         for run in self.runs:
             totals[run.task, RANKS[run.level]] += (1, run.correct, run.cost)
-        self.finished = (totals[..., 0] == repeats).all(axis=1)
+        self.finished = done = (totals[..., 0] == repeats).all(axis=1)
         self.accuracy: Floats = totals[..., 1] / repeats
         self.cost: Floats = totals[..., 2] / repeats
         solved = (self.accuracy > 0.5) & self.finished[:, None]
+        measured = Measurements(done, self.cost[done], self.accuracy[done], unit, scripted)
+        self.measured = measured if done.any() else None
         self.unfinished = int((~self.finished).sum())
         self.unsolved = int((self.finished & ~solved.any(axis=1)).sum())
         labels = (LABELS[levels.argmax()] if levels.any() else None for levels in solved)
         super().__init__(
             (replace(task, label=label) for task, label in zip(tasks, labels, strict=True)),
-            f"a {'scripted ' * scripted}sweep of {model}",
+            f"a scripted sweep of {model}" if scripted else f"a sweep of {model}",
         )
-
-    def show_cost(self, mean: float) -> str:
-        """A mean cost in the unit that the charts use."""
-        scale, unit = self.cost_scale
-        amount = mean * scale
-        return f"{amount:,.0f} {unit}" if amount >= 100 else f"{amount:.3g} {unit}"
-
-    @property
-    def cost_scale(self) -> tuple[int, str]:
-        return (1, "tokens / task") if self.unit == "tokens" else (1000, f"{self.unit} / 1,000 tasks")
 
     def __repr__(self) -> str:
         lines = [
@@ -87,19 +81,26 @@ class Sweep(Tasks):
             f"{count(self.repeats, 'run')} at each level; "
             f"{self.unsolved:,} unsolved, {self.unfinished:,} unfinished. {self.stopped}".rstrip(),
         ]
-        if self.finished.any():
-            means = zip(
-                LABELS, self.accuracy[self.finished].mean(0), self.cost[self.finished].mean(0), strict=True
-            )
-            rows = [[f"always {level}", f"{right:.0%}", self.show_cost(cost)] for level, right, cost in means]
+        if data := self.measured:
+            means = zip(LABELS, data.accuracy.mean(0), data.cost.mean(0), strict=True)
+            rows = [[f"always {level}", f"{right:.0%}", data.show_cost(cost)] for level, right, cost in means]
             lines.append(table([["", "right", "cost"], *rows]))
         return "\n".join(lines)
 
-    def plot(self, ax: "Axes | None" = None, *, router: Router | None = None, **options: Any) -> "Axes":
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        router: Router | None = None,
+        title: str | None = None,
+        language: str = "en",
+    ) -> "Axes":
         """Cost against accuracy, with this router, or the default one, as a point."""
-        from .metrics import evaluate
+        from ..charts import TradeoffChart
 
-        return evaluate(router or Router(), self).plot_tradeoff(ax, **options)
+        router = router or Router()
+        scores = formula.score(router.weights, self.features(router))
+        return TradeoffChart.plot(Routing(router, self, scores, self.measured), ax, title, language)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a .json file with every run. Another suffix gets the labelled tasks alone."""
@@ -126,7 +127,7 @@ class Sweep(Tasks):
             raise InputError("bad-file", f"{path.name} is not a saved sweep.", "Write one with Sweep.save.")
         if (version := content[VERSION_KEY]) != _VERSION:
             raise InputError(
-                "bad-value",
+                "newer-version",
                 f"{path.name} is a version {version!r} sweep, not {_VERSION}.",
                 "Upgrade dsh-notebook.",
             )

@@ -8,9 +8,9 @@ from functools import cached_property, lru_cache
 from itertools import chain, islice
 from typing import Any, Literal
 
-from ..errors import InputError
-from ..text.plain import one_line
-from .task import LABELS, Label, Task
+from ...errors import InputError
+from ...text.plain import one_line
+from .dataset import LABELS, Label, Task
 
 # Where a row came from, such as "tasks.csv, line 7", and what it holds.
 Row = tuple[str, Sequence[Any]]
@@ -112,7 +112,7 @@ class Columns:
             for where, cells in chain(top[start + 1 :], filled):
                 if any(map(_cell, cells[len(header) :])):
                     raise InputError(
-                        "bad-value", f"{where}: more cells than the header has.", "Put the text in quotes."
+                        "bad-row", f"{where}: more cells than the header has.", "Put the text in quotes."
                     )
                 # Joined files repeat the header, and a table copied from a chat ends in a fence.
                 if cells not in (header, ["```"]):
@@ -140,7 +140,7 @@ class Columns:
                     yield where, {"text": record}
                 else:
                     raise InputError(
-                        "bad-value",
+                        "bad-row",
                         f"{where}: {one_line(repr(record), 40)} is not a task.",
                         "Give text or a dict.",
                     )
@@ -159,7 +159,7 @@ class Columns:
             if role not in found and (name or role == "text"):
                 seen = one_line(", ".join(filter(None, map(_cell, header))), 120)
                 raise InputError(
-                    "bad-value",
+                    "no-column",
                     f"{where}: no column called {name or 'text, prompt, task or 任务'} among: {seen}.",
                     f"Name the right one with {role}=, or add a header.",
                 )
@@ -176,19 +176,17 @@ class Columns:
                 continue
             if not text or isinstance(row["text"], list | dict):
                 raise InputError(
-                    "not-found", f"{where}: the task has no text.", "Fill it in, or remove the row."
+                    "bad-row", f"{where}: the task has no text.", "Fill it in, or remove the row."
                 )
             if word not in spellings and word not in _NO_LABEL:
                 label = one_line(label, 40)
                 raise InputError(
-                    "bad-value",
+                    "unknown-label",
                     f"{where}: unknown label {label!r}.",
                     f"Use low, high or max, or pass labels={{{label!r}: 'high'}}, or label=False.",
                 )
             if not (failed := re.fullmatch(r"(\d{1,9})(\.0*)?", errors or "0")):
-                raise InputError(
-                    "bad-value", f"{where}: errors is {one_line(errors, 40)!r}.", "Give a count."
-                )
+                raise InputError("bad-row", f"{where}: errors is {one_line(errors, 40)!r}.", "Give a count.")
             if len(tasks) == MAX_TASKS:
                 raise InputError(
                     "too-large", f"{where}: more than {MAX_TASKS:,} tasks.", "Use a sample of them."

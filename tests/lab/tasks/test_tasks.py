@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import dsh_notebook as dsh
 from dsh_notebook.errors import InputError
-from dsh_notebook.lab import columns, files
-from dsh_notebook.lab.task import Task
+from dsh_notebook.lab.tasks import columns, disk
+from dsh_notebook.lab.tasks.dataset import Task
 
 EXPECTED = [
     Task("把标题改成红色", "low"),
@@ -155,7 +155,7 @@ def test_other_refusals(read, monkeypatch):
     monkeypatch.setattr(columns, "MAX_TASKS", 2)
     with pytest.raises(InputError, match="more than 2 tasks"):
         dsh.load_tasks(RECORDS)
-    monkeypatch.setattr(files, "MAX_BYTES", 10)
+    monkeypatch.setattr(disk, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="holds more than"):
         read("t.csv", CSV)
 

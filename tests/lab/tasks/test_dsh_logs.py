@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import dsh_notebook as dsh
 from dsh_notebook.errors import InputError
-from dsh_notebook.lab.dsh_logs import read_logs
-from dsh_notebook.lab.task import Task
+from dsh_notebook.lab.tasks.dataset import Task
+from dsh_notebook.lab.tasks.dsh_logs import read_logs
 from tests.support.data import DATA, needs_data
 
 TURN = {"type": "turn/start", "data": {"turn": 1}}

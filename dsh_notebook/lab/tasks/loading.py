@@ -1,19 +1,119 @@
-"""Reading tasks from tables, JSON and plain lines."""
+"""`load_tasks`: from any source of tasks, such as a table, JSON or plain lines, to `Tasks`."""
 
 import csv
 import io
+import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from zipfile import BadZipFile, ZipFile
 
-from ..errors import InputError
+from ...chat.default import default_client
+from ...errors import InputError
+from ...text.files import user_path
+from ..measure.results import VERSION_KEY, Sweep
 from .columns import HEADER_WITHIN, Columns, Record, Row
-from .export import unguard
-from .files import MAX_BYTES, check_size, optional_module, parse_json, read_bytes
-from .task import Task
+from .dataset import Task, Tasks
+from .disk import MAX_BYTES, check_size, optional_module, parse_json, read_bytes, read_text, unguard
+from .dsh_logs import is_log, read_logs
+
+# A DataFrame is an iterable too.
+TaskSource = str | os.PathLike[str] | Iterable[Any] | None
+
+_SAMPLES = Path(__file__).with_name("samples.tsv")
+
+
+def load_tasks(
+    source: TaskSource = None,
+    *,
+    text: str | None = None,
+    label: str | Literal[False] | None = None,
+    answer: str | Literal[False] | None = None,
+    labels: Mapping[Any, str] | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Tasks:
+    """Read tasks, each with `.text`, and with `.label` and `.answer` where the source has them.
+
+    `source` is a list, a DataFrame, a file (.csv, .tsv, .xlsx, .json, .jsonl, .txt), a DSH session log
+    or a folder of them, a saved sweep, or "log" for your own calls. None gives the model-labelled samples.
+
+    `text`, `label` and `answer` name columns whose names are not the usual ones; False ignores a column.
+    `labels` maps your own spellings to levels, as in `{1: "low", 2: "high", 3: "max"}`.
+    """
+    columns = Columns(text, label, answer, labels or {})
+    if isinstance(source, Tasks):
+        tasks = source
+    elif source is None:
+        tasks = Tasks(_read_file(_SAMPLES, columns, "utf-8", None), "the model-labelled samples")
+    elif isinstance(source, str) and source == "log":
+        tasks = Tasks(_read_call_log(), "your call log")
+    elif isinstance(source, str | os.PathLike):
+        tasks = _read_file(user_path(source), columns, encoding, sheet)
+    else:
+        tasks = Tasks(_read_object(source, columns))
+    if not tasks:
+        raise InputError(
+            "no-tasks", f"There are no tasks in {tasks.name or 'that source'}.", "Give at least one."
+        )
+    return tasks
+
+
+def _read_file(path: Path, columns: Columns, encoding: str | None, sheet: str | None) -> Tasks:
+    suffix = path.suffix.lower()
+    if os.path.isdir(path) or is_log(path):  # noqa: PTH112 (Path.is_dir raises on a long name)
+        tasks = read_logs(path)
+    elif suffix in (".xlsx", ".xlsm"):
+        tasks = read_workbook(path, columns, sheet)
+    elif suffix == ".json":
+        content = parse_json(read_text(path, encoding), path)
+        if isinstance(content, dict) and VERSION_KEY in content:
+            return Sweep.from_saved(content, path)
+        content = content if isinstance(content, list | dict) else [content]
+        tasks = columns.from_records(records_of(content, path.name, columns))
+    elif suffix in (".csv", ".tsv"):
+        tasks = read_delimited(read_text(path, encoding), path, columns)
+    elif suffix in (".jsonl", ".ndjson"):
+        tasks = read_json_lines(read_text(path, encoding), path, columns)
+    elif suffix in (".txt", ""):
+        tasks = read_plain(read_text(path, encoding), path, columns)
+    else:
+        raise InputError(
+            "unknown-format",
+            f"Cannot read tasks from {path.name}.",
+            "Use .csv, .tsv, .xlsx, .json, .jsonl or .txt.",
+        )
+    return Tasks(tasks, path.name)
+
+
+def _read_call_log() -> Iterable[Task]:
+    """Each distinct request, unlabelled: its logged level is only what a router or a flag chose."""
+    store = default_client().current_store()
+    if store is None:
+        raise InputError(
+            "not-found", "There is no call log while `store` is False.", "Turn it on, or name a task file."
+        )
+    return dict.fromkeys(
+        Task(call.todo or call.prompt, parent=call.prompt if call.todo else None, errors=call.errors)
+        for call in store.calls()
+        if call.prompt.strip()
+    )
+
+
+def _read_object(source: Any, columns: Columns) -> list[Task]:
+    if hasattr(source, "columns"):  # a pandas or Polars DataFrame
+        rows = source.iter_rows() if hasattr(source, "iter_rows") else source.itertuples(False, None)
+        numbered = ((f"The DataFrame, row {number}", row) for number, row in enumerate(rows))
+        return columns.from_rows([("The DataFrame", list(source.columns)), *numbered])
+    if not isinstance(source, Iterable):
+        raise InputError(
+            "bad-value",
+            f"Cannot read tasks from {type(source).__name__}.",
+            "Give a list, a DataFrame or a path.",
+        )
+    return columns.from_records(records_of(source, "The list", columns))
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
@@ -108,7 +208,7 @@ def read_workbook(path: Path, columns: Columns, sheet: str | None) -> list[Task]
         raise
     except (BadZipFile, LookupError, ValueError, SyntaxError, OSError):
         raise InputError(
-            "bad-value", f"{path.name} is not an Excel workbook.", "Save it again as .xlsx or .csv."
+            "bad-file", f"{path.name} is not an Excel workbook.", "Save it again as .xlsx or .csv."
         ) from None
     if not sheets:
         raise InputError(

@@ -11,12 +11,12 @@ from typing import Any, Literal, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ..batch.progress import ProgressBar
-from ..effort.formula import WEIGHTS
-from ..effort.router import Router
-from ..text.files import user_path
-from ..text.plain import count
-from .export import write_table
+from ...batch.progress import ProgressBar
+from ...effort.formula import WEIGHTS
+from ...effort.router import Router
+from ...text.files import user_path
+from ...text.plain import count
+from .disk import write_table
 
 Label = Literal["low", "high", "max"]
 LABELS: tuple[Label, ...] = ("low", "high", "max")

@@ -11,8 +11,8 @@ from dsh_notebook.chat.default import default_client
 from dsh_notebook.effort.formula import WEIGHTS
 from dsh_notebook.lab.metrics import percent
 from dsh_notebook.lab.tuner import widget
+from dsh_notebook.lab.tuner.panels import CHANGES
 from dsh_notebook.lab.tuner.picture import Picture
-from dsh_notebook.lab.tuner.review import CHANGES
 from tests.support.kernel import started_kernel
 
 

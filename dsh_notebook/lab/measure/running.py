@@ -4,26 +4,26 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any, Literal, overload
 
-from ..batch.plan import BatchPlan, Job
-from ..chat.default import default_client
-from ..chat.reply import Reply
-from ..client import DeepSeek
-from ..errors import InputError
-from ..text.plain import count, one_line
+from ...batch.plan import BatchPlan, Job
+from ...chat.default import default_client
+from ...chat.reply import Reply
+from ...client import DeepSeek
+from ...errors import InputError
+from ...text.plain import count, one_line
+from ..tasks.dataset import LABELS, Task, Tasks
+from ..tasks.loading import TaskSource, load_tasks
 from .grading import ANSWER_FORMAT, GRADERS, as_number
-from .measured import Run, Sweep
-from .task import LABELS, Task, Tasks
-from .tasks import load_tasks
+from .results import Run, Sweep
 
 MAX_REPEATS = 100
 
 
 @overload
-def sweep(tasks: Any, *, dry_run: Literal[False] = False, **options: Any) -> Sweep: ...
+def sweep(tasks: TaskSource, *, dry_run: Literal[False] = False, **options: Any) -> Sweep: ...
 @overload
-def sweep(tasks: Any, *, dry_run: Literal[True], **options: Any) -> BatchPlan: ...
+def sweep(tasks: TaskSource, *, dry_run: Literal[True], **options: Any) -> BatchPlan: ...
 def sweep(
-    tasks: Any,
+    tasks: TaskSource,
     *,
     grade: str | Callable[[str, Any], object] = "auto",
     repeats: int = 1,
@@ -71,16 +71,10 @@ def sweep(
     # A reply that ran out of tokens is a paid, wrong answer. One that failed says nothing about the level.
     done = [pair for pair in zip(slots, replies, strict=True) if pair[1].status in ("complete", "truncated")]
     costs, unit = _costs([reply for _, reply in done])
-    runs = [
-        Run(
-            task,
-            level,
-            reply.status == "complete" and bool(grader(reply.text, chosen[task].answer)),
-            cost,
-            reply.text,
-        )
-        for ((task, level, _), reply), cost in zip(done, costs, strict=True)
-    ]
+    runs = []
+    for ((task, level, _), reply), cost in zip(done, costs, strict=True):
+        right = reply.status == "complete" and bool(grader(reply.text, chosen[task].answer))
+        runs.append(Run(task, level, right, cost, reply.text))
     scripted = any(reply.scripted for reply in replies)
     model = replies[0].model
     return Sweep(
@@ -94,7 +88,7 @@ def _gradable(tasks: Tasks, grade: str) -> list[Task]:
     chosen = [task for task in tasks if task.answer is not None]
     if not chosen:
         raise InputError(
-            "not-found",
+            "no-answers",
             "No task has an expected answer.",
             "Add an answer column, or pass a function as grade=.",
         )

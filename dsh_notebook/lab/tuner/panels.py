@@ -1,4 +1,4 @@
-"""The table of tasks worth a look, where a task can be relabelled."""
+"""The panels under the charts: the table where tasks are relabelled, and the drawer that saves."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,10 +6,13 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from ..metrics import Evaluation
-from ..task import LABELS, Label
-from .markup import block, verdict
-from .parts import box, button, set_visible
+from ...effort.router import Router
+from ...errors import InputError
+from ...text.files import user_path
+from ..evaluation import Evaluation
+from ..tasks.dataset import LABELS, Label, Tasks
+from .controls import box, button, set_visible
+from .markup import block, code, inert, verdict
 
 ROWS = 5
 _VIEWS = {
@@ -76,3 +79,45 @@ class Review:
     def _picked(self, row: int, change: dict[str, Any]) -> None:
         if not self._showing and row < len(self.positions):
             self._relabel(self.positions[row], None if change["new"] == "none" else change["new"])
+
+
+def as_python(router: Router) -> str:
+    return f"dsh.{router!r}"
+
+
+class Saving:
+    """Calls `save(overwrite)` on a click. The button that overwrites appears only after a refusal."""
+
+    def __init__(self, save: Callable[[bool], None]) -> None:
+        self.router_path = widgets.Text("router.json", description="Router")
+        self.tasks_path = widgets.Text("tasks-relabelled.csv", description="Tasks", placeholder="Not saved")
+        self.overwrite = button("Overwrite", "Replace the existing files", lambda: save(True), "danger")
+        self.save = button("Save", "Write both files", lambda: save(False))
+        self.panel = box("saving", self.router_path, self.tasks_path, self.save, self.overwrite)
+        set_visible(self.overwrite, False)
+        for field in (self.router_path, self.tasks_path):
+            field.observe(lambda _: set_visible(self.overwrite, False), "value")
+
+    def write(self, router: Router, tasks: Tasks, overwrite: bool) -> str:
+        """Write the files, and return what to tell the user."""
+        names = [field.value.strip() for field in (self.router_path, self.tasks_path)]
+        paths = [user_path(name).resolve() for name in names if name]
+        if not names[0] or len(set(paths)) < len(paths):
+            raise InputError(
+                "bad-value", "The router needs a file name of its own.", "Type one, and save again."
+            )
+        existing = [] if overwrite else [path.name for path in paths if path.exists()]
+        set_visible(self.overwrite, bool(existing))
+        if existing:
+            raise InputError(
+                "exists",
+                f"Nothing was saved: {' and '.join(existing)} would be replaced.",
+                "Rename, or overwrite.",
+            )
+        for path in paths[1:]:
+            tasks.save(path, overwrite=overwrite)
+        router.save(paths[0])
+        source = f"router = dsh.Router.load({names[0]!r})\nrouter = {as_python(router)}"
+        return (
+            f"Saved {inert(' and '.join(filter(None, names)))}. Either line gives this router:{code(source)}"
+        )
