@@ -25,7 +25,7 @@ from time import perf_counter
 started = perf_counter()
 from dsh_notebook.effort import router, wording
 imported = perf_counter()
-wording.shipped()
+wording.Wording.shipped()
 loaded = perf_counter()
 router.Router().route("找出 df 里的异常值")
 print(imported - started, loaded - imported, perf_counter() - loaded)

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 
 from dsh_notebook.effort import formula
-from dsh_notebook.effort.features import text_features
+from dsh_notebook.effort.formula import text_features
 from dsh_notebook.effort.router import Router
 from training import corpus, fitting
 

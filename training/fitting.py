@@ -8,10 +8,8 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from threadpoolctl import threadpool_limits
 
-from dsh_notebook.effort.keywords import KEYWORDS
-from dsh_notebook.effort.matching import Matcher
-from dsh_notebook.effort.reading import read
-from dsh_notebook.effort.wording import BIAS, Wording, gram_share, stretch
+from dsh_notebook.effort.keywords import KEYWORDS, Matcher
+from dsh_notebook.effort.wording import BIAS, Wording, read
 
 FEWEST_TEXTS = 4
 TYPICAL_RARITY = 5.0
@@ -53,7 +51,7 @@ def fit(examples, readings):
         columns = [
             _gate(matrix, kinds, sources),
             *_request_odds(matrix, levels, kinds, sources),
-            *_rating(matrix, levels, kinds, sources, np.array(list(map(stretch, readings)))),
+            *_rating(matrix, levels, kinds, sources, np.array([reading.stretch for reading in readings])),
         ]
 
     table = np.column_stack([coefficients for coefficients, _ in columns])
@@ -72,7 +70,7 @@ def _gram_matrix(readings):
     vectorizer = DictVectorizer()
     matrix = vectorizer.fit_transform(
         dict.fromkeys(
-            sorted(gram for gram in reading.grams if counts[gram] >= FEWEST_TEXTS), gram_share(reading)
+            sorted(gram for gram in reading.grams if counts[gram] >= FEWEST_TEXTS), reading.gram_share
         )
         for reading in readings
     )

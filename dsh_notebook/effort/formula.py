@@ -1,18 +1,22 @@
-"""The named weights, and the one formula that turns features into a score.
+"""The named weights, the features that they multiply, and the score and reasons that result.
 
-`Router.features(...)` gives one number for each entry of `WEIGHTS`, in that order, and
-`Router.weights` gives the values that multiply them. The score is their dot product, clipped to
-0..1. It is written in plain arithmetic, so the same call scores one request or a whole table:
-
-    columns = numpy.array([router.features(task) for task in tasks]).T
-    scores = score(router.weights, columns)
-
-Features depend on a router's keywords, but never on its weights or thresholds.
+The score is the dot product of `Router.weights` and `Router.features(...)`, clipped to 0..1.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from operator import mul
 from typing import Any, NamedTuple
+
+from .decision import Reason
+from .keywords import GROUP_WEIGHTS, OWN_GROUP, Matcher
+from .signals import Signals, is_complaint, is_follow_up
+from .wording import Reading, Wording, read
+
+_TODO_SHARE = 0.85
+_COUNTED_ERRORS = 3
+# A user's own hard word, or `--fix`, is a statement and not a hint.
+_DECLARED_HARD = 3.0
+_BAND_MIDDLES = {"off": 0.15, "low": 0.15, "high": 0.45, "max": 0.75}
 
 
 class Weight(NamedTuple):
@@ -47,4 +51,78 @@ def unclipped(weights: Iterable[float], features: Iterable[Any]) -> Any:
 def score(weights: Iterable[float], features: Iterable[Any]) -> Any:
     """The score in 0..1: a float for floats, an array for one array of values per feature."""
     total = unclipped(weights, features)
-    return total * ((total > 0) & (total < 1)) + (total >= 1)
+    return total.clip(0, 1) if hasattr(total, "clip") else min(max(total, 0.0), 1.0)
+
+
+class Features(NamedTuple):
+    base: float = 0.0
+    length: float = 0.0
+    structure: float = 0.0
+    wording: float = 0.0
+    hard: float = 0.0
+    routine: float = 0.0
+    easy: float = 0.0
+    errors: float = 0.0
+    previous: float = 0.0
+    retry: float = 0.0
+
+
+def extract(signals: Signals, matcher: Matcher, wording: Wording) -> tuple[Features, list[Reading]]:
+    """The features, and the readings behind them with the weightiest first."""
+    readings = []
+    bare = bool(signals.previous or signals.earlier) and not signals.debugging and is_follow_up(signals.text)
+    if bare and signals.previous:
+        features = Features(previous=_BAND_MIDDLES[signals.previous])
+    else:
+        readings.append(read(signals.earlier if bare else signals.text, matcher))
+        features = text_features(readings[0], wording, debugging=signals.debugging)
+    if (signals.previous or signals.earlier) and is_complaint(signals.text):
+        features = features._replace(retry=1.0)
+    if signals.todo:
+        readings.insert(0, read(signals.todo, matcher))
+        both = zip(text_features(readings[0], wording), features, strict=True)
+        features = Features(*(whole + _TODO_SHARE * (step - whole) for step, whole in both))
+    if signals.errors:
+        features = features._replace(errors=float(min(signals.errors, _COUNTED_ERRORS)))
+    return features, readings
+
+
+def text_features(reading: Reading, wording: Wording, *, debugging: bool = False) -> Features:
+    verdict = wording.judge(reading)
+    if debugging or any(hit.group == OWN_GROUP for hit in reading.hits):
+        return Features(1.0, reading.length, reading.structure, max(verdict.wording, 0.0), _DECLARED_HARD)
+    # The first keyword is usually the verb, and later ones only the subject: "rename the deadlock test".
+    # In a stated problem they are all subject, so they fade as the text reads less like a request.
+    tiers = dict.fromkeys(("hard_weight", "routine_weight", "easy_weight"), 0.0)
+    for position, hit in reversed(list(enumerate(reading.hits))):
+        tiers[GROUP_WEIGHTS[hit.group]] = verdict.request * (0.5 if position else 1.0)
+    return Features(1.0, reading.length, reading.structure, verdict.wording, *tiers.values())
+
+
+def name_terms(
+    terms: Sequence[float],
+    score: float,
+    readings: Sequence[Reading],
+    debugging: bool,
+    learned_words: tuple[str, ...],
+) -> tuple[Reason, ...]:
+    """A reason for each term that is not zero, and one called "limit" for whatever clipping took away."""
+    # A keyword weight's reason is named after the group that was found first.
+    names = {"hard_weight": "debugging"} if debugging else {}
+    words = {"wording_weight": learned_words}
+    for reading in readings:
+        for group, form in reading.hits:
+            weight = GROUP_WEIGHTS[group]
+            if weight not in names or group == OWN_GROUP:
+                names[weight] = group
+            word, known = reading.as_typed(form), words.get(weight, ())
+            if word and word not in known:
+                words[weight] = (*known, word)
+    reasons = [
+        Reason(names.get(weight.name, weight.reason), term, words.get(weight.name, ()))
+        for weight, term in zip(WEIGHTS, terms, strict=True)
+        if term
+    ]
+    if clipped := score - sum(terms):
+        reasons.append(Reason("limit", clipped))
+    return tuple(reasons)

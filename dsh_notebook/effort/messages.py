@@ -50,8 +50,8 @@ def _as_mapping(message: Any) -> Mapping[str, Any]:
     fields = message.model_dump() if hasattr(message, "model_dump") else message
     if not isinstance(fields, Mapping) or "role" not in fields:
         raise InputError(
-            "bad-value",
-            f"The message list holds a {type(message).__name__} with no role. "
+            "bad-type",
+            f"The message list holds a {type(message).__name__} with no role.",
             'Pass one string, or messages such as {"role": "user", "content": "..."}.',
         )
     return fields

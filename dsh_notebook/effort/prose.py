@@ -1,10 +1,16 @@
-"""Finding the request in a prompt: what is left without pasted data, code, quotations and asides.
+"""The request in a prompt, as tokens: what is left without pasted data, code, quotations and asides.
 
 These are guesses made in microseconds on any text, Markdown or not, so they are patterns and not a parse.
 """
 
 import re
+from functools import cache, partial
 from itertools import groupby
+from pathlib import Path
+
+import opencc
+
+from ..text.spans import is_code_line, mask_code
 
 HEAD, TAIL = 2000, 600
 """A request stands before or after what is pasted, so only this many characters of each end are read."""
@@ -12,7 +18,6 @@ HEAD, TAIL = 2000, 600
 CODE, DATA, QUOTE, ASIDE = "⌘", "▦", "❝", "∅"
 """Each stands in the request for something that was taken out."""
 
-_FENCE = re.compile(r"```.*?```|```[a-z]*\r?\n.*", re.DOTALL)
 _ANNOUNCED_PASTE = re.compile(
     r"(?:\b(?:this|these|following|below|here is|here's)\b[^\n:.]{0,20}?\b"
     r"(?:text|paragraph|sentence|passage|article|abstract|e-?mail|message|note|table|list|csv|json|title|line)s?\b"
@@ -36,21 +41,41 @@ _FEWEST_RECORDS = 4
 _LONGEST_ANNOUNCEMENT = 160
 _LONGEST_ROW = 300
 _LONGEST_AFTERWORD = 120
-_CODE_LINE = re.compile(
-    r"\s*(?:(?:def|class) \w+[(:]|import [\w.]+(?: as \w+)?\s*$|from [\w.]+ import )"
-    r"|\s*(?:[a-z_][a-z0-9_.]*(?: = |\(.*\)\s*$))"
-    r"|\s+(?:#|//|return\b|(?:if|for|while|with|elif|else|try|except)\b.*:\s*$)|.*(?:\{|\);)\s*$"
-)
 _QUOTATION = re.compile(
     r"""(?<!")"(?!")[^"\n]+"|“[^”]+”|「[^」]+」|『[^』]+』|《[^》]{1,80}》"""
-    r"|'(?<![a-z0-9]')[^'\n]{1,200}'(?![a-z])|`[^`\n<^]{1,200}`|https?://[!-~]+"
+    r"|'(?<![a-z0-9]')[^'\n]{1,200}'(?![a-z])|https?://[!-~]+"
 )
 _ASIDE = re.compile(
     r"(?:\b(?:no need (?:to|for)|never mind|forget about|nothing to do with|(?:don't|do not) "
     r"(?:worry|bother|need|care|touch|debug|plan|design|prove|analy[sz]e|refactor|investigate|explain))\b"
     r"|不用|不需要|无需|不必|别管|不要管|先别|先不)[^,.;!?\n，。；！？]{0,60}"
 )
+_code = partial(mask_code, mark=CODE)
+_quotations = partial(_QUOTATION.sub, QUOTE)
+_asides = partial(_ASIDE.sub, ASIDE)
 _WORD = re.compile(r"[a-z]{2}|[\u4e00-\u9fff]")
+# A dotted, underscored or flag-like name is one token, so `security_level` is never the word "security".
+_TOKEN = re.compile(
+    r"[a-z_][a-z0-9_]*(?:(?:'|(?:/[a-z0-9_]+)*\.)[a-z0-9_]+)*|[0-9]+|--[a-z][a-z-]*|\\[a-z]+|\S"
+)
+
+tokenize = _TOKEN.findall
+
+
+def fold(text: str) -> str:
+    """Lower case and Simplified, character for character, so that an offset fits both texts."""
+    if text.isascii():
+        return text.lower()
+    return text.translate(_characters()).lower()
+
+
+@cache
+def _characters() -> dict[int, str]:
+    # OpenCC's own converter takes far longer to start and to run than a whole decision may.
+    table = Path(opencc.__file__).with_name("dictionary") / "TSCharacters.txt"
+    simplified = {ord(line[0]): line[2] for line in table.read_text(encoding="utf-8").splitlines()}
+    # "İ" is the one character whose lower case is two characters long.
+    return simplified | {ord("İ"): "i", ord("’"): "'", ord("‘"): "'"}
 
 
 def clip(text: str) -> str:
@@ -63,8 +88,9 @@ def clip(text: str) -> str:
         head = head[:cut]
     tail = tail[tail.rstrip().find("\n", 0, _LONGEST_ROW) + 1 :]
     # A cut through a code block would otherwise turn the fences after it inside out.
-    fence = "```" * ((head.count("```") + tail.count("```")) % 2)
-    return f"{head}\n{fence}{tail}"
+    if (head.count("```") + tail.count("```")) % 2:
+        head += "\n```"
+    return f"{head}\n{tail}"
 
 
 def request_in(text: str) -> str:
@@ -75,10 +101,6 @@ def request_in(text: str) -> str:
         if rest is not text and _WORD.search(rest):
             text = rest
     return text
-
-
-def _code(text: str) -> str:
-    return _FENCE.sub(CODE, text)
 
 
 def _announced_paste(text: str) -> str:
@@ -112,12 +134,6 @@ def _record_shape(line: str) -> tuple[int, ...]:
 
 def _marked(line: str) -> str:
     start = line[:_LONGEST_ROW]
-    return CODE if _CODE_LINE.match(start) else DATA if _DATA_LINE.match(start) else line
-
-
-def _quotations(text: str) -> str:
-    return _QUOTATION.sub(QUOTE, text)
-
-
-def _asides(text: str) -> str:
-    return _ASIDE.sub(ASIDE, text)
+    if is_code_line(start):
+        return CODE
+    return DATA if _DATA_LINE.match(start) else line

@@ -1,29 +1,28 @@
-"""The router: named weights and thresholds that turn a request into a `Decision`.
+"""The router: named weights and thresholds that turn a request into a `Decision`."""
 
-For tuning, `formula.WEIGHTS` lists the weights with help and slider ranges, `Router.features` measures a
-request once, and `formula.score` weighs one request or whole columns. `Router.keywords` maps each group
-to its words, and `router.replace(keywords={group: words})` edits the groups that it names.
-"""
-
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
+from numbers import Real
 from operator import mul
 from os import PathLike
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self
 
 from ..errors import InputError
 from ..text.files import user_path
-from . import formula, validation, wording
+from ..text.plain import did_you_mean
+from . import formula
 from .decision import LEVELS, Decision, Level
-from .features import extract
-from .keywords import KEYWORDS
-from .matching import Matcher, matcher_for
+from .keywords import KEYWORDS, Matcher, matcher_for
 from .messages import Messages
-from .reasons import name_terms
-from .router_file import read_parameters, write_parameters
 from .signals import Signals, gather, is_complaint, is_follow_up
+from .wording import Wording
+
+_VERSION_KEY, _VERSION = "dsh_notebook_router", 1
+_LARGEST_NUMBER = 1000
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,22 +53,20 @@ class Router:
     retry_weight: float = 0.30
     keywords: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)
     name: str = field(default="", compare=False)
+    wording: Wording = field(default_factory=Wording.shipped, compare=False)
 
     def __post_init__(self) -> None:
-        settle = partial(object.__setattr__, self)
+        assign = partial(object.__setattr__, self)
         optional = () if self.off_threshold is None else ("off_threshold",)
         for name in ("low_threshold", "high_threshold", *optional, *(w.name for w in formula.WEIGHTS)):
-            settle(name, validation.number(name, getattr(self, name)))
-        validation.check_thresholds(self.off_threshold, self.low_threshold, self.high_threshold)
+            assign(name, _number(name, getattr(self, name)))
+        _check_thresholds(self.off_threshold, self.low_threshold, self.high_threshold)
         if self.error_weight < 0:
-            raise InputError(
-                "bad-value",
-                f"error_weight is {self.error_weight}, so errors would lower the effort.",
-                "Use 0 or more.",
-            )
+            cause = f"error_weight is {self.error_weight}, so errors would lower the effort."
+            raise InputError("bad-value", cause, "Use 0 or more.")
         if not isinstance(self.name, str):
             raise InputError("bad-value", f"name is {self.name!r}.", "Give a string.")
-        settle("keywords", MappingProxyType(KEYWORDS | validation.keyword_groups(self.keywords)))
+        assign("keywords", MappingProxyType(KEYWORDS | _keyword_groups(self.keywords)))
 
     @cached_property
     def weights(self) -> tuple[float, ...]:
@@ -116,17 +113,19 @@ class Router:
     ) -> tuple[float, ...]:
         """What each of `weights` multiplies. Keywords change these; weights and thresholds do not."""
         signals = gather(text, todo, errors, previous, debugging)
-        return tuple(extract(signals, self._matcher, wording.shipped())[0])
+        return tuple(formula.extract(signals, self._matcher, self.wording)[0])
 
     def level_of(self, score: float) -> Level:
         """The band that a score falls in: low, high or max."""
-        return "low" if score < self.low_threshold else "high" if score < self.high_threshold else "max"
+        if score < self.low_threshold:
+            return "low"
+        return "high" if score < self.high_threshold else "max"
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some parameters changed. Keyword groups that are not named stay as they are."""
-        parameters = self._parameters()
-        validation.check_names(changes, parameters, "router parameter")
-        keywords = parameters["keywords"] | validation.keyword_groups(changes.get("keywords", {}))
+        parameters: dict[str, Any] = self._parameters() | {"wording": self.wording}
+        _check_names(changes, parameters, "router parameter")
+        keywords = parameters["keywords"] | _keyword_groups(changes.get("keywords", {}))
         return type(self)(**parameters | changes | {"keywords": keywords})
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -134,21 +133,29 @@ class Router:
         parameters = self._parameters()
         if not self.name:
             del parameters["name"]
-        write_parameters(user_path(path), parameters)
+        file = user_path(path)
+        text = json.dumps({_VERSION_KEY: _VERSION, **parameters}, ensure_ascii=False, indent=2)
+        try:
+            file.write_text(text + "\n", encoding="utf-8")
+        except OSError as error:
+            raise InputError(
+                "unwritable", f"Cannot write {file}: {error.strerror}.", "Choose another path."
+            ) from None
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a file that `save` wrote. The router is named after the file unless the file names it."""
         file = user_path(path)
-        parameters: dict[str, Any] = {"name": file.stem} | read_parameters(file)
+        parameters: dict[str, Any] = {"name": file.stem} | _read_parameters(file)
         try:
-            validation.check_names(parameters, [item.name for item in fields(cls)], "router parameter")
+            _check_names(parameters, cls()._parameters(), "router parameter")
             return cls(**parameters)
         except InputError as error:
-            raise InputError("bad-value", f"{file}: {error}") from None
+            raise InputError("bad-file", f"{file}: {error.cause}", error.next_step) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(type(self), **self._parameters()), ()
+        own: dict[str, Any] = {} if self.wording is Wording.shipped() else {"wording": self.wording}
+        return partial(type(self), **self._parameters(), **own), ()
 
     def __repr__(self) -> str:
         defaults = Router()._parameters()
@@ -163,22 +170,22 @@ class Router:
 
     def _parameters(self) -> dict[str, Any]:
         edited = {group: list(words) for group, words in self.keywords.items() if words != KEYWORDS[group]}
-        return {item.name: getattr(self, item.name) for item in fields(self)} | {"keywords": edited}
+        names = [item.name for item in fields(self) if item.name != "wording"]
+        return {name: getattr(self, name) for name in names} | {"keywords": edited}
 
     def _decide(self, signals: Signals, *, explaining: bool) -> Decision:
-        model = wording.shipped()
-        features, readings = extract(signals, self._matcher, model)
+        features, readings = formula.extract(signals, self._matcher, self.wording)
         score = formula.score(self.weights, features)
-        learned_words = model.telling_words(readings[0]) if explaining and readings else ()
+        words = self.wording.telling_words(readings[0]) if explaining and readings else ()
         terms = list(map(mul, self.weights, features))
-        reasons = name_terms(terms, score, readings, debugging=signals.debugging, learned_words=learned_words)
+        reasons = formula.name_terms(terms, score, readings, signals.debugging, words)
         if signals.is_first_request and score < (self.off_threshold or 0):
             return Decision("off", score, reasons)
-        level, note = _follow_on(self.level_of(score), signals)
+        level, note = _after_previous_turn(self.level_of(score), signals)
         return Decision(level, score, reasons, note)
 
 
-def _follow_on(level: Level, signals: Signals) -> tuple[Level, str]:
+def _after_previous_turn(level: Level, signals: Signals) -> tuple[Level, str]:
     """Keep or raise the previous level under any weights, with a note where the score alone would not."""
     if not signals.previous or signals.todo:
         return level, ""
@@ -190,3 +197,63 @@ def _follow_on(level: Level, signals: Signals) -> tuple[Level, str]:
     if is_follow_up(signals.text) and (rank < kept or (rank > kept and not may_rise)):
         return LEVELS[kept], "same as the previous turn"
     return level, ""
+
+
+def _number(name: str, value: Any) -> float:
+    numeric = isinstance(value, Real) and not isinstance(value, bool)
+    if not (numeric and abs(value) < _LARGEST_NUMBER):
+        raise InputError("bad-value", f"{name} is {value!r}.", "Give a number, usually between -1 and 1.")
+    return float(value)
+
+
+def _check_thresholds(off: float | None, low: float, high: float) -> None:
+    if not 0 <= low <= high <= 1:
+        cause = f"low_threshold is {low} and high_threshold is {high}."
+        raise InputError("bad-value", cause, "Keep 0 <= low_threshold <= high_threshold <= 1.")
+    if off is not None and not 0 <= off <= low:
+        raise InputError(
+            "bad-value", f"off_threshold is {off}.", f"Keep it between 0 and low_threshold ({low})."
+        )
+
+
+def _check_names(names: Iterable[str], known: Collection[str], kind: str) -> None:
+    for name in names:
+        if name not in known:
+            next_step = did_you_mean(str(name), known, f"Choose from: {', '.join(known)}.")
+            raise InputError("unknown-name", f"There is no {kind} {name!r}.", next_step)
+
+
+def _keyword_groups(groups: object) -> dict[str, tuple[str, ...]]:
+    """The groups with their words trimmed, and blank or repeated words dropped."""
+    if not isinstance(groups, Mapping):
+        raise InputError(
+            "bad-type", f"keywords is a {type(groups).__name__}.", 'Give groups, as in {"hard": ["CUDA"]}.'
+        )
+    _check_names(groups, KEYWORDS, "keyword group")
+    return {group: _words(group, words) for group, words in groups.items()}
+
+
+def _words(group: str, words: object) -> tuple[str, ...]:
+    if not isinstance(words, list | tuple | set | frozenset) or not all(isinstance(w, str) for w in words):
+        raise InputError(
+            "bad-type", f"The keyword group {group!r} is not a list of strings.", "Give one, as in ['CUDA']."
+        )
+    ordered = words if isinstance(words, list | tuple) else sorted(words)
+    return tuple(dict.fromkeys(filter(None, map(str.strip, ordered))))
+
+
+def _read_parameters(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError("unreadable", f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            "bad-file", f"{path} is not UTF-8 JSON ({error}).", "Fix it, or write it with Router.save."
+        ) from None
+    if not isinstance(content, dict) or _VERSION_KEY not in content:
+        raise InputError("bad-file", f"{path} is not a router file.", "Write one with Router.save.")
+    if (version := content.pop(_VERSION_KEY)) != _VERSION:
+        cause = f"{path} is a version {version!r} router file, not {_VERSION}."
+        raise InputError("newer-version", cause, "Upgrade dsh-notebook.")
+    return content

@@ -8,7 +8,7 @@ from ..errors import InputError
 from .decision import LEVELS, Decision, Level
 from .messages import Messages as Messages
 from .messages import read_conversation
-from .tokens import fold
+from .prose import fold
 
 # Left as strings for `re` to compile on first use: a conversation's first request needs none of them.
 _GO_ON = (
@@ -71,7 +71,7 @@ def gather(
         raise InputError("bad-value", f"errors is {errors!r}.", "Give the number of tool errors, 0 or more.")
     if not isinstance(todo, str | None):
         raise InputError(
-            "bad-value", f"todo is a {type(todo).__name__}.", "Give the text of the in-progress item."
+            "bad-type", f"todo is a {type(todo).__name__}.", "Give the text of the in-progress item."
         )
     if isinstance(text, str):
         found = Signals(text)
@@ -79,7 +79,7 @@ def gather(
         found = read_messages(text)
     else:
         raise InputError(
-            "bad-value", f"Cannot route a {type(text).__name__}.", "Give a string or a list of messages."
+            "bad-type", f"Cannot route a {type(text).__name__}.", "Give a string or a list of messages."
         )
     todo = (todo or "").strip() or found.todo
     errors = errors or found.errors

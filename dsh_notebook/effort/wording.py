@@ -12,11 +12,13 @@ from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import exp, tanh
+from itertools import pairwise
+from math import exp, log2, tanh
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from .reading import Reading
+from .keywords import GROUP_WEIGHTS, Hit, Matcher
+from .prose import clip, fold, request_in, tokenize
 
 SHIPPED = Path(__file__).with_name("wording.json")
 BIAS = "bias"
@@ -30,6 +32,90 @@ _MIDDLE_RATING, _RATING_GAIN = 0.87, 2.0
 _GRAMS_SHOWN = 6
 # Highlighting a comma, "the" or half of 这个 would explain nothing.
 _SAYS_NOTHING = re.compile(r"[\W\d]*|.|[ -~]{2}|the|and|with|[的了么这那个把].|.[的了这那个]", re.IGNORECASE)
+_START, _END, _ETC = "⟨", "⟩", "…"
+_STEM_LETTERS = 5
+_CHINESE = re.compile("[\u4e00-\u9fff]")
+_EXCEPTION = re.compile(r"error\b(?<=[a-z]error)|exception\b(?<=[a-z]exception)|traceback \(most")
+_COUNTED = {
+    "clauses": re.compile(r"[,;，；、并且再]|\b(?:and|then|if|but|when)\b|然后|如果"),
+    "sentences": re.compile(r"[.?!]\s|[。？！\n]"),
+    "maths": re.compile(r"[\\^=<>+*]"),
+    "numbers": re.compile(r"[0-9]+"),
+}
+
+
+class Reading(NamedTuple):
+    """`grams` are the request's words, stems and neighbouring pairs; `facts` are numbers about the whole."""
+
+    typed: str
+    folded: str
+    hits: list[Hit]
+    grams: set[str]
+    facts: dict[str, float]
+
+    @property
+    def length(self) -> float:
+        """0 for a word, and 1 for 4 KB of request, on a logarithmic scale."""
+        return max(0.0, self.facts["size"] - 3) / 9
+
+    @property
+    def structure(self) -> float:
+        """0 for one clause, and 1 for 32, on a logarithmic scale."""
+        return self.facts["clauses"] / 5
+
+    @property
+    def gram_share(self) -> float:
+        """What each gram counts for, so that a long text does not win by its number of words."""
+        return float((len(self.grams) + 4) ** -0.5)
+
+    @property
+    def stretch(self) -> float:
+        """What multiplies the rating's slope: a word means something else in a page than in a line."""
+        return 3.6 * (self.length - 0.5)
+
+    def as_typed(self, form: str) -> str:
+        """Folded text in the user's own case and script, or "" if the user spaced it differently."""
+        at = self.folded.find(form)
+        return self.typed[at : at + len(form)] if at >= 0 else ""
+
+    def span_of(self, gram: str) -> tuple[int, int]:
+        """Where in `typed` a gram came from, or an empty span."""
+        tokens = [
+            re.escape(token) for token in gram.removesuffix(_ETC).split() if token not in (_START, _END)
+        ]
+        before = "(?<![a-z_])" if gram.lstrip(_START + " ")[:1].isascii() else ""
+        after = "[a-z0-9_]*" if gram.endswith(_ETC) else "(?!(?<=[a-z])[a-z_])"
+        found = re.search(before + " *".join(tokens) + after, self.folded)
+        return found.span() if found else (0, 0)
+
+
+def read(text: str, matcher: Matcher) -> Reading:
+    typed = clip(text)
+    folded = fold(typed)
+    request = request_in(folded)
+    tokens = tokenize(request)
+    pairs = list(map(" ".join, pairwise([*tokens, _END])))
+    hits = matcher.find(tokens, pairs)
+
+    words = set(tokens)
+    grams = words.union(pairs, [word[:_STEM_LETTERS] + _ETC for word in words if len(word) >= _STEM_LETTERS])
+    grams.update([f"{_START} {opening}" for opening in tokens[:1] + pairs[:1]])
+
+    # Bytes, not characters: a Chinese character says about as much as three letters.
+    size = log2(1 + len(request.encode("utf-8", "replace")))
+    facts = {name: log2(1 + len(pattern.findall(request))) for name, pattern in _COUNTED.items()}
+    facts["size"] = size
+    facts[f"size {int(size)}"] = 1.0
+    facts["vocabulary"] = log2(1 + len(words))
+    facts["pasted"] = log2((1 + len(folded)) / (1 + len(request)))
+    facts["chinese"] = float(_CHINESE.search(request) is not None)
+    facts["exception"] = float(_EXCEPTION.search(folded) is not None)
+    facts[f"first {hits[0].group if hits else None}"] = 1.0
+    for hit in hits:
+        tier = GROUP_WEIGHTS[hit.group]
+        facts[f"has {hit.group}"] = facts[f"has {tier}"] = 1.0
+        facts[f"{GROUP_WEIGHTS[hits[0].group]} then {tier}"] = 1.0
+    return Reading(typed, folded, hits, grams, facts)
 
 
 class Verdict(NamedTuple):
@@ -39,17 +125,7 @@ class Verdict(NamedTuple):
     request: float
 
 
-def gram_share(reading: Reading) -> float:
-    """What each gram counts for, so that a long text does not win by its number of words."""
-    return float((len(reading.grams) + 4) ** -0.5)
-
-
-def stretch(reading: Reading) -> float:
-    """What multiplies the rating's slope: a word means something else in a page than in a line."""
-    return 3.6 * (reading.length - 0.5)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Wording:
     """Rows of small integers for grams, the value of one unit in each column, and rows for facts."""
 
@@ -58,11 +134,11 @@ class Wording:
     facts: dict[str, Row]
 
     def judge(self, reading: Reading) -> Verdict:
-        return _verdict(self._totals(reading), stretch(reading))
+        return _verdict(self._totals(reading), reading.stretch)
 
     def telling_words(self, reading: Reading) -> tuple[str, ...]:
         """The words whose absence would most change the verdict, as typed."""
-        totals, slope, share = self._totals(reading), stretch(reading), gram_share(reading)
+        totals, slope, share = self._totals(reading), reading.stretch, reading.gram_share
         wording = _verdict(totals, slope).wording
         effects = []
         for gram in reading.grams & self.grams.keys():
@@ -84,7 +160,7 @@ class Wording:
     def _totals(self, reading: Reading) -> Row:
         known = filter(None, map(self.grams.get, reading.grams))
         sums = map(sum, zip((0, 0, 0, 0, 0), *known, strict=True))
-        share = gram_share(reading)
+        share = reading.gram_share
         gate, low, top, rating, slope = [
             bias + total * unit * share
             for bias, total, unit in zip(self.facts[BIAS], sums, self.units, strict=True)
@@ -111,10 +187,10 @@ class Wording:
         grams: dict[str, Row] = dict(zip(content["grams"].split("\t"), rows, strict=True))
         return cls(grams, content["units"], content["facts"])
 
-
-@cache
-def shipped() -> Wording:
-    return Wording.load(SHIPPED)
+    @staticmethod
+    @cache
+    def shipped() -> "Wording":
+        return Wording.load(SHIPPED)
 
 
 def _verdict(totals: Row, stretch: float) -> Verdict:

@@ -81,6 +81,12 @@ _TOKEN_KIND = re.compile(
     rf"(?P<path>{_EXTENSION}|[A-Za-z]{{2}}/[\w.-]++/\w)|(?P<maths>[=^]|\\[A-Za-z])"
     r"|(?P<code>[A-Za-z0-9]_+[A-Za-z0-9{]|[A-Za-z_][(\[](?!s\))|\w::\w|(?<=[a-z]{2})\.[a-z]{2})"
 )
+_MARKED_CODE = re.compile(rf"{FENCE_OPENER}|{_CODE}", re.MULTILINE)
+# Looser than `_STATEMENT`, which must never take a line of reasoning such as "x = 1, so..." for code.
+_CODE_LINE = re.compile(
+    rf"{_STATEMENT}|\s*[a-z_][a-z0-9_.]*(?: = |\(.*\)\s*$)|.*(?:\{{|\);)\s*$"
+    r"|\s+(?:#|//|return\b|(?:if|for|while|with|elif|else|try|except)\b.*:\s*$)"
+)
 _STILL_OPEN = re.compile(r"`|\$(?![\d ])")
 
 _QUOTATION = re.compile(
@@ -110,6 +116,26 @@ def protected_spans(text: str, *, partial: bool = False) -> Iterator[Span]:
         if span := _span_at(found, partial):
             yield span
             position = max(position, span.end)
+
+
+def mask_code(text: str, mark: str) -> str:
+    """`text` with `mark` for each fenced block and `span`. Much quicker than `protected_spans`."""
+    if "`" not in text and "~~~" not in text:
+        return text
+    parts: list[str] = []
+    position = 0
+    while found := _MARKED_CODE.search(text, position):
+        start, end = found.span()
+        if found["fence"]:
+            start, end, _ = _fenced_block(found)
+        parts += text[position:start], mark
+        position = end
+    return "".join(parts) + text[position:]
+
+
+def is_code_line(line: str) -> bool:
+    """Whether a line that nobody fenced looks like code."""
+    return _CODE_LINE.match(line) is not None
 
 
 def quotations(text: str) -> Iterator[Span]:
@@ -155,11 +181,10 @@ def _maths_stops(mark: str) -> tuple[str, re.Pattern[str]]:
 
 
 def _span_at(found: re.Match[str], partial: bool) -> Span | None:
-    text, (start, end) = found.string, found.span()
+    start, end = found.span()
     match found.lastgroup:
         case "fence":
-            closer = fence_closer(found).search(text, end)
-            return Span(found.start("fence"), closer.end() if closer else len(text), "code")
+            return _fenced_block(found)
         case "opener":
             closed_at = maths_end(found, partial=partial)
             return Span(start, closed_at, "maths") if closed_at else None
@@ -167,6 +192,11 @@ def _span_at(found: re.Match[str], partial: bool) -> Span | None:
             return _token_span(found[0], start)
         case kind:
             return Span(start, end, str(kind))
+
+
+def _fenced_block(opener: re.Match[str]) -> Span:
+    closer = fence_closer(opener).search(opener.string, opener.end())
+    return Span(opener.start("fence"), closer.end() if closer else len(opener.string), "code")
 
 
 def _token_span(run: str, start: int) -> Span | None:

@@ -15,7 +15,7 @@ def test_the_weights_are_under_a_megabyte():
 @needs_data
 def test_a_rebuild_gives_the_shipped_weights(tmp_path):
     build.build(DATA, tmp_path / "wording.json")
-    rebuilt, shipped = wording.Wording.load(tmp_path / "wording.json"), wording.shipped()
+    rebuilt, shipped = wording.Wording.load(tmp_path / "wording.json"), wording.Wording.shipped()
     assert rebuilt.grams.keys() == shipped.grams.keys(), "Run: python -m training.build"
     # Another BLAS rounds differently, so the verdicts are compared and not the bytes.
     readings = fitting.read_all(corpus.rated(DATA)[::10])

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dsh_notebook.text.spans import blank, protected_spans, quotations
+from dsh_notebook.text.spans import blank, mask_code, protected_spans, quotations
 
 
 def found(text, **options):
@@ -99,3 +99,9 @@ def test_spans_are_ordered_and_blanking_keeps_offsets(text, partial):
     blanked = blank(text, spans, "\0")
     assert all(new in (old, "\0") for old, new in zip(text, blanked, strict=True))
     assert blanked.count("\0") == sum(span.end - span.start for span in spans)
+
+
+def test_mask_code_leaves_one_mark_for_each_block_and_span():
+    assert (
+        mask_code("Fix `f(x)`:\n```python\nx = 1\n```\nand this\n```\nopen", "#") == "Fix #:\n#\nand this\n#"
+    )
