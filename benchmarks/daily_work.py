@@ -44,7 +44,7 @@ def batch(client):
 
 
 def look_ups(client):
-    store, times = client.current_store(), {}
+    store, times = client.session().store, {}
     with closing(sqlite3.connect(store.path)) as database:
         [(key, stored)] = database.execute("SELECT key, reply FROM replies LIMIT 1")
         for size in (PROMPTS, 100_000):

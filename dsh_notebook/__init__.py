@@ -4,54 +4,63 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .chat.default import ask as ask
-    from .chat.default import ask_many as ask_many
-    from .chat.default import configure as configure
-    from .chat.default import route as route
-    from .chat.reply import Reply as Reply
-    from .chinese.convert import to_simplified as to_simplified
-    from .chinese.detect import reasoning_action as reasoning_action
-    from .client import DeepSeek as DeepSeek
-    from .effort.decision import Decision as Decision
-    from .effort.router import Router as Router
-    from .errors import DeepSeekError as DeepSeekError
-    from .lab.evaluation import evaluate as evaluate
-    from .lab.fitting import fit as fit
-    from .lab.measure.running import sweep as sweep
-    from .lab.tasks.loading import load_tasks as load_tasks
-    from .lab.tuner import tune as tune
+    from .api.usage import Cost, Usage
+    from .batch.plan import BatchPlan
+    from .batch.results import Replies
+    from .chat.reply import Reply, Step
+    from .chat.request import Request
+    from .chinese.convert import to_simplified
+    from .chinese.detect import reasoning_action
+    from .client import DeepSeek, ask, ask_many, configure, route
+    from .effort.decision import Decision, Reason
+    from .effort.router import Router
+    from .errors import AccountError, APIError, DeepSeekError, InputError, Interrupted, Note
+    from .lab.evaluation import Evaluation, evaluate
+    from .lab.fitting import fit
+    from .lab.measure.results import Sweep
+    from .lab.measure.running import sweep
+    from .lab.tasks.dataset import Task, Tasks
+    from .lab.tasks.loading import load_tasks
+    from .lab.tuner import tune
+else:
+    # Loaded on first use, so that asking a question never imports the lab's libraries.
+    _NAMES = {
+        "api.usage": ["Cost", "Usage"],
+        "batch.plan": ["BatchPlan"],
+        "batch.results": ["Replies"],
+        "chat.reply": ["Reply", "Step"],
+        "chat.request": ["Request"],
+        "chinese.convert": ["to_simplified"],
+        "chinese.detect": ["reasoning_action"],
+        "client": ["DeepSeek", "ask", "ask_many", "configure", "route"],
+        "effort.decision": ["Decision", "Reason"],
+        "effort.router": ["Router"],
+        "errors": ["AccountError", "APIError", "DeepSeekError", "InputError", "Interrupted", "Note"],
+        "lab.evaluation": ["Evaluation", "evaluate"],
+        "lab.fitting": ["fit"],
+        "lab.measure.results": ["Sweep"],
+        "lab.measure.running": ["sweep"],
+        "lab.tasks.dataset": ["Task", "Tasks"],
+        "lab.tasks.loading": ["load_tasks"],
+        "lab.tuner": ["tune"],
+    }
 
-# Loaded on first use, so that asking a question never imports the tuner's libraries.
-_HOMES = {
-    "Decision": "effort.decision",
-    "DeepSeek": "client",
-    "DeepSeekError": "errors",
-    "Reply": "chat.reply",
-    "Router": "effort.router",
-    "ask": "chat.default",
-    "ask_many": "chat.default",
-    "configure": "chat.default",
-    "evaluate": "lab.evaluation",
-    "fit": "lab.fitting",
-    "load_tasks": "lab.tasks.loading",
-    "reasoning_action": "chinese.detect",
-    "route": "chat.default",
-    "sweep": "lab.measure.running",
-    "to_simplified": "chinese.convert",
-    "tune": "lab.tuner",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    def __getattr__(name: str) -> Any:
+        for module, names in _NAMES.items():
+            if name in names:
+                return getattr(import_module(f".{module}", __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
-    return value
+
+    def __dir__() -> list[str]:
+        return __all__
 
 
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "APIError", "AccountError", "BatchPlan", "Cost", "Decision", "DeepSeek", "DeepSeekError", "Evaluation",
+    "InputError", "Interrupted", "Note", "Reason", "Replies", "Reply", "Request", "Router", "Step", "Sweep",
+    "Task", "Tasks", "Usage", "ask", "ask_many", "configure", "evaluate", "fit", "load_tasks",
+    "reasoning_action", "route", "sweep", "to_simplified", "tune",
+]  # fmt: skip
 
 
 def load_ipython_extension(shell: Any) -> None:

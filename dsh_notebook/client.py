@@ -1,42 +1,96 @@
-"""The client that the magics and `dsh.ask` share, and that anyone can make another of."""
+"""The front door: `DeepSeek`, and the default client whose methods are `dsh.ask` and its fellows."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal, overload
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Unpack, overload
 
+from .api.transport import Transport
 from .attach.attachments import attachments_from
-from .chat import asking
-from .chat.events import print_retries
+from .batch.plan import BatchPlan, Job, run_batch
+from .batch.results import Replies
+from .chat import pipeline
+from .chat.conversations import Conversations
+from .chat.events import Event, Retrying
+from .chat.executions import Execution
+from .chat.formats import find_format
 from .chat.reply import Reply
-from .chat.request import Request
-from .chat.session import DeepSeekSession
+from .chat.request import Question, Request
+from .chat.session import Session
+from .config.keys import Keyring
+from .config.settings import Options, Settings
+from .effort.decision import Decision
+from .effort.messages import Messages
 from .errors import InputError
+from .text.redact import Secret
 
-if TYPE_CHECKING:
-    from .batch.plan import BatchPlan, Job
-    from .batch.results import Replies
+FormatName = Literal["markdown", "code", "json", "text"]
 
 
-class DeepSeek(DeepSeekSession):
+class QuestionOptions(Options, total=False):
+    attach: object
+    format: FormatName
+    sample: int
+    fresh: bool
+
+
+class DeepSeek(Settings):
     """A client with its own settings, connections and conversations.
 
     It takes any setting as a keyword, and `api_key`, which is kept in memory only.
+
+    >>> dsh.DeepSeek(model="deepseek-v4-pro", effort="low")
+    <DeepSeek deepseek-v4-pro, provider deepseek, effort low>
     """
 
+    def __init__(self, **settings: Unpack[Options]) -> None:
+        super().__init__()
+        self.keyring = Keyring()
+        self.demo: dict[str, Any] = {}
+        """While the demo is on, the settings that send every call to its server and its store."""
+        self._transport = Transport()
+        self._conversations: defaultdict[str, Conversations] = defaultdict(Conversations)
+        self._script = Execution()
+        _apply(settings, self, self.keyring)
+
+    def configure(self, **settings: Unpack[Options]) -> None:
+        """Change settings; `%config DeepSeek` lists them. `api_key` is kept in memory only.
+
+        >>> dsh.configure(effort="auto", currency="CNY")
+        """
+        _apply(settings, self, self.keyring)
+
+    def session(self, changes: Mapping[str, Any] | None = None) -> Session:
+        """What one call works with: a copy of the settings with these changes, and the connections."""
+        settings, keyring = self.copy_settings(), self.keyring.copy()
+        _apply(changes or {}, settings, keyring)
+        _apply(dict(self.demo), settings, keyring)
+        return Session(settings, keyring, self._transport, self._conversations, self._script)
+
     @overload
-    def ask(self, prompt: str, *, dry_run: Literal[False] = False, **options: Any) -> Reply: ...
-    @overload
-    def ask(self, prompt: str, *, dry_run: Literal[True], **options: Any) -> Request: ...
     def ask(
         self,
         prompt: str,
         *,
-        attach: Any = None,
-        format: str = "markdown",
+        follow: bool = ...,
+        dry_run: Literal[False] = ...,
+        **options: Unpack[QuestionOptions],
+    ) -> Reply: ...
+    @overload
+    def ask(
+        self, prompt: str, *, follow: bool = ..., dry_run: Literal[True], **options: Unpack[QuestionOptions]
+    ) -> Request: ...
+    def ask(
+        self,
+        prompt: str,
+        *,
+        attach: object = None,
+        format: FormatName = "markdown",
         follow: bool = False,
         sample: int = 0,
         fresh: bool = False,
         dry_run: bool = False,
-        **settings: Any,
+        **settings: Unpack[Options],
     ) -> Reply | Request:
         """Ask one question at the effort that it needs, and return the `Reply`.
 
@@ -49,54 +103,122 @@ class DeepSeek(DeepSeekSession):
         settings  any setting, for this call only
 
         A failure raises `DeepSeekError`, whose `reply` holds whatever had arrived.
+
+        >>> dsh.ask("請解釋什麼是過擬合。").status
+        'complete'
         """
-        session = self.using(settings)
-        attachments = attachments_from(attach, session.redactor()) if attach is not None else ()
-        question = asking.Question(prompt, attachments, format, follow, sample=_whole(sample), fresh=fresh)
-        return asking.dry_run(session, question) if dry_run else asking.ask(session, question, print_retries)
+        session = self.session(settings)
+        attachments = attachments_from(attach, session.redact)
+        question = Question(
+            prompt, attachments, find_format(format), follow, sample=_whole(sample), fresh=fresh
+        )
+        return (
+            pipeline.dry_run(session, question)
+            if dry_run
+            else pipeline.ask(session, question, _print_retries)
+        )
 
     @overload
     def ask_many(
-        self, prompts: "Iterable[str | Job]", *, dry_run: Literal[False] = False, **options: Any
-    ) -> "Replies": ...
+        self,
+        prompts: Iterable[str | Job],
+        *,
+        workers: int = ...,
+        progress: bool = ...,
+        dry_run: Literal[False] = ...,
+        **options: Unpack[QuestionOptions],
+    ) -> Replies: ...
     @overload
     def ask_many(
-        self, prompts: "Iterable[str | Job]", *, dry_run: Literal[True], **options: Any
-    ) -> "BatchPlan": ...
+        self,
+        prompts: Iterable[str | Job],
+        *,
+        workers: int = ...,
+        progress: bool = ...,
+        dry_run: Literal[True],
+        **options: Unpack[QuestionOptions],
+    ) -> BatchPlan: ...
     def ask_many(
         self,
-        prompts: "Iterable[str | Job]",
+        prompts: Iterable[str | Job],
         *,
         workers: int = 8,
-        attach: Any = None,
-        format: str = "markdown",
+        attach: object = None,
+        format: FormatName = "markdown",
         sample: int = 0,
         fresh: bool = False,
         dry_run: bool = False,
         progress: bool = True,
-        **settings: Any,
-    ) -> "Replies | BatchPlan":
+        **settings: Unpack[Options],
+    ) -> Replies | BatchPlan:
         """Ask independent questions, `workers` at a time, and return their replies in order.
 
         The other arguments are those of `ask`. `dry_run` returns the levels and an estimate.
         A failure fails only its own reply, and `max_cost` ends the batch with what it has. A bad key, an
         empty balance or an interrupt raises, with the replies so far in the error's `reply`. After any of
         these the same call resumes from the store.
-        """
-        from .batch.plan import ask_many
 
-        details = {"attach": attach, "format": format, "sample": _whole(sample), "fresh": fresh}
-        return ask_many(self.using(settings), prompts, workers, dry_run, progress, **details)
+        >>> [reply.status for reply in dsh.ask_many(["請解釋什麼是過擬合。"] * 2, progress=False)]
+        ['complete', 'complete']
+        """
+        session = self.session(settings)
+        attachments = attachments_from(attach, session.redact)
+        template = Question("?", attachments, find_format(format), sample=_whole(sample), fresh=fresh)
+        return run_batch(session, prompts, template, workers, dry_run, progress)
+
+    def route(
+        self,
+        text: str | Messages,
+        *,
+        todo: str | None = None,
+        errors: int = 0,
+        previous: Decision | str | None = None,
+    ) -> Decision:
+        """The configured router's decision for a request, or for a list of messages. Sends nothing.
+
+        >>> dsh.route("Debug the deadlock").level
+        'max'
+        """
+        decision: Decision = self.router.route(text, todo=todo, errors=errors, previous=previous)
+        return decision
 
     def close(self) -> None:
         """Close idle connections now, rather than when the client is collected."""
-        self.transport.close()
+        self._transport.close()
+
+    def __reduce__(self) -> str:
+        """A process pool pickles `dsh.ask` with its client, which each process has its own of."""
+        if self is not _DEFAULT:
+            raise InputError("not-picklable", "A client cannot leave its process.", "Make it in the worker.")
+        return "_DEFAULT"
 
     def __repr__(self) -> str:
         return f"<DeepSeek {self.model}, provider {self.provider}, effort {self.effort}>"
+
+
+def _apply(changes: Any, settings: Settings, keyring: Keyring) -> None:
+    # Taken out of the caller's own dict, which a verbose traceback would print.
+    key = Secret.of(changes.pop("api_key", None))
+    settings.apply(changes)
+    if key:
+        keyring.give(settings.endpoint(), key)
 
 
 def _whole(sample: Any) -> int:
     if not hasattr(sample, "__index__"):
         raise InputError("bad-value", f"sample is a {type(sample).__name__}.", "Give a whole number.")
     return int(sample)
+
+
+def _print_retries(event: Event) -> None:
+    if isinstance(event, Retrying):
+        print(event.notice, file=sys.stderr)
+
+
+def default_client() -> DeepSeek:
+    """The client that the magics and the functions below share."""
+    return _DEFAULT
+
+
+_DEFAULT: DeepSeek = DeepSeek()
+ask, ask_many, configure, route = _DEFAULT.ask, _DEFAULT.ask_many, _DEFAULT.configure, _DEFAULT.route

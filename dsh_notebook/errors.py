@@ -37,6 +37,9 @@ class DeepSeekError(Exception):
     def note(self) -> Note:
         return Note(self.kind, self.cause, self.next_step)
 
+    def reword(self, cause: str) -> None:
+        self.cause, self.args = cause, (self.kind, cause, self.next_step)
+
     def __str__(self) -> str:
         return str(self.note)
 

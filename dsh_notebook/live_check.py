@@ -13,10 +13,9 @@ from PIL import Image
 
 from .agent.tools import TOOLS
 from .api.providers import assistant_message
-from .chat.events import print_retries
-from .chat.pipeline import send
+from .chat.pipeline import build_request, route, send
 from .chat.reply import Reply
-from .chat.request import build_request, decide
+from .chat.request import Question
 from .chinese.detect import reasoning_action
 from .client import DeepSeek
 from .display.status import spending
@@ -80,15 +79,15 @@ class LiveCheck:
             "function": {"name": "run_python", "arguments": '{"code": "6*7"}'},
         }
         messages = [
-            {"role": "user", "content": "Work out 6*7 in Python."},
             assistant_message("", "", [call]),
             {"role": "tool", "tool_call_id": "call_0", "content": "42"},
         ]
-        client = self._client
-        request = build_request(
-            client, messages, decide(client, ""), tools=TOOLS, redact=client.redactor(), prompt=""
+        session, question = (
+            self._client.session(),
+            Question("Work out 6*7 in Python.", later=messages, tools=TOOLS),
         )
-        self.replies.append(send(request, None, print_retries))
+        request = build_request(session, question, route(session, question))
+        self.replies.append(send(session, request, lambda event: None))
         yield "a tool loop may go from off to thinking", self.replies[-1].status == "complete"
 
 

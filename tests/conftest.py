@@ -4,9 +4,9 @@ import pytest
 from hypothesis import settings
 
 from dsh_notebook import DeepSeek
-from dsh_notebook.api import retries
+from dsh_notebook.api import transport
 from dsh_notebook.api.providers import PROVIDERS
-from dsh_notebook.chat.default import default_client
+from dsh_notebook.client import default_client
 from tests.support.server import KEY, loopback
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -25,7 +25,7 @@ def isolated(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("DSH_NOTEBOOK_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
-    default_client.cache_clear()
+    vars(default_client()).update(vars(DeepSeek()))
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def server(monkeypatch):
 @pytest.fixture
 def client(server, monkeypatch):
     """A client of that server, which retries without waiting."""
-    monkeypatch.setattr(retries, "_backoff", lambda state: 0.01)
+    monkeypatch.setattr(transport, "FIRST_RETRY_SECONDS", 0.001)
     client = DeepSeek()
     yield client
     client.close()

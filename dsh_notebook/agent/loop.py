@@ -1,27 +1,31 @@
 """The agent loop: route, ask, carry out the tool calls, and go round again."""
 
 import time
+from dataclasses import replace
 
-from ..api.providers import assistant_message
-from ..api.usage import Usage
-from ..chat.asking import Exchange, Question
+from ..api.providers import Message, assistant_message
+from ..api.usage import Usage, total_costs, total_usage
+from ..chat import pipeline
 from ..chat.budget import Budget
 from ..chat.events import Event, Finished, Started, Stepped, Watcher
-from ..chat.pipeline import mark_failed
 from ..chat.reply import Reply, Step, Translation
-from ..chat.request import Request
-from ..chat.session import DeepSeekSession
-from ..display.status import total_costs, total_usage
-from ..errors import DeepSeekError, Interrupted
-from .effort import StepEffort
+from ..chat.request import Question, Request
+from ..chat.session import Session
+from ..effort.steps import StepEffort
+from ..errors import DeepSeekError, Interrupted, Note
 from .tools import INSTRUCTION, TOOLS, Kernel, carry_out
 
 
 class AgentRun:
-    def __init__(self, session: DeepSeekSession, question: Question) -> None:
+    def __init__(self, session: Session, question: Question) -> None:
         self._session = session
-        self._exchange = Exchange(session, question, has_tools=True)
-        self._effort = StepEffort(session.price(session.endpoint(), session.model))
+        question = replace(question, instruction=INSTRUCTION, tools=TOOLS)
+        self._turn, self._question = pipeline.join_conversation(session, question)
+        self._messages: list[Message] = []
+        price = session.price
+        self._effort = (
+            StepEffort((price.miss - price.hit) / price.output) if price and price.output else StepEffort()
+        )
         self._budget = Budget(session)
         self._steps: list[Step] = []
         self._errors = 0
@@ -33,12 +37,11 @@ class AgentRun:
 
     def next_request(self) -> Request:
         todo = "\n".join(item["content"] for item in self._todos if item["status"] == "in_progress") or None
-        decision = self._exchange.decide(todo=todo, errors=self._errors)
-        if self._session.effort == "auto":
+        question = replace(self._question, later=[*self._messages], todo=todo, errors=self._errors)
+        decision = pipeline.route(self._session, question)
+        if self._session.settings.effort == "auto":
             decision = self._effort.choose(decision, self._errors)
-        return self._exchange.request(
-            decision, instruction=INSTRUCTION, tools=TOOLS, todo=todo, errors=self._errors
-        )
+        return pipeline.build_request(self._session, question, decision)
 
     def run(self, kernel: Kernel, watch: Watcher) -> Reply:
         """The reply of the whole run, with its steps. Whatever is raised carries the same."""
@@ -50,38 +53,46 @@ class AgentRun:
             result.error = self._work(request, kernel, watch)
             result.status = "truncated" if result.error else "complete"
         except (KeyboardInterrupt, DeepSeekError) as error:
-            failure = mark_failed(result, error, request.redact)
+            failure = pipeline.mark_failed(result, error, request.redact)
         _add_up(result, self._steps)
         result.seconds = time.monotonic() - started
         watch(Finished(result))
         if failure:
             raise failure from None
         if self._steps:
-            self._exchange.remember(result)
+            self._session.conversations.finish(
+                self._turn, [*self._question.messages, *self._messages], result
+            )
         return result
 
-    def _work(self, request: Request, kernel: Kernel, watch: Watcher) -> str:
+    def _work(self, request: Request, kernel: Kernel, watch: Watcher) -> Note:
         """Take steps until the model answers. Returns why it stopped short, if it did."""
         while True:
-            stored = self._exchange.look_up(request)
-            if not stored and not self._budget.reserve(request):
-                return f"{self._budget.refusal()} Raise it, or go on with --agent -c."
-            step = self._ask(request, stored, watch)
+            pipeline.look_up(self._session, request, pipeline.current_execution(self._session))
+            if not request.stored and not self._budget.reserve(request):
+                return Note("max-cost", self._budget.refusal(), "Raise it, or go on with --agent -c.")
+            step = self._ask(request, watch)
             reply = step.reply
-            reasoning = reply.reasoning_zh if self._session.send_translation else reply.reasoning
+            reasoning = reply.reasoning_zh if self._session.settings.send_translation else reply.reasoning
             if reply.status == "truncated":  # Any tool call in it may be half written, so none runs.
-                self._exchange.messages.append(assistant_message(reply.text, reasoning))
+                self._messages.append(assistant_message(reply.text, reasoning))
                 return reply.error
-            self._exchange.messages.append(assistant_message(reply.text, reasoning, reply.tool_calls))
+            self._messages.append(assistant_message(reply.text, reasoning, reply.tool_calls))
             if not reply.tool_calls:
-                return ""
+                return Note()
             self._act(step, kernel, watch)
-            if len(self._steps) >= self._session.max_steps:
-                return f"Stopped after {len(self._steps)} steps. Go on with --agent -c, or raise max_steps."
+            if len(self._steps) >= self._session.settings.max_steps:
+                return Note(
+                    "max-steps",
+                    f"Stopped after {len(self._steps)} steps.",
+                    "Go on with --agent -c, or raise max_steps.",
+                )
             request = self.next_request()
 
-    def _ask(self, request: Request, stored: dict[str, object] | None, watch: Watcher) -> Step:
-        step = Step(len(self._steps) + 1, request.todo or "", request.empty_reply(), todos=self._todos)
+    def _ask(self, request: Request, watch: Watcher) -> Step:
+        step = Step(
+            len(self._steps) + 1, request.question.todo or "", request.empty_reply(), todos=self._todos
+        )
         self._steps.append(step)
 
         def relay(event: Event) -> None:
@@ -90,15 +101,15 @@ class AgentRun:
             watch(Stepped(step) if isinstance(event, Finished) else event)
 
         watch(Stepped(step, begins=True))
-        self._exchange.send(request, stored, relay)
+        pipeline.send(self._session, request, relay)
         self._budget.settle(request, step.reply)
-        self._effort.observe(step.reply)
+        self._effort.observe(request.decision.level, step.reply.usage.total_tokens if step.reply.usage else 0)
         return step
 
     def _act(self, step: Step, kernel: Kernel, watch: Watcher) -> None:
         for call in step.reply.tool_calls:
-            answer = carry_out(call, step, kernel, self._exchange.redact, lambda: watch(Stepped(step)))
-            self._exchange.messages.append(answer)
+            answer = carry_out(call, step, kernel, self._session.redact, lambda: watch(Stepped(step)))
+            self._messages.append(answer)
         if failed := sum(action.state == "failed" for action in step.actions):
             self._errors += failed
         elif step.state == "done" and (step.code or not self._code_is_failing()):
@@ -117,7 +128,7 @@ def _add_up(result: Reply, steps: list[Step]) -> None:
     result.text = "" if replies[-1].tool_calls else replies[-1].text
     result.reasoning = "\n\n".join(filter(None, (reply.reasoning for reply in replies)))
     result.reasoning_zh = "\n\n".join(filter(None, (reply.reasoning_zh for reply in replies)))
-    result.usage = total_usage(replies)
+    result.usage = total_usage(reply.usage for reply in replies)
     result.cost = next(iter(total_costs(reply.cost for reply in replies)), None)
     result.created = replies[0].created
     result.replayed = all(reply.replayed for reply in replies)
@@ -125,7 +136,7 @@ def _add_up(result: Reply, steps: list[Step]) -> None:
     result.notes = list(dict.fromkeys(note for reply in replies for note in reply.notes))
     if translations := [reply.translation for reply in replies if reply.translation]:
         result.translation = Translation(
-            total_usage(translations) or Usage(),
+            total_usage(each.usage for each in translations) or Usage(),
             next(iter(total_costs(each.cost for each in translations)), None),
             sum(each.failed_batches for each in translations),
             next((each.stopped for each in translations if each.stopped), ""),

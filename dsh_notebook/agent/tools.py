@@ -135,7 +135,9 @@ def _run(code: Any, action: Action, kernel: Kernel, redact: Redactor, changed: C
     changed()
     if not kernel.approve(action.code):
         action.state = "declined"
-        action.output = "The user declined to run this code, so it did not run. Try another way, or explain."
+        action.output = (
+            "The user chose not to run this code. Try another way, or explain.\n[status: declined]"
+        )
         return
     action.state = "running"
     changed()
@@ -147,9 +149,7 @@ def _run(code: Any, action: Action, kernel: Kernel, redact: Redactor, changed: C
         action.output, action.figures = printed, outcome.figures
     if outcome.traceback:
         before = f"\nPrinted before the error:\n{printed}" if printed else ""
-        action.state, action.output = (
-            "failed",
-            shorten(redact(outcome.traceback), LONGEST_OUTPUT // 2) + before,
-        )
+        action.state = "failed"
+        action.output = shorten(redact(outcome.traceback), LONGEST_OUTPUT // 2) + before
     else:
         action.state, action.output = "done", printed

@@ -92,6 +92,15 @@ class Endpoint:
         return self.provider.hosted and self.origin == Endpoint(self.provider, self.provider.base_url).origin
 
     @property
+    def on_loopback(self) -> bool:
+        return urlsplit(self.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+
+    @property
+    def identity(self) -> str:
+        """What replays and conversations are kept apart by."""
+        return f"{self.provider.name} {self.url}"
+
+    @property
     def shown_url(self) -> str:
         """Without the query, where some gateways take a token."""
         return self.url.partition("?")[0]
@@ -105,22 +114,15 @@ def check_url(url: str, setting: str) -> str:
     except ValueError:
         usable = False
     if not usable:
-        raise InputError(
-            "bad-value", f"{setting} is not a web address.", "Set one such as http://localhost:8000/v1."
-        )
+        cause = f"{setting} is not a web address."
+        raise InputError("bad-url", cause, "Set one such as http://localhost:8000/v1.")
     if "@" in parts.netloc:
-        raise InputError(
-            "bad-value", f"{setting} holds a user name or password.", "Remove it and use `%dsh login`."
-        )
+        raise InputError("bad-url", f"{setting} holds a name or password.", "Remove it and use `%dsh login`.")
     return url.strip()
 
 
 def request_body(
-    provider: Provider,
-    model: str,
-    messages: Sequence[Message],
-    level: str | None,
-    options: Mapping[str, Any],
+    provider: Provider, model: str, messages: Sequence[Message], level: str | None, options: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The JSON to post. A `level` of None sends no effort fields, and an option of None is left out."""
     body = {

@@ -1,128 +1,218 @@
-"""Sending a request: reused connections, deadlines, and retries before the first token."""
+"""Sending a request: reused connections, deadlines, and when to try again.
+
+The caller's thread never blocks on the socket. That is what makes interrupts immediate on every
+platform, and deadlines independent of keep-alive comments.
+"""
 
 import json
+import random
+import socket
+import ssl
 import threading
 import time
 import weakref
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
+from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
-from ..errors import APIError, Interrupted
+import httpx
+from httpx_sse import EventSource
+
+from ..errors import APIError, InputError
+from ..text.plain import one_line
 from .completion import Completion
-from .connection import Connection
+from .failures import error_for_status
 from .providers import Endpoint
 
 TICK_SECONDS = 0.125
+FIRST_RETRY_SECONDS = 0.5
+_LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 10, 120
+_CONNECT_SECONDS, _IDLE_SECONDS = 15, 90
 # After the finish reason only a usage chunk can follow, so a server that lingers is not waited for.
 _LINGER_SECONDS = 2.0
 
 
-class Patience(NamedTuple):
+class Timeouts(NamedTuple):
     first_token: float
     silence: float
-    retries: int
 
 
-@dataclass
-class Listener:
-    """Hears of a request's progress, always on the caller's thread."""
+def retry_delay(error: APIError, retried: int, retries: int) -> float | None:
+    """Seconds to wait before trying again, or None to give up."""
+    if not error.retry or retried >= retries or error.retry_after > _LONGEST_RETRY_AFTER:
+        return None
+    backoff = min(FIRST_RETRY_SECONDS * 2.0 ** min(retried, 16), _LONGEST_BACKOFF)
+    return max(backoff * random.uniform(1, 1.25), error.retry_after)
 
-    on_tick: Callable[[Completion], None]
-    """Called at the first token, then a few times a second, also while nothing arrives."""
-    on_retry: Callable[[APIError, int, float], None] = lambda error, attempt, wait: None
-    cancelled: threading.Event = field(default_factory=threading.Event)
 
-    def pause(self, seconds: float = TICK_SECONDS) -> None:
-        if self.cancelled.wait(seconds):
-            raise Interrupted
+@cache
+def _tls_context() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+class Connection:
+    """A client with one socket, which can be cut from another thread."""
+
+    def __init__(self, endpoint: Endpoint, tls: ssl.SSLContext) -> None:
+        try:
+            self.client = httpx.Client(
+                verify=tls,
+                trust_env=not endpoint.on_loopback,
+                timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+                limits=httpx.Limits(keepalive_expiry=_IDLE_SECONDS),
+            )
+        except (ValueError, httpx.InvalidURL):
+            raise InputError(
+                "bad-proxy",
+                "A proxy variable cannot be used.",
+                "In ALL_PROXY, HTTPS_PROXY or HTTP_PROXY write socks5:// for socks://, or unset it; "
+                "NO_PROXY takes host names only.",
+            ) from None
+        self._socket: socket.socket | None = None
+        self.is_cut = False
+
+    def cut(self) -> None:
+        self.is_cut = True
+        if self._socket:
+            with suppress(OSError):  # Closing alone would not wake a blocked read.
+                self._socket.shutdown(socket.SHUT_RDWR)
+        self.client.close()
+
+    def trace(self, event: str, details: dict[str, Any]) -> None:
+        """Learn the socket as it opens, so that it can be cut even before the headers arrive."""
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            stream = details["return_value"]
+            self._socket = stream.get_extra_info("socket")
+            if self.is_cut:
+                stream.close()
+
+
+class Download:
+    """One attempt at a request. One thread calls `read`, while another calls `check_deadlines`."""
+
+    def __init__(self, connection: Connection, endpoint: Endpoint, body: bytes, timeouts: Timeouts) -> None:
+        self.completion = Completion(endpoint.provider)
+        self.news = threading.Event()
+        """Set at the first token and at the end."""
+        self.ended = False
+        self.error: APIError | None = None
+        self._connection, self._endpoint, self._body, self._timeouts = connection, endpoint, body, timeouts
+        self._tokens, self._since = 0, time.monotonic()
+
+    def read(self) -> None:
+        try:
+            self._read()
+        except APIError as error:
+            self.error = self.error or error
+        except Exception as error:  # httpx lets proxy, TLS and codec errors through as their own types.
+            self.error = self.error or self._broken(error)
+        finally:
+            self.completion.content.close()
+            self.ended = True
+            self.news.set()
+
+    def follow(self, on_tick: Callable[[Completion], None]) -> None:
+        """Read on another thread. `on_tick` is called at the first token, and a few times a second."""
+        reader = threading.Thread(target=self.read, name="dsh-reader", daemon=True)
+        reader.start()
+        try:
+            while not self._connection.is_cut:
+                if self.news.wait(TICK_SECONDS):
+                    self.news.clear()
+                if self.ended:
+                    break
+                on_tick(self.completion)
+                self.check_deadlines()
+        finally:
+            self.cut()
+            reader.join(TICK_SECONDS)
+
+    def check_deadlines(self) -> None:
+        completion, (first_token, silence) = self.completion, self._timeouts
+        if completion.tokens_seen != self._tokens:
+            self._tokens, self._since = completion.tokens_seen, time.monotonic()
+        waited = time.monotonic() - self._since
+        if completion.finish_reason:
+            if waited > (TICK_SECONDS if completion.usage else _LINGER_SECONDS):
+                self.cut()
+        elif not self._tokens and waited > first_token:
+            cause = f"No token came in {first_token:g} s."
+            self.cut(APIError("timeout", cause, "Run it again, or raise first_token_timeout."))
+        elif self._tokens and waited > silence:
+            cause = f"The stream went silent for {silence:g} s."
+            self.cut(APIError("timeout", cause, "Run it again, or raise silence_timeout."))
+
+    def cut(self, why: APIError | None = None) -> None:
+        if not (self.ended or self._connection.is_cut):
+            self.error = why
+            self._connection.cut()
+
+    def _read(self) -> None:
+        endpoint, completion, connection = self._endpoint, self.completion, self._connection
+        headers = {"Content-Type": "application/json", "Accept": "text/event-stream"}
+        if endpoint.key:
+            headers["Authorization"] = f"Bearer {endpoint.key.reveal()}"
+        with connection.client.stream(
+            "POST", endpoint.url, content=self._body, headers=headers, extensions={"trace": connection.trace}
+        ) as response:
+            if not response.is_success:
+                raise error_for_status(response.status_code, response.read(), response.headers, endpoint)
+            if "text/event-stream" not in response.headers.get("content-type", ""):
+                completion.add(response.read())
+                return
+            announced = False
+            # Read on past [DONE]: only a connection that was read to its end can be reused.
+            for event in EventSource(response).iter_sse():
+                if (data := event.data) and data != "[DONE]":
+                    completion.add(data)
+                    if not announced and completion.tokens_seen:
+                        announced = True
+                        self.news.set()
+
+    def _broken(self, error: Exception) -> APIError:
+        server, detail = self._endpoint.origin, one_line(str(error)).rstrip(".") or type(error).__name__
+        if self.completion.tokens_seen:
+            cause = f"The connection to {server} broke mid-reply ({detail})."
+            return APIError("broken-stream", cause, "Run it again.")
+        cause = f"No reply from {server} ({detail})."
+        return APIError("no-connection", cause, "Check the network and base_url.", retry=True)
 
 
 class Transport:
     def __init__(self) -> None:
         # One client a connection: httpx's shared pool polls every socket for every request.
         self._idle: defaultdict[str, list[Connection]] = defaultdict(list)
+        self._lock = threading.Lock()
         weakref.finalize(self, _close_all, self._idle)
 
     def close(self) -> None:
         _close_all(self._idle)
 
     def send(
-        self, endpoint: Endpoint, body: dict[str, Any], patience: Patience, listener: Listener
+        self, endpoint: Endpoint, body: dict[str, Any], timeouts: Timeouts, read: Callable[[Download], None]
     ) -> Completion:
-        """The finished completion. When this raises, the last tick has seen all that arrived."""
+        """Make one attempt, which `read` carries out, and return the whole reply or raise."""
         encoded = json.dumps(body, ensure_ascii=False).encode("utf-8", "replace")
-        attempt = partial(self._attempt, endpoint, encoded, patience, listener)
+        with self._lock:  # A batch's workers would otherwise each load the certificates.
+            idle = self._idle[endpoint.origin]
+            connection = idle.pop() if idle else Connection(endpoint, _tls_context())
+        download = Download(connection, endpoint, encoded, timeouts)
         try:
-            return attempt()
-        except APIError as error:
-            from .retries import retry_after
-
-            return retry_after(error, attempt, patience.retries, listener.on_retry, listener.pause)
-
-    def _attempt(self, endpoint: Endpoint, body: bytes, patience: Patience, listener: Listener) -> Completion:
-        listener.pause(0)
-        idle = self._idle[endpoint.origin]
-        try:
-            connection = idle.pop()
-        except IndexError:
-            connection = Connection(endpoint.origin)
-        completion = Completion(endpoint.provider)
-        connection.start(endpoint, body, completion)
-        try:
-            _follow(connection, completion, patience, listener)
+            read(download)
         finally:
-            ended = connection.ended
-            if not ended:
-                connection.close()
-            connection.join(TICK_SECONDS)
-            error = connection.error
-            if ended:
+            if not connection.is_cut:
                 idle.append(connection)
-            listener.on_tick(completion)
-        try:
-            if error and not completion.finish_reason:
-                raise error
-            completion.check_ending()
-        except APIError as failure:
-            failure.retry &= not completion.tokens_seen
-            raise
+        completion = download.completion
+        error = None if completion.finish_reason else download.error
+        if error := error or completion.bad_ending():
+            error.retry = error.retry and not completion.tokens_seen
+            raise error
         return completion
-
-
-def _follow(connection: Connection, completion: Completion, patience: Patience, listener: Listener) -> None:
-    seen, since = 0, time.monotonic()
-    while True:
-        if connection.news.wait(TICK_SECONDS):
-            connection.news.clear()
-        if connection.ended:
-            return
-        listener.pause(0)
-        if completion.tokens_seen != seen:
-            seen, since = completion.tokens_seen, time.monotonic()
-        waited = time.monotonic() - since
-        if completion.finish_reason:
-            if completion.usage or waited > _LINGER_SECONDS:
-                connection.join(TICK_SECONDS)
-                return
-        elif not seen and waited > patience.first_token:
-            raise APIError(
-                "not-found",
-                f"No token came in {patience.first_token:g} s.",
-                "Run it again, or raise first_token_timeout.",
-            )
-        elif seen and waited > patience.silence:
-            raise APIError(
-                "bad-value",
-                f"The stream went silent for {patience.silence:g} s.",
-                "Run it again, or raise silence_timeout.",
-            )
-        listener.on_tick(completion)
 
 
 def _close_all(idle: dict[str, list[Connection]]) -> None:
     for connections in idle.values():
         while connections:
-            connections.pop().close()
+            connections.pop().client.close()

@@ -1,8 +1,13 @@
-"""Token counts and amounts of money."""
+"""Token counts, DeepSeek's list prices, and what a request costs at them."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, Self
+
+from ..errors import InputError
+from .providers import Endpoint
 
 _SYMBOLS = {"USD": "$", "CNY": "¥"}
 
@@ -52,3 +57,75 @@ class Cost:
     def __str__(self) -> str:
         digits = 2 if self.amount >= 1 or not self.amount else 4 if self.amount >= 0.001 else 6
         return f"{_SYMBOLS[self.currency]}{self.amount:,.{digits}f}"
+
+
+def total_usage(usages: Iterable[Usage | None]) -> Usage | None:
+    known = [usage for usage in usages if usage]
+    return sum(known, Usage()) if known else None
+
+
+def total_costs(costs: Iterable[Cost | None]) -> list[Cost]:
+    """One for each currency: replays keep the currency that they were paid in."""
+    amounts: defaultdict[str, float] = defaultdict(float)
+    for cost in filter(None, costs):
+        amounts[cost.currency] += cost.amount
+    return [Cost(amount, currency) for currency, amount in amounts.items()]
+
+
+PRICES_READ_ON = "2027-01-02"
+CURRENCIES = ("USD", "CNY")
+# Monday to Friday, 09-12 and 14-18 in Beijing. Public holidays are off-peak, and are not known here.
+_PEAK_HOURS_UTC = frozenset({1, 2, 3, 6, 7, 8, 9})
+
+
+class Price(NamedTuple):
+    """Off-peak prices for a million tokens."""
+
+    currency: str
+    hit: float
+    miss: float
+    output: float
+    peak_factor: float = 1.0
+
+    def cost(self, usage: Usage, when: datetime) -> Cost:
+        when = when.astimezone(UTC)
+        peak = when.weekday() < 5 and when.hour in _PEAK_HOURS_UTC
+        per_million = (
+            usage.cache_hit_tokens * self.hit
+            + (usage.prompt_tokens - usage.cache_hit_tokens) * self.miss
+            + usage.completion_tokens * self.output
+        )
+        return Cost(per_million * (self.peak_factor if peak else 1) / 1e6, self.currency)
+
+
+_FLASH = (Price("USD", 0.003, 0.15, 0.60, 2), Price("CNY", 0.02, 1, 4, 2))  # since 2026-09-10
+_PRO = (Price("USD", 0.022, 0.66, 1.98, 2), Price("CNY", 0.15, 4.5, 13.5, 2))  # since 2026-08-16
+_DEEPSEEK = {
+    "deepseek-flash": _FLASH,
+    "deepseek-v4-flash": _FLASH,
+    "deepseek-v4-flash-vision-exp": _FLASH,
+    "deepseek-v4-pro": _PRO,
+}
+
+
+def read_prices(setting: Mapping[str, Any]) -> dict[str, list[Price]]:
+    """The `prices` setting: model, then currency, then the fields of a Price."""
+    try:
+        return {
+            model: [
+                Price(CURRENCIES[CURRENCIES.index(currency)], **{k: float(v) for k, v in fields.items()})
+                for currency, fields in by_currency.items()
+            ]
+            for model, by_currency in setting.items()
+        }
+    except (AttributeError, TypeError, ValueError):
+        example = '{"my-model": {"USD": {"hit": 0.01, "miss": 0.2, "output": 0.8}}}'
+        raise InputError(
+            "bad-value", "prices is not in the expected shape.", f"Write it as {example}."
+        ) from None
+
+
+def find_price(endpoint: Endpoint, model: str, currency: str, overrides: Mapping[str, Any]) -> Price | None:
+    listed = _DEEPSEEK.get(model, ()) if endpoint.provider.name == "deepseek" else ()
+    known = [*read_prices(overrides).get(model, ()), *listed]
+    return next((price for price in known if price.currency == currency), None)

@@ -2,21 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
 
-from ..attach.attachments import attachments_from
 from ..chat.budget import Budget
 from ..chat.executions import Execution, running_cells
-from ..chat.pipeline import find_stored
-from ..chat.request import Request, build_request, check_prompt, decide, user_message
-from ..chat.session import DeepSeekSession
+from ..chat.pipeline import build_request, look_up, route
+from ..chat.request import Question, Request
+from ..chat.session import Session
 from ..effort.decision import LEVELS
 from ..errors import InputError
 from ..text.plain import count
 from .results import Replies
-from .run import BatchRun
 
 MOST_PROMPTS = 1_000_000
 MOST_WORKERS = 512
@@ -50,23 +47,25 @@ class BatchPlan:
         return f"Dry run, nothing sent. {count(len(self.requests), 'prompt')}: {levels}. {self.summary}"
 
 
-def ask_many(
-    session: DeepSeekSession,
+def run_batch(
+    session: Session,
     prompts: Iterable[str | Job],
+    template: Question,
     workers: int,
     dry_run: bool,
     progress: bool,
-    **details: Any,
 ) -> Replies | BatchPlan:
+    """Ask each prompt with the attachments and options of `template`."""
+    from .run import BatchRun  # Its progress bar is slow to import.
+
     if not isinstance(workers, Integral) or not 1 <= workers <= MOST_WORKERS:
-        raise InputError(
-            "bad-value", f"workers is {workers!r}.", f"Give a whole number from 1 to {MOST_WORKERS}."
-        )
-    requests = _requests(session, _jobs(prompts), **details)
+        cause = f"workers is {workers!r}."
+        raise InputError("bad-value", cause, f"Give a whole number from 1 to {MOST_WORKERS}.")
+    requests = [build_request(session, each, route(session, each)) for each in _questions(prompts, template)]
     cells = running_cells()
     execution = cells.current if cells else Execution()
     for request in requests:
-        request.repeat = execution.take_number(request.digest)
+        look_up(session, request, execution)
     unanswered = requests
     try:
         if dry_run:
@@ -84,60 +83,32 @@ def ask_many(
             execution.give_back(request.digest, request.repeat)
 
 
-def _jobs(prompts: Iterable[str | Job]) -> list[Job]:
+def _questions(prompts: Iterable[str | Job], template: Question) -> list[Question]:
     if isinstance(prompts, str | bytes):
         raise InputError("bad-value", "ask_many got one string.", "Pass a list of prompts, or use ask.")
     if hasattr(prompts, "columns"):
-        raise InputError(
-            "bad-value", "ask_many got a whole DataFrame.", "Pass the column of prompts, such as df['text']."
-        )
+        cause = "ask_many got a whole DataFrame."
+        raise InputError("bad-value", cause, "Pass the column of prompts, such as df['text'].")
     if isinstance(prompts, Mapping) or not isinstance(prompts, Iterable):
         raise InputError("bad-value", f"ask_many got a {type(prompts).__name__}.", "Pass a list of prompts.")
-    jobs = []
+    questions = []
     for position, item in enumerate(prompts):
         if position == MOST_PROMPTS:
-            raise InputError(
-                "too-large",
-                f"ask_many takes at most {MOST_PROMPTS:,} prompts.",
-                "Split them into several calls.",
-            )
+            cause = f"ask_many takes at most {MOST_PROMPTS:,} prompts."
+            raise InputError("too-large", cause, "Split them into several calls.")
         job = item if isinstance(item, Job) else Job(item)
+        sample = template.sample if job.sample is None else job.sample
         try:
-            check_prompt(job.prompt)
+            questions.append(replace(template, prompt=job.prompt, effort=job.effort or "", sample=sample))
         except InputError as error:
-            cause = str(error).partition(". ")[0]
-            raise InputError(
-                "bad-value", f"Prompt {position} (from 0): {cause}.", "Fix or drop it; nothing was sent."
-            ) from None
-        jobs.append(job)
-    return jobs
+            cause = f"Prompt {position} (from 0): {error.cause}"
+            raise InputError(error.kind, cause, "Fix or drop it; nothing was sent.") from None
+    return questions
 
 
-def _requests(
-    session: DeepSeekSession, jobs: list[Job], attach: Any, sample: int, **details: Any
-) -> list[Request]:
-    redact = session.redactor()
-    attachments = attachments_from(attach, redact)
-    sessions = {
-        effort: session.using({"effort": effort or session.effort}) for effort in {j.effort for j in jobs}
-    }
-    return [
-        build_request(
-            sessions[job.effort],
-            [user_message(session, job.prompt, attachments)],
-            decide(sessions[job.effort], job.prompt),
-            redact=redact,
-            prompt=job.prompt,
-            sample=sample if job.sample is None else job.sample,
-            **details,
-        )
-        for job in jobs
-    ]
-
-
-def _plan(session: DeepSeekSession, requests: list[Request]) -> BatchPlan:
+def _plan(session: Session, requests: list[Request]) -> BatchPlan:
     budget = Budget(session)
-    to_send = [request for request in requests if not find_stored(request)]
+    to_send = [request for request in requests if not request.stored]
     stored, estimate = len(requests) - len(to_send), sum(map(budget.estimate, to_send))
     summary = (
         f"{stored:,} would be replayed and {len(to_send):,} sent, for roughly {budget.show(estimate)} "

@@ -31,7 +31,7 @@ class Replies(list[Reply]):
 
     def notices(self) -> list[str]:
         """What a caller who looks at nothing else should still be told."""
-        notices = list({note for reply in self for note in reply.notes if note.startswith("The store")})[:1]
+        notices = list[str]({note for reply in self for note in reply.notes if note.kind == "store"})[:1]
         if short := [reply for reply in self if reply.status in ("failed", "truncated")]:
             notices.append(
                 f"{len(short):,} of {len(self):,} replies are not complete. The first: {short[0].error}"
@@ -54,7 +54,7 @@ def _row(reply: Reply) -> dict[str, Any]:
     return {
         "prompt": reply.prompt,
         "text": reply.text,
-        **({"data": reply.data} if reply.format == "json" else {}),
+        **({"data": reply.data} if reply.format.is_data else {}),
         "status": reply.status,
         "level": reply.decision.level,
         "score": reply.decision.score,
@@ -65,5 +65,5 @@ def _row(reply: Reply) -> dict[str, Any]:
         "scripted": reply.scripted,
         "reasoning": reply.reasoning,
         "reasoning_zh": reply.reasoning_zh,
-        "error": reply.error,
+        "error": str(reply.error),
     }

@@ -6,27 +6,28 @@ import time
 from collections import deque
 from typing import Any
 
+from tqdm import tqdm
+
 from ..api.transport import TICK_SECONDS
 from ..chat.budget import Budget
 from ..chat.events import Event, Retrying
 from ..chat.executions import running_cells
-from ..chat.pipeline import find_stored, send
+from ..chat.pipeline import send
 from ..chat.reply import Reply
 from ..chat.request import Request
-from ..chat.session import DeepSeekSession
-from ..errors import AccountError, APIError, DeepSeekError, InputError, Interrupted
-from .progress import ProgressBar
+from ..chat.session import Session
+from ..errors import AccountError, APIError, DeepSeekError, InputError, Interrupted, Note
 from .results import Replies
 
 _HOPELESS = 25
 
 
 class BatchRun:
-    def __init__(self, session: DeepSeekSession, requests: list[Request], workers: int) -> None:
+    def __init__(self, session: Session, requests: list[Request], workers: int) -> None:
         self._requests = requests
         self._workers = workers
-        # Looked up first, so that no worker waits behind another's write before it can send.
-        self._queue = deque(enumerate(zip(requests, map(find_stored, requests), strict=True)))
+        self._session = session
+        self._queue = deque(enumerate(requests))
         self._replies: dict[int, Reply] = {}
         self._budget = Budget(session)
         self._turnstile = threading.Condition()
@@ -36,7 +37,11 @@ class BatchRun:
         self._retries = 0
         self._cancelled = threading.Event()
         self._stopped = ""
-        resumes = session.store and session.replay and not any(request.fresh for request in requests)
+        resumes = (
+            session.store
+            and session.settings.replay
+            and not any(request.question.fresh for request in requests)
+        )
         self._how_to_go_on = (
             "The same call resumes." if resumes else "With no replay, the same call starts over."
         )
@@ -82,10 +87,10 @@ class BatchRun:
                 with self._turnstile:
                     if not self._queue:
                         return
-                    position, (request, stored) = self._queue.popleft()
+                    position, request = self._queue.popleft()
                 # After max_cost the queue is still gone through, since replays are free.
-                if self._enter(request, paid=not stored):
-                    self._replies[position] = self._send(request, stored)
+                if self._enter(request, paid=not request.stored):
+                    self._replies[position] = self._send(request)
         except BaseException as error:  # A fault of ours must reach the caller, not end one worker quietly.
             self._abort(error, "")
 
@@ -105,9 +110,9 @@ class BatchRun:
                 self._turnstile.wait()
         return False
 
-    def _send(self, request: Request, stored: dict[str, Any] | None) -> Reply:
+    def _send(self, request: Request) -> Reply:
         try:
-            reply = send(request, stored, self._watch, self._cancelled)
+            reply = send(self._session, request, self._watch, self._cancelled)
             self._in_a_row, self._any_complete = 0, True
         except (DeepSeekError, Interrupted) as error:
             reply = error.reply or request.empty_reply()
@@ -140,7 +145,7 @@ class BatchRun:
             return
         with self._turnstile:
             self._retries += 1
-            if event.status == 429:
+            if event.notice.kind == "rate-limited":
                 self._active -= 1
                 self._allowed = max(1, min(self._allowed, self._active))
                 self._turnstile.wait_for(
@@ -159,7 +164,7 @@ class BatchRun:
         reply = self._replies.get(position)
         if not reply:
             reply = self._requests[position].empty_reply()
-            reply.status, reply.error = "interrupted", f"Not sent. {self._stopped}"
+            reply.status, reply.error = "interrupted", Note("not-sent", "Not sent.", self._stopped)
         return reply
 
     def _show(self, bar: Any) -> None:
@@ -168,3 +173,7 @@ class BatchRun:
             parts.append(f"{self._retries} retries, {int(self._allowed)} at once")
         bar.set_postfix_str(", ".join(parts), refresh=False)
         bar.update(len(self._replies) - bar.n)
+
+
+class ProgressBar(tqdm):  # type: ignore[type-arg]
+    monitor_interval = 0  # tqdm's monitor thread would outlive the bar.

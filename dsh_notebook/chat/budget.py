@@ -6,13 +6,12 @@ from collections import defaultdict
 from datetime import UTC, datetime
 
 from ..api.usage import Cost, Usage
+from ..effort.steps import TYPICAL_OUTPUT
 from ..text.plain import estimate_tokens
 from .reply import Reply
 from .request import Request
-from .session import DeepSeekSession
+from .session import Session
 
-# Assumed output tokens for a request, not measured. Real replies replace them as they come in.
-TYPICAL_OUTPUT = {"off": 300, "low": 1000, "high": 2000, "max": 4000}
 _DEFAULT_LIMITS = {"USD": 5.0, "CNY": 35.0}
 _DEFAULT_TOKENS = 5_000_000
 _IMAGE = re.compile(r"data:image/\w+;base64,[\w+/=]+")
@@ -20,7 +19,8 @@ _IMAGE_TOKENS = 1024
 
 
 def prompt_tokens(request: Request) -> int:
-    sent = json.dumps([request.body["messages"], request.body.get("tools", [])], ensure_ascii=False)
+    body = request.body
+    sent = json.dumps([body["messages"], body.get("tools", [])], ensure_ascii=False)
     text, images = _IMAGE.subn("", sent)
     return estimate_tokens(text) + images * _IMAGE_TOKENS
 
@@ -28,10 +28,10 @@ def prompt_tokens(request: Request) -> int:
 class Budget:
     """Counts money, or tokens for a model with no price. Callers on several threads hold a lock."""
 
-    def __init__(self, session: DeepSeekSession) -> None:
-        self._price = session.price(session.endpoint(), session.model)
-        usual = _DEFAULT_LIMITS[session.currency] if self._price else _DEFAULT_TOKENS
-        self.limit = usual if session.max_cost is None else session.max_cost
+    def __init__(self, session: Session) -> None:
+        self._price = session.price
+        usual = _DEFAULT_LIMITS[session.settings.currency] if self._price else _DEFAULT_TOKENS
+        self.limit = usual if session.settings.max_cost is None else session.settings.max_cost
         self.spent = 0.0
         self._reserved: dict[int, float] = {}
         self._outputs: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
@@ -40,7 +40,7 @@ class Budget:
         level = request.decision.level
         tokens, replies = self._outputs[level]
         output = (TYPICAL_OUTPUT[level] + tokens) // (1 + replies)
-        output = min(output, request.body.get("max_tokens", output))
+        output = min(output, request.settings.max_tokens or output)
         return self._amount(Usage(prompt_tokens(request), output))
 
     def reserve(self, request: Request) -> bool:

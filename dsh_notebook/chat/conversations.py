@@ -22,7 +22,6 @@ class Turn:
     chat: str = ""
     follows: "Turn | None" = None
     finished_at: int = -1
-    prompt: str = ""
     reply: Reply | None = None
     messages: list[Message] = field(default_factory=list)
     size: int = 0
@@ -48,13 +47,12 @@ class Conversations:
         turn.follows = self._turn_to_follow(turn) if follow and not chat else None
         earlier = self._before(turn)
         if follow and not earlier:
-            raise InputError(
-                "not-found", "There is no earlier reply from this server to follow.", "Ask once without -c."
-            )
+            cause = "There is no earlier reply from this server to follow."
+            raise InputError("not-found", cause, "Ask once without -c.")
         return turn, earlier
 
-    def finish(self, turn: Turn, prompt: str, messages: list[Message], reply: Reply) -> None:
-        turn.prompt, turn.messages, turn.reply = prompt, messages, reply
+    def finish(self, turn: Turn, messages: list[Message], reply: Reply) -> None:
+        turn.messages, turn.reply = messages, reply
         turn.size = sum(map(_size, messages))
         turn.reasoning_size = sum(len(message.get("reasoning_content", "")) for message in messages)
         turn.finished_at = next(self._clock)
@@ -103,22 +101,22 @@ class Conversations:
     def _turn_to_follow(self, turn: Turn) -> Turn | None:
         followed = turn.follows
         if followed and self._gave_no_reply(followed):
-            raise InputError(
-                "bad-value", "The cell that this one follows gave no reply when it last ran.", "Run it again."
-            )
+            cause = "The cell that this one follows gave no reply when it last ran."
+            raise InputError("bad-value", cause, "Run it again.")
         if followed and self._before(turn):
             return followed
         earlier = (other for other in self._standing() if self._position(other) < self._position(turn))
         return max(earlier, key=lambda other: other.finished_at, default=None)
 
     def _before(self, turn: Turn) -> list[Turn]:
-        chain = {turn: None}
-        while turn.follows and turn.follows not in chain:
-            turn = turn.follows
-            chain[turn] = None
-        named = self.named(turn.chat) if turn.chat else []
-        opening = [other for other in named if self._position(other) < self._position(turn)]
-        return opening + [link for link in list(chain)[:0:-1] if self._stands(link)]
+        followed: dict[Turn, None] = {}  # An ordered set, newest first.
+        first = turn
+        while first.follows and first.follows is not turn and first.follows not in followed:
+            first = first.follows
+            followed[first] = None
+        named = self.named(first.chat) if first.chat else []
+        opening = [other for other in named if self._position(other) < self._position(first)]
+        return opening + [link for link in reversed(followed) if self._stands(link)]
 
 
 def within_budget(turns: list[Turn], characters: int, with_reasoning: bool) -> list[Turn]:
@@ -126,7 +124,7 @@ def within_budget(turns: list[Turn], characters: int, with_reasoning: bool) -> l
 
     On overflowing it drops to half, so that the prefix, and its cache, then holds for several turns.
     """
-    sizes = [turn.size + turn.reasoning_size * with_reasoning for turn in turns]
+    sizes = [turn.size + turn.reasoning_size if with_reasoning else turn.size for turn in turns]
     first = total = 0
     for last, size in enumerate(sizes):
         total += size

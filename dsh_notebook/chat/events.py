@@ -3,10 +3,10 @@
 Named tuples, because dataclasses take five times as long to define, and a first reply waits for these.
 """
 
-import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..errors import Note
 from .reply import Reply, Step
 
 
@@ -22,8 +22,7 @@ class Waiting(NamedTuple):
 
 
 class Retrying(NamedTuple):
-    notice: str
-    status: int | None
+    notice: Note
 
 
 class Thinking(NamedTuple):
@@ -68,9 +67,3 @@ class Stepped(NamedTuple):
 
 Event = Started | Waiting | Retrying | Thinking | Thought | Answering | Retracted | Finished | Stepped
 Watcher = Callable[[Event], None]
-
-
-def print_retries(event: Event) -> None:
-    """The watcher of a call that has no view."""
-    if isinstance(event, Retrying):
-        print(event.notice, file=sys.stderr)

@@ -38,8 +38,13 @@ class Cells:
     def __init__(self) -> None:
         self.current = Execution()
         self._newest: dict[str, Execution] = {}
+        self._header: Any = None
 
-    def start(self, request: dict[str, Any]) -> None:
+    def start(self, info: Any = None) -> None:
+        request = getattr(running_shell(), "parent_header", None) or {}
+        if request and request.get("header") == self._header:
+            return  # %%capture and the like run a cell within the cell, under the same request.
+        self._header = request.get("header")
         metadata = request.get("metadata") or {}
         for deleted in metadata.get("deletedCells") or ():
             self._newest.pop(deleted, None)
@@ -66,16 +71,11 @@ def running_cells() -> Cells | None:
         return None
     if shell not in _WATCHED:
         cells = _WATCHED[shell] = Cells()
-        seen: Any = None
-
-        def start(info: Any = None) -> None:
-            nonlocal seen
-            request = getattr(shell, "parent_header", None) or {}
-            # %%capture and the like run a cell within the cell, under the same request.
-            if not request or request.get("header") != seen:
-                seen = request.get("header")
-                cells.start(request)
-
-        shell.events.register("pre_run_cell", start)
-        start()
+        shell.events.register("pre_run_cell", cells.start)
+        cells.start()
     return _WATCHED[shell]
+
+
+def stop_watching(shell: Any) -> None:
+    if cells := _WATCHED.pop(shell, None):
+        shell.events.unregister("pre_run_cell", cells.start)

@@ -1,71 +1,146 @@
-"""The way every request travels: the store or the API, then Chinese, then a Reply."""
+"""The way every request travels. `ask` shows the stages in order; batches and the agent use the same ones."""
 
+import sys
 import threading
 import time
-from dataclasses import asdict
-from datetime import datetime
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
 
-from ..api.transport import TICK_SECONDS, Listener
-from ..api.usage import Cost, Usage
+from ..api.providers import assistant_message
+from ..api.transport import TICK_SECONDS, Timeouts, retry_delay
 from ..chinese.stream import ChineseReasoning
-from ..errors import APIError, DeepSeekError, Interrupted
+from ..effort.decision import Decision, Level, Reason
+from ..effort.signals import is_follow_up
+from ..errors import APIError, DeepSeekError, Interrupted, Note
+from ..text.plain import one_line
 from ..text.redact import Redactor
-from .arrival import Arrival
+from .conversations import Turn, within_budget
 from .events import Finished, Retrying, Started, Watcher
-from .formats import data_in
-from .reply import Reply, Translation
-from .request import Request
+from .executions import Execution, running_cells
+from .reply import FIXED, Reply, Translation
+from .request import Question, Request
+from .session import Session
 from .store import Call, StoreError
+from .stream import StreamBuffer
 from .translator import Translator
 
-_RAISE_THE_LIMIT = "Raise it with --max-tokens or max_tokens=, or lower the effort."
+_NOMINAL_SCORES: dict[Level, float] = {"off": 0.0, "low": 0.15, "high": 0.45, "max": 0.8}
 
 
-def find_stored(request: Request) -> dict[str, Any] | None:
-    store = request.session.current_store()
-    if not store or request.fresh or not request.session.replay:
-        return None
-    try:
-        return store.find(request.key)
-    except StoreError as error:
-        _note_once(request.notes, str(error))
-        return None
+def ask(session: Session, question: Question, watch: Watcher) -> Reply:
+    """One question, from the prompt to the reply. `watch` is told of each thing as it happens."""
+    turn, question = join_conversation(session, question)
+    decision = route(session, question)
+    request = build_request(session, question, decision)  # The attachments and the steering go in here.
+    look_up(session, request, current_execution(session))
+    reply = send(session, request, watch)  # The stored reply or the API, then Chinese, then the store.
+    if reply.text.strip():
+        messages = [*question.messages, assistant_message(reply.text, reply.reasoning)]
+        session.conversations.finish(turn, messages, reply)
+    return reply
+
+
+def dry_run(session: Session, question: Question) -> Request:
+    question = join_conversation(session, question)[1]
+    return build_request(session, question, route(session, question))
+
+
+def join_conversation(session: Session, question: Question) -> tuple[Turn, Question]:
+    """The question's place in its conversation, and the question with the turns that come before it."""
+    chat = session.settings.chat
+    turn, earlier = session.conversations.begin(running_cells(), chat, question.follow)
+    sent = within_budget(earlier, session.settings.chat_budget, with_reasoning=bool(question.tools))
+    notes = [Note("cut", f"{item.label}: {item.cut}") for item in question.attachments if item.cut]
+    if earlier or chat:
+        left_out = f", {len(earlier) - len(sent)} left out" if len(sent) < len(earlier) else ""
+        name = f"chat {chat}: " if chat else ""
+        turns = "1 earlier turn" if len(sent) == 1 else f"{len(sent):,} earlier turns"
+        notes.append(Note("history", f"{name}{turns} sent{left_out}"))
+    elif not question.attachments and is_follow_up(question.prompt):
+        notes.append(Note("independent", "cells are independent:", "add -c to follow on from the last reply"))
+    messages = [message for each in sent for message in each.messages]
+    previous = earlier[-1].reply.decision if earlier and earlier[-1].reply else None
+    return turn, replace(question, earlier=messages, previous=previous, notes=notes)
+
+
+def route(session: Session, question: Question) -> Decision:
+    """The router's decision, unless the effort is fixed."""
+    for level, score in _NOMINAL_SCORES.items():
+        if level == (question.effort or session.settings.effort):
+            return Decision(level, score, (Reason(FIXED, score),))
+    decision: Decision = session.settings.router.route(
+        question.prompt,
+        todo=question.todo,
+        errors=question.errors,
+        previous=question.previous,
+        debugging=question.debugging,
+    )
+    return decision
+
+
+def build_request(session: Session, question: Question, decision: Decision) -> Request:
+    if session.settings.debug:
+        reasons = ", ".join(f"{reason.name} {reason.value:+.2f}" for reason in decision.reasons)
+        subject = one_line(session.redact(question.todo or question.prompt), 60)
+        print(f"[dsh] {decision.level} {decision.score:.2f} ({reasons}): {subject}", file=sys.stderr)
+    return Request(session.settings, session.endpoint, question, decision, session.redact)
+
+
+def current_execution(session: Session) -> Execution:
+    cells = running_cells()
+    return cells.current if cells else session.script
+
+
+def look_up(session: Session, request: Request, execution: Execution) -> None:
+    """Number the request among this run's repeats of it, and find its stored reply."""
+    request.repeat = execution.take_number(request.digest)
+    if session.store and session.settings.replay and not request.question.fresh:
+        try:
+            request.stored = session.store.find(request.key)
+        except StoreError as error:
+            request.notes.append(error.note)
 
 
 def send(
-    request: Request, stored: dict[str, Any] | None, watch: Watcher, cancelled: threading.Event | None = None
+    session: Session, request: Request, watch: Watcher, cancelled: threading.Event | None = None
 ) -> Reply:
-    """Replay `stored` or ask the server. Whatever is raised carries the partial reply."""
+    """Replay the stored reply or ask the server. Whatever is raised carries the partial reply."""
     reply = request.empty_reply()
-    translator = Translator(request.session, request.redact) if request.session.translate else None
-    arrival = Arrival(ChineseReasoning(translator), request.redact, watch)
+    translator = Translator(session) if session.settings.translate else None
+    stream = StreamBuffer(ChineseReasoning(translator), session.redact, watch)
     cancelled = cancelled or threading.Event()
     failure: DeepSeekError | Interrupted | None = None
+
+    def pause(seconds: float) -> None:
+        if cancelled.wait(seconds):
+            raise Interrupted
+
     try:
         watch(Started(reply))
-        if stored:
-            _replay(stored, reply, arrival)
-        else:
-            _ask_server(request, reply, arrival, watch, cancelled)
-        _judge(reply)
-        _keep(request, reply)
-        while arrival.chinese.busy and not cancelled.is_set():
-            arrival.chinese.wait(TICK_SECONDS)
-            arrival.show_reasoning()
-    except (KeyboardInterrupt, DeepSeekError) as error:
-        failure = mark_failed(reply, error, request.redact)
+        try:
+            if request.stored:
+                reply.restore(request.stored)
+                stream.take([reply.reasoning], [reply.text] if reply.text else [], last=True)
+            else:
+                _ask_server(session, request, reply, stream, pause)
+            _judge(reply)
+        except (KeyboardInterrupt, DeepSeekError) as error:
+            failure = mark_failed(reply, error, session.redact)
+        if stream.completion or reply.replayed:
+            _keep(session, request, reply)
+        while not failure and stream.chinese.busy and not cancelled.is_set():
+            stream.chinese.wait(TICK_SECONDS)
+            stream.show_reasoning()
+    except KeyboardInterrupt as error:
+        failure = mark_failed(reply, error, session.redact)
     finally:
-        arrival.chinese.cancel()
-    if failure and not stored:
-        _collect(request, reply, arrival)
-        if arrival.completion:
-            _keep(request, reply)
-    arrival.show_reasoning()
-    _finish_reasoning(reply, arrival, translator)
-    reply.seconds = time.monotonic() - arrival.started
+        stream.chinese.cancel()
+    _finish_reasoning(reply, stream, translator)
+    reply.seconds = time.monotonic() - stream.started
     watch(Finished(reply))
     if failure:
+        current_execution(session).give_back(request.digest, request.repeat)
         raise failure.with_traceback(None) from None
     return reply
 
@@ -74,47 +149,38 @@ def mark_failed(
     reply: Reply, error: KeyboardInterrupt | DeepSeekError, redact: Redactor
 ) -> DeepSeekError | Interrupted:
     """Record on `reply` why it ended, and give the error to raise, which carries it."""
-    failure: DeepSeekError | Interrupted
-    if isinstance(error, DeepSeekError):
-        failure, reply.status, reply.error = error, "failed", redact(str(error))
-        failure.args = (reply.error,)
+    failure = error if isinstance(error, DeepSeekError) else Interrupted()
+    if isinstance(failure, DeepSeekError):
+        failure.reword(redact(failure.cause))
+        reply.status, reply.error = "failed", failure.note
     else:
-        failure, reply.status, reply.error = Interrupted(), "interrupted", "Interrupted."
+        reply.status, reply.error = "interrupted", Note("interrupted", "Interrupted.")
     failure.reply = reply
     return failure
 
 
 def _ask_server(
-    request: Request, reply: Reply, arrival: Arrival, watch: Watcher, cancelled: threading.Event
+    session: Session, request: Request, reply: Reply, stream: StreamBuffer, pause: Callable[[float], None]
 ) -> None:
-    session = request.session
-
-    def on_retry(error: APIError, attempt: int, wait: float) -> None:
-        cause = request.redact(str(error)).rpartition(". ")[0]  # The advice is for when retrying fails.
-        reply.retries = attempt
-        watch(Retrying(f"{cause}. Retry {attempt} of {session.retries} in {wait:.1f} s.", error.status))
-
-    listener = Listener(arrival.on_tick, on_retry, cancelled)
-    completion = session.transport.send(
-        session.unlock(request.endpoint), request.body, session.patience(), listener
-    )
-    _collect(request, reply, arrival)
-    reply.status = "truncated" if completion.finish_reason == "length" else "complete"
-
-
-def _collect(request: Request, reply: Reply, arrival: Arrival) -> None:
-    arrival.end()
-    reply.text, reply.reasoning = arrival.answer.whole(), arrival.reasoning.whole()
-    if completion := arrival.completion:
-        reply.usage, reply.scripted, reply.tool_calls = (
-            completion.usage,
-            completion.scripted,
-            completion.tool_calls,
-        )
-        for call in reply.tool_calls:
-            call["function"]["arguments"] = request.redact(call["function"]["arguments"])
-    if reply.usage and (price := request.session.price(request.endpoint, reply.model)):
-        reply.cost = price.cost(reply.usage, reply.created)
+    settings, endpoint = session.settings, session.with_key(request.endpoint)
+    timeouts = Timeouts(settings.first_token_timeout, settings.silence_timeout)
+    try:
+        for reply.retries in count():
+            try:
+                session.transport.send(
+                    endpoint, request.body, timeouts, lambda each: stream.read(each, pause)
+                )
+                return
+            except APIError as error:
+                if (wait := retry_delay(error, reply.retries, settings.retries)) is None:
+                    raise
+                retry = f"Retry {reply.retries + 1} of {settings.retries} in {wait:.1f} s."
+                stream.watch(Retrying(Note(error.kind, session.redact(error.cause), retry)))
+                pause(wait)
+    finally:
+        stream.fill(reply)
+        if reply.usage and session.price:
+            reply.cost = session.price.cost(reply.usage, reply.created)
 
 
 def _judge(reply: Reply) -> None:
@@ -122,76 +188,40 @@ def _judge(reply: Reply) -> None:
     answered = reply.text.strip() or reply.tool_calls
     if reply.status == "truncated":
         cause = (
-            "The reply was cut at max_tokens"
+            "The reply was cut at max_tokens."
             if answered
-            else "The reasoning used up max_tokens before any answer"
+            else "The reasoning used up max_tokens before any answer."
         )
-        reply.error = f"{cause}. {_RAISE_THE_LIMIT}"
-        if reply.format == "json":
-            raise APIError("bad-value", reply.error)
+        error = APIError(
+            "max-tokens", cause, "Raise it with --max-tokens or max_tokens=, or lower the effort."
+        )
+        reply.error = error.note
+        if reply.format.is_data:
+            raise error
     elif not answered:
-        raise APIError("bad-value", "The model ended without an answer.", "Run it again.")
-    elif reply.format == "json" and not reply.tool_calls:
-        reply.data = data_in(reply.text)
+        raise APIError("no-answer", "The model ended without an answer.", "Run it again.")
+    elif not reply.tool_calls:
+        reply.data = reply.format.parse(reply.text)
 
 
-def _replay(stored: dict[str, Any], reply: Reply, arrival: Arrival) -> None:
-    reply.text, reply.reasoning, reply.tool_calls = stored["text"], stored["reasoning"], stored["tool_calls"]
-    reply.usage = stored["usage"] and Usage(**stored["usage"])
-    reply.cost = stored["cost"] and Cost(**stored["cost"])
-    reply.created, reply.scripted = datetime.fromisoformat(stored["created"]), stored["scripted"]
-    reply.status, reply.replayed = "complete", True
-    arrival.take([reply.reasoning], [reply.text] if reply.text else [], last=True)
-
-
-def _as_stored(reply: Reply) -> dict[str, Any]:
-    return {
-        "text": reply.text,
-        "reasoning": reply.reasoning,
-        "tool_calls": reply.tool_calls,
-        "usage": reply.usage and asdict(reply.usage),
-        "cost": reply.cost and asdict(reply.cost),
-        "created": reply.created.isoformat(),
-        "scripted": reply.scripted,
-    }
-
-
-def _keep(request: Request, reply: Reply) -> None:
+def _keep(session: Session, request: Request, reply: Reply) -> None:
     """Log the call, and store the reply if it may be replayed."""
-    store = request.session.current_store()
-    if not store or request.logged or (reply.scripted and not request.session.demo):
+    if not session.store:
         return
-    request.logged = True
-    call = Call.of(
-        reply.model,
-        reply.usage,
-        reply.cost,
-        prompt=reply.prompt,
-        todo=request.todo,
-        errors=request.errors,
-        level=reply.decision.level,
-        score=reply.decision.score,
-        status=reply.status,
-        replayed=reply.replayed,
-    )
+    call, stored = Call.of_reply(reply, request.question.todo, request.question.errors), reply.as_stored()
     replayable = reply.status == "complete" and not reply.replayed
     try:
-        store.record(call, {request.key: _as_stored(reply)} if replayable else {})
+        session.store.record(call, {request.key: stored} if replayable else {})
     except StoreError as error:
-        _note_once(reply.notes, str(error))
+        if error.note not in reply.notes:
+            reply.notes.append(error.note)
 
 
-def _finish_reasoning(reply: Reply, arrival: Arrival, translator: Translator | None) -> None:
-    reply.reasoning_zh = "".join(arrival.chinese.poll())
-    report = arrival.chinese.report
-    if not report.paragraphs:
-        return
-    if translator:
+def _finish_reasoning(reply: Reply, stream: StreamBuffer, translator: Translator | None) -> None:
+    stream.show_reasoning()
+    reply.reasoning_zh = "".join(stream.chinese.poll())
+    report = stream.chinese.report
+    if report.paragraphs and translator:
         reply.translation = Translation(translator.usage, translator.cost, report.kept, report.stopped)
-    else:
-        reply.notes.append("some reasoning was not in Chinese: -t translates it")
-
-
-def _note_once(notes: list[str], note: str) -> None:
-    if note not in notes:
-        notes.append(note)
+    elif report.paragraphs:
+        reply.notes.append(Note("not-chinese", "some reasoning was not in Chinese:", "-t translates it"))

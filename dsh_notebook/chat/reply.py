@@ -1,14 +1,18 @@
 """What a request gives back."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 from ..api.providers import Message
 from ..api.usage import Cost, Usage
 from ..effort.decision import Decision
+from ..errors import Note
 from ..text.plain import one_line
+from .formats import MARKDOWN, Format
 
+FIXED = "fixed effort"
+"""The one reason of a decision that was not routed."""
 Status = Literal["complete", "truncated", "interrupted", "failed"]
 
 
@@ -40,16 +44,28 @@ class Reply:
     translation: Translation | None = None
     replayed: bool = False
     scripted: bool = False
-    error: str = ""
+    error: Note = field(default_factory=Note)
     """Why the status is not complete."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     prompt: str = ""
     model: str = ""
-    format: str = "markdown"
+    format: Format = MARKDOWN
     tool_calls: list[Message] = field(default_factory=list)
     created: datetime = field(default_factory=lambda: datetime.now(UTC))
     seconds: float = 0.0
     retries: int = 0
+
+    def as_stored(self) -> dict[str, Any]:
+        stored = {name: getattr(self, name) for name in ("text", "reasoning", "tool_calls", "scripted")}
+        spent = {"usage": self.usage and asdict(self.usage), "cost": self.cost and asdict(self.cost)}
+        return stored | spent | {"created": self.created.isoformat()}
+
+    def restore(self, stored: dict[str, Any]) -> None:
+        self.text, self.reasoning, self.tool_calls = stored["text"], stored["reasoning"], stored["tool_calls"]
+        self.usage = stored["usage"] and Usage(**stored["usage"])
+        self.cost = stored["cost"] and Cost(**stored["cost"])
+        self.created, self.scripted = datetime.fromisoformat(stored["created"]), stored["scripted"]
+        self.status, self.replayed = "complete", True
 
     def __str__(self) -> str:
         return self.text

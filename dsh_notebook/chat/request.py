@@ -1,8 +1,7 @@
-"""From a prompt to the exact request: route, steer, and build the body."""
+"""A question, and the exact request that it becomes."""
 
 import hashlib
 import json
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,60 +9,125 @@ from typing import Any
 from ..api.providers import TEXT_ONLY_MODELS, Endpoint, Message, request_body
 from ..attach.attachments import Attachment
 from ..chinese.steering import steer_prompt, steer_system
-from ..config.settings import DEFAULT_ROUTER
-from ..display.status import FIXED, decision_parts
-from ..effort.decision import Decision, Level, Reason
+from ..config.settings import DEFAULT_ROUTER, Settings
+from ..effort.decision import Decision
 from ..effort.router import Router
-from ..errors import InputError
-from ..text.plain import one_line, visible
+from ..errors import InputError, Note
+from ..text.plain import visible
 from ..text.redact import Redactor
-from .formats import instruction_for
+from .formats import MARKDOWN, Format
 from .reply import Reply
-from .session import DeepSeekSession
 
 LONGEST_PROMPT = 4_000_000  # characters; more than any model's context holds
-_NOMINAL_SCORES: dict[Level, float] = {"off": 0.0, "low": 0.15, "high": 0.45, "max": 0.8}
 
 
-@dataclass(repr=False)
-class Request:
-    """A request that is ready to send. It is also what a dry run returns."""
-
-    session: DeepSeekSession
-    endpoint: Endpoint
-    decision: Decision
-    body: dict[str, Any]
-    redact: Redactor
+@dataclass(frozen=True, slots=True)
+class Question:
     prompt: str
-    format: str = "markdown"
-    notes: list[str] = field(default_factory=list)
+    attachments: Sequence[Attachment] = ()
+    format: Format = MARKDOWN
+    follow: bool = False
+    debugging: bool = False
+    effort: str = ""
+    """In place of the setting."""
+    sample: int = 0
+    fresh: bool = False
+    # What its conversation adds.
+    earlier: Sequence[Message] = ()
+    previous: Decision | None = None
+    notes: Sequence[Note] = ()
+    # What the agent adds.
+    later: Sequence[Message] = ()
+    """The messages since the prompt."""
+    instruction: str = ""
+    tools: Sequence[Message] | None = None
     todo: str | None = None
     errors: int = 0
-    sample: int = 0
-    repeat: int = 0
-    """How many times this cell or batch has already made the same request."""
-    fresh: bool = False
-    logged: bool = False
-    digest: str = field(init=False)
 
     def __post_init__(self) -> None:
-        self.digest = content_key(self.session.identity(self.endpoint), self.body, self.sample)
+        if not isinstance(self.prompt, str):
+            cause = f"A prompt is a string, not {type(self.prompt).__name__}."
+            raise InputError("bad-prompt", cause, "Pass other things with attach=.")
+        if len(self.prompt) > LONGEST_PROMPT:
+            cause = f"The prompt is over {LONGEST_PROMPT:,} characters, more than fits."
+            raise InputError("too-large", cause, "Send a part of it.")
+        if not (self.prompt.strip() or self.attachments):
+            raise InputError("empty-prompt", "The prompt is empty.", "Write what you want to ask.")
+
+    @property
+    def messages(self) -> list[Message]:
+        """This turn's own messages, with no steering."""
+        text = "\n\n".join([*(attachment.as_text() for attachment in self.attachments), self.prompt])
+        images = [{"type": "image_url", "image_url": {"url": a.image}} for a in self.attachments if a.image]
+        content = [*images, {"type": "text", "text": text}] if images else text
+        return [{"role": "user", "content": content}, *self.later]
+
+
+@dataclass(repr=False, eq=False, slots=True)
+class Request:
+    """A request that is ready to send. A dry run returns it, with its `decision` and `body`."""
+
+    settings: Settings
+    endpoint: Endpoint
+    question: Question
+    decision: Decision
+    redact: Redactor
+    notes: list[Note] = field(init=False)
+    digest: str = field(init=False)
+    repeat: int = 0
+    """How many times this cell or batch has already made the same request."""
+    stored: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        settings, question = self.settings, self.question
+        self.digest = content_key(self.endpoint.identity, self.body, question.sample)
+        self.notes = [*question.notes]
+        if (question.effort or settings.effort) == "auto":
+            self.notes += router_note(settings.router)
+        if not self._sends_effort:
+            self.notes.append(Note("no-effort", "no effort sent: this model has no effort levels"))
 
     @property
     def key(self) -> str:
         return f"{self.digest}/{self.repeat}"
 
+    @property
+    def body(self) -> dict[str, Any]:
+        """The JSON to post. It is made when needed, so that a batch holds a shared attachment once."""
+        settings, question, model = self.settings, self.question, self.settings.model
+        messages = [_steered(each, settings.steering) for each in (*question.earlier, *question.messages)]
+        if model in TEXT_ONLY_MODELS and not all(isinstance(each["content"], str) for each in messages):
+            advice = "Leave the image out, or use -m deepseek-flash."
+            raise InputError("no-images", f"{model} cannot see images.", advice)
+        rules = "\n\n".join(
+            filter(None, (settings.system, question.instruction, question.format.instruction))
+        )
+        if system := steer_system(rules, settings.steering):
+            messages.insert(0, {"role": "system", "content": system})
+        options = {
+            "max_tokens": settings.max_tokens,
+            "temperature": settings.temperature,
+            "top_p": settings.top_p,
+            "tools": question.tools,
+            "response_format": {"type": "json_object"} if question.format.is_data else None,
+        }
+        level = self.decision.level if self._sends_effort else None
+        return request_body(self.endpoint.provider, model, messages, level, options | settings.extra_body)
+
+    @property
+    def _sends_effort(self) -> bool:
+        chosen = self.settings.send_effort
+        return self.endpoint.provider.has_effort if chosen is None else chosen
+
     def empty_reply(self) -> Reply:
+        prompt, format = self.redact(self.question.prompt), self.question.format
         return Reply(
-            self.decision,
-            prompt=self.redact(self.prompt),
-            model=self.session.model,
-            format=self.format,
-            notes=list(self.notes),
+            self.decision, prompt=prompt, model=self.settings.model, format=format, notes=[*self.notes]
         )
 
     def __repr__(self) -> str:
-        heading = " · ".join([*decision_parts(self.decision), *self.notes, "dry run: nothing was sent"])
+        level, score = self.decision.level, f"score {self.decision.score:.2f}"
+        heading = " · ".join([level, score, *self.notes, "dry run: nothing was sent"])
         body = json.dumps(self.body, ensure_ascii=False, indent=2)
         return visible(self.redact(f"{heading}\nPOST {self.endpoint.shown_url}\n{body}"))
 
@@ -72,87 +136,14 @@ def content_key(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def check_prompt(prompt: object, may_be_empty: bool = False) -> None:
-    if not isinstance(prompt, str):
-        raise InputError(
-            "bad-value",
-            f"A prompt is a string, not {type(prompt).__name__}.",
-            "Pass other things with attach=.",
-        )
-    if len(prompt) > LONGEST_PROMPT:
-        raise InputError(
-            "too-large",
-            f"The prompt is over {LONGEST_PROMPT:,} characters, more than fits.",
-            "Send a part of it.",
-        )
-    if not (prompt.strip() or may_be_empty):
-        raise InputError("bad-value", "The prompt is empty.", "Write what you want to ask.")
+def router_note(router: Router) -> list[Note]:
+    return [] if router == DEFAULT_ROUTER else [Note("router", f"router: {router.name or 'custom'}")]
 
 
-def decide(session: DeepSeekSession, prompt: str, **signals: Any) -> Decision:
-    """The router's decision, unless the effort is fixed."""
-    for level, score in _NOMINAL_SCORES.items():
-        if session.effort == level:
-            return Decision(level, score, (Reason(FIXED, score),))
-    decision: Decision = session.router.route(prompt, **signals)
-    return decision
-
-
-def router_note(router: Router) -> list[str]:
-    return [] if router == DEFAULT_ROUTER else [f"router: {router.name or 'custom'}"]
-
-
-def user_message(session: DeepSeekSession, prompt: str, attachments: Sequence[Attachment] = ()) -> Message:
-    text = "\n\n".join([*(attachment.as_text() for attachment in attachments), prompt])
-    # Steering is sent at every level, so that routing changes the effort fields and nothing else.
-    text = steer_prompt(text, session.steering)
-    images = [{"type": "image_url", "image_url": {"url": item.image}} for item in attachments if item.image]
-    return {"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text}
-
-
-def build_request(
-    session: DeepSeekSession,
-    messages: Sequence[Message],
-    decision: Decision,
-    *,
-    instruction: str = "",
-    tools: Sequence[Message] | None = None,
-    format: str = "markdown",
-    notes: Sequence[str] = (),
-    **details: Any,
-) -> Request:
-    endpoint = session.endpoint()
-    if session.model in TEXT_ONLY_MODELS and not all(isinstance(each["content"], str) for each in messages):
-        raise InputError(
-            "bad-value",
-            f"{session.model} cannot see images.",
-            "Leave the image out, or use -m deepseek-flash.",
-        )
-    system = "\n\n".join(filter(None, (session.system, instruction, instruction_for(format))))
-    system = steer_system(system, session.steering)
-    sends_effort = endpoint.provider.has_effort if session.send_effort is None else session.send_effort
-    options = {
-        "max_tokens": session.max_tokens,
-        "temperature": session.temperature,
-        "top_p": session.top_p,
-        "tools": tools,
-        "response_format": {"type": "json_object"} if format == "json" else None,
-    }
-    body = request_body(
-        endpoint.provider,
-        session.model,
-        [{"role": "system", "content": system}, *messages] if system else messages,
-        decision.level if sends_effort else None,
-        options | session.extra_body,
-    )
-    notes = list(notes)
-    if session.effort == "auto":
-        notes += router_note(session.router)
-    if not sends_effort:
-        notes.append("no effort sent: this model has no effort levels")
-    request = Request(session, endpoint, decision, body, format=format, notes=notes, **details)
-    if session.debug:
-        reasons = ", ".join(f"{reason.name} {reason.value:+.2f}" for reason in decision.reasons)
-        subject = one_line(request.redact(request.todo or request.prompt), 60)
-        print(f"[dsh] {decision.level} {decision.score:.2f} ({reasons}): {subject}", file=sys.stderr)
-    return request
+def _steered(message: Message, mode: str) -> Message:
+    if message["role"] != "user":
+        return message
+    if isinstance(content := message["content"], str):
+        return message | {"content": steer_prompt(content, mode)}
+    *images, text = content
+    return message | {"content": [*images, text | {"text": steer_prompt(text["text"], mode)}]}

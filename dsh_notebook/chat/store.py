@@ -20,6 +20,7 @@ from ..api.usage import Cost, Usage
 from ..errors import InputError
 from ..text.files import user_path
 from ..text.plain import shorten
+from .reply import Reply
 
 VERSION = 1
 _APPLICATION_ID = 0x4453484E  # "DSHN"
@@ -68,6 +69,17 @@ class Call:
         spent = (asdict(usage) if usage else {}) | (asdict(cost) if cost else {})
         return cls(time.time(), model, prompt=shorten(prompt, _LONGEST_LOGGED_PROMPT), **spent, **rest)
 
+    @classmethod
+    def of_reply(cls, reply: Reply, todo: str | None, errors: int) -> Self:
+        routed = {
+            "level": reply.decision.level,
+            "score": reply.decision.score,
+            "todo": todo,
+            "errors": errors,
+        }
+        ended = {"status": reply.status, "replayed": reply.replayed}
+        return cls.of(reply.model, reply.usage, reply.cost, reply.prompt, **routed, **ended)
+
 
 _COLUMNS = [column.name for column in fields(Call)]
 
@@ -76,7 +88,7 @@ _COLUMNS = [column.name for column in fields(Call)]
 class _Write:
     call: Call
     replies: list[tuple[str, str]]
-    error: str = ""
+    error: StoreError | None = None
 
 
 _WAITING: defaultdict[Path, list[_Write]] = defaultdict(list)
@@ -118,10 +130,10 @@ class Store:
                     self._commit(group)
                 except StoreError as error:
                     for each in group:
-                        each.error = str(error)
+                        each.error = error
                 del waiting[: len(group)]
         if write.error:
-            raise StoreError("bad-value", write.error)
+            raise write.error
 
     def _commit(self, group: list[_Write]) -> None:
         with self._open(create=True) as database:
@@ -190,6 +202,5 @@ class Store:
         return True
 
     def _unusable(self, cause: str | None) -> StoreError:
-        return StoreError(
-            "bad-value", f"The store {self.path} cannot be used ({cause}).", "Fix or move it, or set `store`."
-        )
+        cause = f"The store {self.path} cannot be used ({cause})."
+        return StoreError("store", cause, "Fix or move it, or set `store`.")

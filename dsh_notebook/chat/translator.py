@@ -12,23 +12,20 @@ from datetime import UTC, datetime
 
 from ..api.completion import Completion
 from ..api.providers import PROVIDERS, Endpoint, request_body
-from ..api.transport import Listener, Patience
-from ..api.usage import Cost, Usage
+from ..api.transport import Timeouts
+from ..api.usage import Cost, Usage, find_price
 from ..chinese.translation import reply_limit
-from ..config.settings import DEFAULT_MODEL
-from ..errors import AccountError, APIError, InputError, Interrupted
-from ..text.redact import Redactor
+from ..config.settings import DEFAULT_MODEL, Settings
+from ..errors import AccountError, APIError, InputError
 from .request import content_key
-from .session import DeepSeekSession
+from .session import Session
 from .store import Call, StoreError
 
 
-def translation_target(session: DeepSeekSession) -> tuple[Endpoint, str]:
+def translation_target(settings: Settings) -> tuple[Endpoint, str]:
     """The endpoint and model that translate. Another host never inherits the main key."""
-    main, model = session.endpoint(), session.translate_model
-    if session.demo:
-        return main, DEFAULT_MODEL
-    name, url = session.translate_provider, session.translate_base_url
+    main, model = settings.endpoint(), settings.translate_model
+    name, url = settings.translate_provider, settings.translate_base_url
     if not url:
         url = main.base_url if name in ("", main.provider.name) else PROVIDERS[name].base_url
     if not url:
@@ -42,19 +39,19 @@ def translation_target(session: DeepSeekSession) -> tuple[Endpoint, str]:
     elif name:
         target = replace(target, provider=PROVIDERS[name])
     elif model == DEFAULT_MODEL and main.provider.name != "deepseek":
-        model = session.model  # Only DeepSeek serves the default.
-    return replace(target, key_variable=session.translate_api_key_env or target.key_variable), model
+        model = settings.model  # Only DeepSeek serves the default.
+    return replace(target, key_variable=settings.translate_api_key_env or target.key_variable), model
 
 
 class Translator:
     """Called by the Chinese layer's workers, one batch of paragraphs at a time."""
 
-    def __init__(self, session: DeepSeekSession, redact: Redactor) -> None:
-        self._session = session
-        self._redact = redact
-        self._endpoint, self._model = translation_target(session)
-        self._price = session.price(self._endpoint, self._model)
-        self._store = session.current_store()
+    def __init__(self, session: Session) -> None:
+        self._session, self._store = session, session.store
+        self._endpoint, self._model = translation_target(session.settings)
+        self._price = find_price(
+            self._endpoint, self._model, session.settings.currency, session.settings.prices
+        )
         self._lock = threading.Lock()
         self.usage = Usage()
 
@@ -68,26 +65,26 @@ class Translator:
     def __call__(
         self, system: str, text: str, accept: Callable[[str], bool], cancelled: threading.Event
     ) -> str:
-        key = content_key("translation", self._session.identity(self._endpoint), self._model, system, text)
+        key = content_key("translation", self._endpoint.identity, self._model, system, text)
         with suppress(StoreError):  # The reply's own use of the store reports any trouble.
             if self._store and (stored := self._store.find(key)):
                 return str(stored["text"])
         completion = self._ask(system, text, cancelled)
-        translated = self._redact("".join(completion.content.answer))
+        translated = self._session.redact(completion.content.text)
         with self._lock:
             self.usage += completion.usage or Usage()
         whole = completion.finish_reason != "length"
-        if self._store and (self._session.demo or not completion.scripted):
+        if self._store:
             cost = self._cost_of(completion.usage)
             call = Call.of(self._model, completion.usage, cost, level="translation")
             with suppress(StoreError):
                 self._store.record(call, {key: {"text": translated}} if whole and accept(translated) else {})
         if not whole:
-            raise APIError("bad-value", "The translation was cut off.", "Try another translate_model.")
+            raise APIError("max-tokens", "The translation was cut off.", "Try another translate_model.")
         return translated
 
     def _ask(self, system: str, text: str, cancelled: threading.Event) -> Completion:
-        provider, seconds = self._endpoint.provider, self._session.translate_timeout
+        provider, seconds = self._endpoint.provider, self._session.settings.translate_timeout
         body = request_body(
             provider,
             self._model,
@@ -98,29 +95,30 @@ class Translator:
         deadline = time.monotonic() + seconds
 
         def check_deadline(completion: Completion) -> None:
+            if cancelled.is_set():
+                raise APIError("cancelled", "The translation was cancelled.")
             if time.monotonic() > deadline and not completion.finish_reason:
-                raise APIError(
-                    "bad-value", f"A translation took over {seconds:g} s.", "Raise translate_timeout."
-                )
+                cause = f"A translation took over {seconds:g} s."
+                raise APIError("timeout", cause, "Raise translate_timeout.")
 
-        listener = Listener(check_deadline, cancelled=cancelled)
         try:
             return self._session.transport.send(
-                self._unlocked(), body, Patience(seconds, seconds, 0), listener
+                self._with_key(), body, Timeouts(seconds, seconds), lambda each: each.follow(check_deadline)
             )
         except APIError as error:
-            error.args = (self._redact(str(error)),)  # It may reach the status line.
+            error.reword(self._session.redact(error.cause))  # It may reach the status line.
             raise
-        except Interrupted:
-            raise APIError("bad-value", "The translation was cancelled.") from None
 
-    def _unlocked(self) -> Endpoint:
-        endpoint, main = self._session.unlock(self._endpoint), self._session.endpoint()
-        at_home = endpoint.at_home and endpoint.provider is main.provider
-        if endpoint.key and endpoint.origin != main.origin and not at_home:
-            main_key, _ = self._session.keyring.find(main)
-            if main_key and main_key.reveal() == endpoint.key.reveal():
-                raise AccountError(
-                    "bad-value", "The main key is not sent to another host.", "Change translate_api_key_env."
-                )
+    def _with_key(self) -> Endpoint:
+        endpoint, main, main_key = (
+            self._session.with_key(self._endpoint),
+            self._session.endpoint,
+            self._session.key,
+        )
+        same_owner = endpoint.origin == main.origin or (
+            endpoint.at_home and endpoint.provider is main.provider
+        )
+        if not same_owner and main_key and endpoint.key and main_key.reveal() == endpoint.key.reveal():
+            cause = "The main key is not sent to another host."
+            raise AccountError("key-elsewhere", cause, "Change translate_api_key_env.")
         return endpoint

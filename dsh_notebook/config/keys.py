@@ -49,7 +49,7 @@ class Keyring:
 def known_keys(variables: Iterable[str]) -> list[Secret]:
     """Keys to redact: those in these variables, and any that has been used."""
     dotenv = _dotenv()
-    found = [value for name in variables for value in (os.getenv(name), dotenv.get(name)) if value]
+    found = [value for name in variables if name for value in (os.getenv(name), dotenv.get(name)) if value]
     return [*_SEEN.values(), *map(Secret, found)]
 
 
@@ -61,9 +61,8 @@ def _owner(endpoint: Endpoint) -> tuple[str, ...]:
 
 def _checked(key: Secret, where: str) -> Secret:
     if not (key.reveal().isascii() and key.reveal().isprintable()) or " " in key.reveal():
-        raise AccountError(
-            "bad-value", f"{where} holds a space or a character that no key has.", "Copy the key again."
-        )
+        cause = f"{where} holds a space or a character that no key has."
+        raise AccountError("bad-key", cause, "Copy the key again.")
     return _SEEN.setdefault(key.reveal(), key)
 
 

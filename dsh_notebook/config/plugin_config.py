@@ -6,11 +6,11 @@ from typing import Any
 
 import yaml
 
-from ..chat.session import DeepSeekSession
 from ..effort.router import Router
 from ..errors import InputError
 from ..text.files import decode
 from ..text.plain import one_line
+from .settings import Settings
 
 _LARGEST_FILE = 1_000_000  # bytes
 _ROUTING, _CHINESE = "dynamic-thinking-chain", "reasoning-cn"
@@ -46,7 +46,7 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_multi_constructor("", lambda loader, tag, node: _Script())
 
 
-def load_plugin_config(session: DeepSeekSession, path: Path) -> list[str]:
+def load_plugin_config(client: Settings, path: Path) -> list[str]:
     """Apply what means the same here, all or nothing. Returns a line for each key."""
     settings: dict[str, Any] = {}
     router: dict[str, Any] = {}
@@ -55,13 +55,13 @@ def load_plugin_config(session: DeepSeekSession, path: Path) -> list[str]:
         for key, value in config.items():
             if key in _NOT_APPLIED or isinstance(value, _Script):
                 lines.append(f"not applied  {key}: {_NOT_APPLIED.get(key, 'its value is JavaScript')}")
-            elif applied := _translate(plugin, key, value, session.router, settings, router):
+            elif applied := _translate(plugin, key, value, client.router, settings, router):
                 lines.append(f"applied      {key}: {one_line(applied)}")
             else:
                 lines.append(f"not applied  {one_line(str(key))}: nothing here matches it")
     if router:
-        settings["router"] = session.router.replace(name=path.name, **router)
-    session.apply(settings)
+        settings["router"] = client.router.replace(name=path.name, **router)
+    client.apply(settings)
     return sorted(lines) or ["The plugin's row has no config, so nothing changed."]
 
 
@@ -84,18 +84,12 @@ def _translate(
             return "nothing to change" if value else "steering = 'off', translate = False"
         name, target, value = "effort", settings, "auto" if value else "high"  # DeepSeek's own default.
     elif key == "timeoutMs":
-        name, target, value = (
-            "translate_timeout",
-            settings,
-            value / 1000 if isinstance(value, int | float) else value,
-        )
+        name, target = "translate_timeout", settings
+        value = value / 1000 if isinstance(value, int | float) else value
     elif key in _SETTINGS:
-        # YAML reads a bare `off` as false.
-        name, target, value = (
-            _SETTINGS[key],
-            settings,
-            "off" if key == "steering" and value is False else value,
-        )
+        name, target = _SETTINGS[key], settings
+        if key == "steering" and value is False:  # YAML reads a bare `off` as false.
+            value = "off"
     else:
         return ""
     if isinstance(value, list | dict):
@@ -107,9 +101,8 @@ def _translate(
 def _plugin_rows(path: Path) -> dict[str, dict[str, Any]]:
     try:
         if path.stat().st_size > _LARGEST_FILE:
-            raise InputError(
-                "too-large", f"{path} is over 1 MB, so it is no router or patch file.", "Check the path."
-            )
+            cause = f"{path} is over 1 MB, so it is no router or patch file."
+            raise InputError("too-large", cause, "Check the path.")
         document = yaml.load(decode(path.read_bytes()) or "", _Loader)
     except OSError as error:
         raise InputError(
@@ -128,18 +121,12 @@ def _plugin_rows(path: Path) -> dict[str, dict[str, Any]]:
                 # As in DSH, a later row's config replaces an earlier one's.
                 config = row.get("config", configs.get(plugin)) or {}
                 if not isinstance(config, dict):
-                    raise InputError(
-                        "bad-value",
-                        f"The config of {plugin} in {path} is not a mapping.",
-                        "Write it as key: value.",
-                    )
+                    cause = f"The config of {plugin} in {path} is not a mapping."
+                    raise InputError("bad-value", cause, "Write it as key: value.")
                 configs[plugin] = {"enabled": False} if row.get("disabled") is True else config
     if not configs:
-        raise InputError(
-            "not-found",
-            f"{path} has no {_ROUTING} or {_CHINESE} row.",
-            "Give a router file or a DSH patch file.",
-        )
+        cause = f"{path} has no {_ROUTING} or {_CHINESE} row."
+        raise InputError("not-found", cause, "Give a router file or a DSH patch file.")
     return configs
 
 

@@ -1,27 +1,68 @@
 """Every setting, with its help and its checks."""
 
-import difflib
 import json
 import os
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 from traitlets import Any as AnyTrait
-from traitlets import Bool, CaselessStrEnum, Dict, Float, Int, TraitError, Unicode, default, validate
+from traitlets import Bool, CaselessStrEnum, Dict, Float, Int, TraitError, Unicode, default, observe, validate
 from traitlets.config import Config, Configurable
 
-from ..api.prices import CURRENCIES, read_prices
-from ..api.providers import PROVIDERS, check_url
+from ..api.providers import PROVIDERS, Endpoint, check_url
+from ..api.usage import CURRENCIES, read_prices
 from ..chinese.steering import MODES
 from ..effort.decision import LEVELS
 from ..effort.router import Router
 from ..errors import InputError
 from ..text.files import user_path
+from ..text.plain import did_you_mean
 
 EFFORTS = ("auto", *LEVELS)
 DEFAULT_MODEL = "deepseek-flash"
 DEFAULT_ROUTER = Router()
 _Settings = TypeVar("_Settings", bound=Configurable)
+
+
+class Options(TypedDict, total=False):
+    """The settings as keyword arguments. `Settings` says what each means."""
+
+    api_key: str
+    model: str
+    provider: str
+    base_url: str
+    api_key_env: str
+    effort: str
+    router: Router | str | os.PathLike[str] | None
+    send_effort: bool | None
+    debug: bool
+    system: str
+    max_tokens: int | None
+    temperature: float | None
+    top_p: float | None
+    extra_body: dict[str, Any]
+    steering: str
+    translate: bool
+    translate_model: str
+    translate_provider: str
+    translate_base_url: str
+    translate_api_key_env: str
+    translate_timeout: float
+    send_translation: bool
+    chat: str
+    chat_budget: int
+    replay: bool
+    store: bool | str | os.PathLike[str]
+    max_cost: float | None
+    max_steps: int
+    currency: str
+    prices: dict[str, Any]
+    retries: int
+    first_token_timeout: float
+    silence_timeout: float
+
+
+_NAMES = [name for name in Options.__annotations__ if name != "api_key"]
 
 
 class SettingRefused(BaseException):
@@ -38,7 +79,7 @@ def _all_configurable(cls: type[_Settings]) -> type[_Settings]:
 
 
 @_all_configurable
-class DeepSeekSettings(Configurable):
+class Settings(Configurable):
     model = Unicode(DEFAULT_MODEL, help="The model to ask.")
     provider = CaselessStrEnum(list(PROVIDERS), "deepseek", help="The kind of server, whatever its URL.")
     base_url = Unicode(help="The server. Empty: DEEPSEEK_BASE_URL, or the provider's usual one.")
@@ -86,34 +127,48 @@ class DeepSeekSettings(Configurable):
     max_steps = Int(20, min=1, help="The most requests in an agent run.")
     currency = CaselessStrEnum(CURRENCIES, "USD", help="The currency of cost estimates.")
     prices: Any = Dict(
-        help='Prices a million tokens, as {"MODEL": {"USD": {"hit": 0.01, "miss": 0.2, "output": 0.8}}}.',
+        help='Prices a million tokens, as {"MODEL": {"USD": {"hit": 0.01, "miss": 0.2, "output": 0.8}}}.'
     )
 
     retries = Int(4, min=0, help="Retries before the first token.")
     first_token_timeout = Float(300, min=0, help="Seconds to wait for the first token.")
     silence_timeout = Float(120, min=0, help="Seconds to wait for each later token.")
 
+    def endpoint(self) -> Endpoint:
+        provider, url = PROVIDERS[self.provider], self.base_url
+        if not url and provider.name == "deepseek" and (url := os.getenv("DEEPSEEK_BASE_URL", "")):
+            url = check_url(url, "DEEPSEEK_BASE_URL")
+        if not (url or provider.base_url):
+            raise InputError("no-url", f"The provider {provider.name} has no usual address.", "Set base_url.")
+        return Endpoint(provider, url or provider.base_url, self.api_key_env or provider.key_variable)
+
+    def copy_settings(self) -> "Settings":
+        other = Settings()
+        other.apply(
+            {name: value for name in _NAMES if (value := getattr(self, name)) != getattr(other, name)}
+        )
+        return other
+
     def apply(self, settings: dict[str, Any]) -> None:
         """Set all of these, or none of them."""
         self._check_names(settings)
-        settings = self._left_behind(settings) | settings
-        before = {name: getattr(self, name) for name in settings}
+        before = {name: getattr(self, name) for name in ("provider", "base_url", "api_key_env", *settings)}
         try:
-            for name, value in settings.items():
-                setattr(self, name, value)
+            # The provider goes first, because changing it clears others.
+            for name in sorted(settings, key=lambda name: name != "provider"):
+                setattr(self, name, settings[name])
         except (TraitError, InputError) as error:
             for name_before, value in before.items():
                 setattr(self, name_before, value)
             raise error if isinstance(error, InputError) else self._bad_value(name) from None
 
-    def _left_behind(self, settings: dict[str, Any]) -> dict[str, Any]:
+    @observe("provider")
+    def _leave_old_provider(self, change: Any) -> None:
         """A new provider starts without the old one's key variable and address, or a key could cross over."""
-        new = PROVIDERS.get(str(settings.get("provider", self.provider)).lower())
-        if not new or new.name == self.provider:
-            return {}
+        self.api_key_env = ""
         # People set a local server's base_url first and its provider second, and that crosses no key.
-        keeps_url = self.provider == "deepseek" and not new.hosted
-        return {"api_key_env": ""} if keeps_url else {"api_key_env": "", "base_url": ""}
+        if change.old != "deepseek" or PROVIDERS[change.new].hosted:
+            self.base_url = ""
 
     def update_config(self, config: Config) -> None:
         """Called by `%config` for every line, whichever class it is about."""
@@ -135,13 +190,11 @@ class DeepSeekSettings(Configurable):
     def _check_names(self, names: Iterable[str]) -> None:
         for name in names:
             if name == "api_key":
-                raise InputError(
-                    "bad-value", "The key is no setting, since %config prints those.", "Use `%dsh login`."
-                )
-            if not (self.has_trait(name) and self.trait_metadata(name, "config")):
-                near = difflib.get_close_matches(name, self.trait_names(config=True), n=1)
-                advice = f"Did you mean {near[0]}?" if near else "`%config DeepSeek` lists them."
-                raise InputError("not-found", f"There is no setting called {name}.", f"{advice}")
+                cause = "The key is no setting, since %config prints those."
+                raise InputError("bad-value", cause, "Use `%dsh login`.")
+            if name not in _NAMES:
+                advice = did_you_mean(name, _NAMES, "`%config DeepSeek` lists them.")
+                raise InputError("unknown-setting", f"There is no setting called {name}.", advice)
 
     def _bad_value(self, name: str) -> InputError:
         trait = self.traits()[name]
@@ -159,9 +212,8 @@ class DeepSeekSettings(Configurable):
         if isinstance(value, str | os.PathLike):
             return Router.load(value)
         if not isinstance(value, Router | None):
-            raise InputError(
-                "bad-value", "router cannot take that value.", "Give a Router or the path of a router file."
-            )
+            cause = "router cannot take that value."
+            raise InputError("bad-value", cause, "Give a Router or the path of a router file.")
         return value or DEFAULT_ROUTER
 
     @validate("store")
@@ -180,9 +232,8 @@ class DeepSeekSettings(Configurable):
     def _check_variable(self, proposal: Any) -> str:
         name: str = proposal.value
         if name and not name.isidentifier():
-            raise InputError(
-                "bad-value", f"{proposal.trait.name} takes a variable's name, not a key.", "Use `%dsh login`."
-            )
+            cause = f"{proposal.trait.name} takes a variable's name, not a key."
+            raise InputError("bad-value", cause, "Use `%dsh login`.")
         return name
 
     @validate("prices")
@@ -195,7 +246,6 @@ class DeepSeekSettings(Configurable):
         try:
             json.dumps(proposal.value)
         except (TypeError, ValueError):
-            raise InputError(
-                "bad-value", "extra_body is not JSON.", "Use only strings, numbers, lists and dicts."
-            ) from None
+            cause = "extra_body is not JSON."
+            raise InputError("bad-value", cause, "Use only strings, numbers, lists and dicts.") from None
         return proposal.value

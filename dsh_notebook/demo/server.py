@@ -39,7 +39,7 @@ def _respond(request: Incoming) -> Response:
 
 
 def _step(script: Script, turn: list[dict[str, Any]]) -> Script:
-    if turn[-1]["role"] == "tool" and turn[-1]["content"].startswith("The user declined"):
+    if turn[-1]["role"] == "tool" and turn[-1]["content"].endswith("[status: declined]"):
         return _DECLINED
     taken = sum(message["role"] == "assistant" for message in turn)
     step: Script = script["steps"][min(taken, len(script["steps"]) - 1)]

@@ -5,8 +5,10 @@ Colours come from the page, so they suit any theme.
 
 from collections.abc import Callable
 
+from ..chat.formats import MARKDOWN, Format
 from ..chat.reply import Action, Reply, Step
 from ..text.plain import NO_MATHS, count, escape_everything, escape_html, fence, visible
+from .palette import LEVEL_COLOURS, tint
 from .status import decision_parts, status_parts, warning
 
 Bundle = dict[str, str]
@@ -17,7 +19,6 @@ _REASONING = (
     "white-space:pre-wrap;overflow-wrap:anywhere;font-size:0.95em;line-height:1.6;opacity:0.8;"
     "border-left:2px solid rgba(128,128,128,0.4);padding-left:0.9em;margin-left:0.3em"
 )
-LEVEL_COLOURS = {"off": "#9aa1ac", "low": "#12a190", "high": "#4c7ff0", "max": "#e07b1a"}
 _TODO_MARKS = {"completed": "✓", "in_progress": "▶", "pending": "○"}
 _TITLE = "思考过程 Reasoning"
 
@@ -28,7 +29,7 @@ def reasoning_html(text: str, escape: Escape = escape_html) -> str:
 
 def details_html(title: str, inside: str, *, opened: bool = False) -> str:
     summary = f'<summary class="{NO_MATHS}" style="cursor:pointer;{_QUIET}">{title}</summary>'
-    return f"<details{' open' * opened} style='margin-bottom:0.4em'>{summary}{inside}</details>"
+    return f"<details{' open' if opened else ''} style='margin-bottom:0.4em'>{summary}{inside}</details>"
 
 
 def fold_html(shown: str, original: str, escape: Escape = escape_html) -> str:
@@ -42,19 +43,9 @@ def fold_bundle(shown: str, original: str) -> Bundle:
     return {"text/html": fold_html(shown, original), "text/plain": f"[{_TITLE}]\n{visible(shown)}"}
 
 
-def answer_bundle(text: str, format: str = "markdown") -> Bundle:
-    if format == "text":
-        return {"text/plain": visible(text)}
-    from ..text.markdown import safe_markdown
-
-    bare_code = format in ("json", "code") and "```" not in text
-    markdown = fence(text, "json" if format == "json" else "python") if bare_code else safe_markdown(text)
-    return {"text/markdown": markdown, "text/plain": visible(text)}
-
-
-def tint(level: str, opacity: float) -> str:
-    red, green, blue = bytes.fromhex(LEVEL_COLOURS[level][1:])
-    return f"rgba({red},{green},{blue},{opacity})"
+def answer_bundle(text: str, format: Format = MARKDOWN) -> Bundle:
+    markdown, plain = format.markdown(text), {"text/plain": visible(text)}
+    return plain if markdown is None else {"text/markdown": markdown, **plain}
 
 
 def level_html(level: str) -> str:
@@ -65,7 +56,7 @@ def level_html(level: str) -> str:
 def line_bundle(parts: list[str], alert: str = "", escape: Escape = escape_html) -> Bundle:
     """One quiet line. A level among its parts is drawn as a badge."""
     badge = level_html(parts[0]) + " " if parts and parts[0] in LEVEL_COLOURS else ""
-    html = f'{badge}<span style="opacity:0.7">{escape(" · ".join(parts[bool(badge) :]))}</span>'
+    html = f'{badge}<span style="opacity:0.7">{escape(" · ".join(parts[1:] if badge else parts))}</span>'
     if alert:
         html += f' · <strong style="color:#d9480f">{escape(alert)}</strong>'
     return {
@@ -82,10 +73,8 @@ def checklist_bundle(steps: list[Step]) -> Bundle:
     """The todo list, with the levels that each item's steps went at."""
     lines, rows = [], []
     for todo in steps[-1].todos:
-        mark, levels = (
-            _TODO_MARKS[todo["status"]],
-            [s.level for s in steps if todo["content"] in s.todo.split("\n")],
-        )
+        mark = _TODO_MARKS[todo["status"]]
+        levels = [step.level for step in steps if todo["content"] in step.todo.split("\n")]
         lines.append(f"{mark} {visible(todo['content'])}" + (f" ({', '.join(levels)})" if levels else ""))
         badges = f'<span style="font-size:0.85em">{" ".join(map(level_html, levels))}</span>'
         rows.append(
@@ -99,7 +88,7 @@ def checklist_bundle(steps: list[Step]) -> Bundle:
 def step_heading(step: Step, state: str) -> list[str]:
     level, *why = decision_parts(step.reply.decision)
     subject = f"Step {step.number}" + (f": {' / '.join(step.todo.splitlines())}" if step.todo else "")
-    return [level, subject, *why, *["replayed"] * step.reply.replayed, state]
+    return [level, subject, *why, *(["replayed"] if step.reply.replayed else []), state]
 
 
 def step_bundle(step: Step) -> Bundle:

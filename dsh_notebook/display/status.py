@@ -1,15 +1,13 @@
 """The words of the status line."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from math import inf
 
-from ..api.usage import Cost, Usage
-from ..chat.reply import Reply, Step, Translation
+from ..api.usage import total_costs, total_usage
+from ..chat.reply import FIXED, Reply, Step, Translation
 from ..effort.decision import LEVELS, Decision
 from ..text.plain import count
 
-FIXED = "fixed effort"
 # Every request has a base and some length, so those explain nothing.
 _WORTH_NAMING = {"base": inf, "limit": inf, "length": 0.11}
 
@@ -25,25 +23,14 @@ def decision_parts(decision: Decision) -> list[str]:
     return [decision.level, score, *filter(None, [decision.note])]
 
 
-def total_usage(spent: Iterable[Reply | Translation]) -> Usage | None:
-    known = [each.usage for each in spent if each.usage]
-    return sum(known, Usage()) if known else None
-
-
-def total_costs(costs: Iterable[Cost | None]) -> list[Cost]:
-    """One for each currency: replays keep the currency that they were paid in."""
-    amounts: defaultdict[str, float] = defaultdict(float)
-    for cost in filter(None, costs):
-        amounts[cost.currency] += cost.amount
-    return [Cost(amount, currency) for currency, amount in amounts.items()]
-
-
-def spending(spent: Sequence[Reply | Translation]) -> list[str]:
+def spending(spent: Sequence[Reply | Translation], with_reasoning: bool = True) -> list[str]:
     """Tokens, then cost where it is known."""
-    usage = total_usage(spent)
+    usage = total_usage(each.usage for each in spent)
     if not usage:
         return []
-    reasoning = f" ({usage.reasoning_tokens:,} reasoning)" if usage.reasoning_tokens else ""
+    reasoning = (
+        f" ({usage.reasoning_tokens:,} reasoning)" if usage.reasoning_tokens and with_reasoning else ""
+    )
     costs = total_costs(each.cost for each in spent)
     return [count(usage.total_tokens, "token") + reasoning, *(f"≈{cost}" for cost in costs)]
 
@@ -70,7 +57,7 @@ def status_parts(reply: Reply) -> list[str]:
         parts.append(_translation(reply.translation))
     if reply.scripted:
         parts.append("scripted demo reply, not from a model")
-    return parts + reply.notes
+    return [*parts, *reply.notes]
 
 
 def warning(reply: Reply) -> str:
@@ -90,8 +77,7 @@ def _translation(translation: Translation) -> str:
 def _totals_by_level(steps: list[Step]) -> list[str]:
     by_level = {level: [step.reply for step in steps if step.level == level] for level in reversed(LEVELS)}
     return [
-        f"{level}: "
-        + ", ".join([count(len(replies), "step"), *(part.partition(" (")[0] for part in spending(replies))])
+        f"{level}: " + ", ".join([count(len(replies), "step"), *spending(replies, with_reasoning=False)])
         for level, replies in by_level.items()
         if replies
     ]

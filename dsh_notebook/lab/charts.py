@@ -15,7 +15,7 @@ from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from ..display.bundles import LEVEL_COLOURS
+from ..display.palette import LEVEL_COLOURS
 from ..errors import InputError
 from ..text.plain import one_line
 from .metrics import BINS, Confusion, Routing

@@ -1,13 +1,16 @@
 """The commands of `%dsh`."""
 
-import difflib
+import atexit
 import getpass
+import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from IPython.core.error import UsageError
 
-from ..api.prices import PRICES_READ_ON
+from ..api.usage import PRICES_READ_ON
 from ..chat.store import Store
 from ..chat.translator import translation_target
 from ..client import DeepSeek
@@ -15,26 +18,24 @@ from ..config.settings import DEFAULT_ROUTER
 from ..display.bundles import answer_bundle
 from ..errors import InputError
 from ..text.files import user_path
-from ..text.plain import count, fence, table, visible
+from ..text.plain import count, did_you_mean, fence, table, visible
 from ..text.redact import Secret
-from .outputs import show
-from .prompts import ask_user, confirm
+from .outputs import ask_user, confirm, show
 
 
 def status(shell: Any, client: DeepSeek, argument: str) -> None:
     """status: the model, server, key, router and store in use"""
-    endpoint, store = client.endpoint(), client.current_store()
-    _, source = client.keyring.find(endpoint)
+    session = client.session()
+    endpoint, store, source = session.endpoint, session.store, session.key_source
     missing = f"none; run `%dsh login` or set {endpoint.key_variable}" if endpoint.needs_key else "none"
-    translator, translate_model = translation_target(client)
-    priced = client.price(endpoint, client.model)
+    translator, translate_model = translation_target(session.settings)
     rows = [
         ["model", client.model],
         [
             "server",
             "the scripted demo" if client.demo else f"{endpoint.shown_url} ({endpoint.provider.name})",
         ],
-        ["key", "none needed" if client.demo else f"from {source}" if source else missing],
+        ["key", f"from {source}" if source else missing],
         ["effort", client.effort],
         ["router", repr(client.router) if client.router != DEFAULT_ROUTER else "default"],
         ["steering", client.steering],
@@ -43,18 +44,20 @@ def status(shell: Any, client: DeepSeek, argument: str) -> None:
             f"{translate_model} at {translator.origin}" if client.translate else "off; -t turns it on",
         ],
         ["chat", client.chat or "none; cells are independent"],
-        ["store", "off" if not store else "a temporary one for the demo" if client.demo else str(store.path)],
+        ["store", "off" if not store else str(store.path)],
         [
             "cost",
-            f"estimated in {client.currency}, list prices of {PRICES_READ_ON}" if priced else "tokens only",
+            f"estimated in {client.currency}, list prices of {PRICES_READ_ON}"
+            if session.price
+            else "tokens only",
         ],
     ]
-    print(client.redactor()(table(rows)))
+    print(session.redact(table(rows)))
 
 
 def login(shell: Any, client: DeepSeek, argument: str) -> None:
     """login: type the key at a hidden prompt; it is kept in memory only"""
-    endpoint = client.live_endpoint()
+    endpoint = client.endpoint()
     prompt = f"API key for {endpoint.origin}: "
     key = Secret(ask_user(lambda: getpass.getpass(prompt), f"so set {endpoint.key_variable} instead"))
     if not key:
@@ -67,11 +70,10 @@ def login(shell: Any, client: DeepSeek, argument: str) -> None:
 
 def demo(shell: Any, client: DeepSeek, argument: str) -> None:
     """demo [off|auto]: play scripted replies from a local server; auto does so only if there is no key"""
-    from .demo_mode import start_demo, stop_demo
 
     if argument not in ("", "off", "auto"):
         raise UsageError("Write `%dsh demo`, `%dsh demo off` or `%dsh demo auto`.")
-    endpoint = client.live_endpoint() if argument == "auto" else None
+    endpoint = client.endpoint() if argument == "auto" else None
     if endpoint and (not endpoint.needs_key or client.keyring.find(endpoint)[0]):
         print(stop_demo(client), f"Requests go to {endpoint.origin}.")
     else:
@@ -84,7 +86,7 @@ def explain(shell: Any, client: DeepSeek, argument: str) -> None:
 
     if not argument:
         raise UsageError("There is no text to explain. Write `%dsh explain TEXT`.")
-    show(explanation_bundle(client.redactor()(argument), client.router, client.effort))
+    show(explanation_bundle(client.session().redact(argument), client.router, client.effort))
 
 
 def tune(shell: Any, client: DeepSeek, argument: str) -> None:
@@ -115,7 +117,7 @@ def chat(shell: Any, client: DeepSeek, argument: str) -> None:
     """chat [NAME] [--reset]: show a conversation, or forget it"""
     words = argument.split()
     name = _unquoted(" ".join(word for word in words if word != "--reset")) or client.chat
-    conversations = client.conversations()
+    conversations = client.session().conversations
     turns = conversations.named(name) if name else conversations.latest()
     if "--reset" in words:
         name = name or next((turn.chat for turn in turns), "")
@@ -126,10 +128,10 @@ def chat(shell: Any, client: DeepSeek, argument: str) -> None:
         print(f"No turns in {name or 'any conversation'} yet." + (f" There are: {others}." if others else ""))
         return
     markdown, plain = [], []
-    for turn in turns:
-        answer = answer_bundle(str(turn.reply))
-        markdown += ["**You**", fence(turn.prompt), "**DeepSeek**", answer["text/markdown"]]
-        plain += [f"You: {visible(turn.prompt)}", f"DeepSeek: {answer['text/plain']}"]
+    for reply in filter(None, (turn.reply for turn in turns)):
+        answer = answer_bundle(reply.text)
+        markdown += ["**You**", fence(reply.prompt), "**DeepSeek**", answer["text/markdown"]]
+        plain += [f"You: {visible(reply.prompt)}", f"DeepSeek: {answer['text/plain']}"]
     show({"text/markdown": "\n\n".join(markdown), "text/plain": "\n\n".join(plain)})
 
 
@@ -170,22 +172,53 @@ def run(shell: Any, client: DeepSeek, line: str) -> None:
     if not name:
         print(manual())
     elif name not in COMMANDS:
-        near = difflib.get_close_matches(name, COMMANDS, 1)
+        raise UsageError("There is no such command. " + did_you_mean(name, COMMANDS, "`%dsh` lists them."))
+    elif argument and name == "login":
         raise UsageError(
-            "There is no such command. " + (f"Did you mean {near[0]}?" if near else "`%dsh` lists them.")
+            "Write `%dsh login` alone: a key typed in a cell is saved with the notebook, so delete it."
         )
     elif argument and name in _TAKE_NOTHING:
-        danger = ": a key typed in a cell is saved with the notebook, so delete it" * (name == "login")
-        raise UsageError(f"Write `%dsh {name}` alone{danger}.")
+        raise UsageError(f"Write `%dsh {name}` alone.")
     else:
         COMMANDS[name](shell, client, argument.strip())
 
 
 def _store(client: DeepSeek) -> Store:
-    if store := client.current_store():
+    if store := client.session().store:
         return store
     raise InputError("bad-value", "The store is off.", "Turn it on with `%config DeepSeek.store = True`.")
 
 
 def _unquoted(text: str) -> str:
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
+
+
+_running = ExitStack()
+atexit.register(_running.close)
+
+
+def start_demo(client: DeepSeek) -> str:
+    from ..demo.catalogue import listed_prompts
+    from ..demo.server import serve_scripts
+
+    if not client.demo:
+        store = Path(_running.enter_context(tempfile.TemporaryDirectory(prefix="dsh-demo-"))) / "store.sqlite"
+        server = {
+            "provider": "deepseek",
+            "base_url": _running.enter_context(serve_scripts()),
+            "api_key": "demo",
+        }
+        translator = dict.fromkeys(("translate_provider", "translate_base_url", "translate_api_key_env"), "")
+        client.demo = {**server, **translator, "store": store}
+    prompts = "\n".join(f"  {line}" for line in listed_prompts())
+    return (
+        "The demo is on. Replies are scripted, not from a model, and nothing leaves this machine.\n"
+        f"`%dsh login` goes live, and `%dsh demo off` ends it. It knows only these prompts:\n{prompts}"
+    )
+
+
+def stop_demo(client: DeepSeek) -> str:
+    client.demo = {}
+    client.close()
+    _running.close()
+    return "The demo is off."

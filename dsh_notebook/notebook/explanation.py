@@ -3,7 +3,8 @@
 import re
 
 from ..chat.request import router_note
-from ..display.bundles import Bundle, line_bundle, tint
+from ..display.bundles import Bundle, line_bundle
+from ..display.palette import tint
 from ..effort.decision import Decision
 from ..effort.router import Router
 from ..text.plain import NO_MATHS, escape_html, shorten, table, visible
@@ -15,8 +16,9 @@ _LONGEST_TEXT = 2000
 def explanation_bundle(text: str, router: Router, effort: str) -> Bundle:
     decision = router.explain(text)
     bands = f"low below {router.low_threshold:.2f}, max from {router.high_threshold:.2f}"
-    notes = router_note(router)
-    notes += [f"not in use: effort is fixed at {effort}"] * (effort != "auto")
+    notes: list[str] = [*router_note(router)]
+    if effort != "auto":
+        notes.append(f"not in use: effort is fixed at {effort}")
     heading = line_bundle([decision.level, f"score {decision.score:.2f}", bands, *notes])
     rows = [[reason.name, f"{reason.value:+.2f}", ", ".join(reason.words)] for reason in decision.reasons]
     html_rows = "".join(
@@ -40,7 +42,8 @@ def _highlighted(text: str, decision: Decision) -> str:
     colours = {word.lower(): _UP if r.value > 0 else _DOWN for r in weakest_first for word in r.words if word}
     # A Latin word is marked only from its start, so that "in" does not light up "print".
     words = [
-        r"(?<![a-z])" * word.isascii() + re.escape(word) for word in sorted(colours, key=len, reverse=True)
+        (r"(?<![a-z])" if word.isascii() else "") + re.escape(word)
+        for word in sorted(colours, key=len, reverse=True)
     ]
     pieces = re.split(f"({'|'.join(words) or '(?!)'})", text, flags=re.IGNORECASE)
     return "".join(

@@ -1,13 +1,16 @@
-"""Hooking into a shell, and out of it again."""
+"""Hooking into a shell, with tab completion, and out of it again."""
 
 import io
 import sys
 from typing import Any
 
-from ..chat.default import default_client
-from ..chat.executions import running_cells
+from IPython.core.error import TryNext
+
+from ..chat.executions import running_cells, stop_watching
+from ..client import default_client
 from .as_typed import keep_as_typed
-from .completion import COMPLETERS
+from .commands import COMMANDS, stop_demo
+from .flags import BY_NAME, FLAGS
 from .magics import DeepSeekMagics
 
 
@@ -15,9 +18,9 @@ def load(shell: Any) -> None:
     client = default_client()
     client.apply_config(shell.config)
     running_cells()
+    magics = DeepSeekMagics(shell, client)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A GBK terminal must not fail on a reply's emoji.
-    magics = DeepSeekMagics(shell, client)
     shell.register_magics(magics)
     shell.configurables.append(client)
     shell.events.register("post_run_cell", magics.history.after_cell)
@@ -35,5 +38,42 @@ def unload(shell: Any) -> None:
     shell.configurables.remove(magics.client)
     shell.events.unregister("post_run_cell", magics.history.after_cell)
     shell.input_transformers_cleanup.remove(keep_as_typed)
+    stop_watching(shell)
+    stop_demo(magics.client)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors=magics.stdout_errors)
     for name in COMPLETERS:
         shell.strdispatchers["complete_command"].strs.pop(name, None)
+
+
+_MODELS = ["deepseek-flash", "deepseek-v4-pro"]
+
+
+def _previous_word(event: Any) -> str:
+    words = event.text_until_cursor.split()
+    return str(words[-1] if event.text_until_cursor[-1:].isspace() else words[-2] if len(words) > 1 else "")
+
+
+def _complete_flags(shell: Any, event: Any) -> list[str]:
+    flag = BY_NAME.get(_previous_word(event))
+    if not flag or not flag.value:
+        return [flag.long for flag in FLAGS]
+    if flag.long == "--var":
+        return [name for name in shell.user_ns if name not in shell.user_ns_hidden and name[0] != "_"]
+    if flag.long == "--model":
+        return _MODELS
+    if flag.choices:
+        return flag.choices
+    raise TryNext
+
+
+def _complete_commands(shell: Any, event: Any) -> list[str]:
+    options = {"%dsh": list(COMMANDS), "demo": ["off", "auto"], "chat": ["--reset"]}.get(
+        _previous_word(event)
+    )
+    if not options:
+        raise TryNext
+    return options
+
+
+COMPLETERS = {"%%deepseek": _complete_flags, "%deepseek": _complete_flags, "%dsh": _complete_commands}

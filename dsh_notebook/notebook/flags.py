@@ -3,14 +3,14 @@
 Not argparse: the rest of the line is a prompt, whose quotes, spaces and backslashes must stay as typed.
 """
 
-import difflib
 import keyword
 import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..chat.formats import INSTRUCTIONS
+from ..chat.formats import FORMATS
 from ..config.settings import EFFORTS
+from ..text.plain import did_you_mean
 
 
 class Flag(NamedTuple):
@@ -31,7 +31,7 @@ FLAGS = (
     Flag("--system", "-s", "TEXT", "the system prompt, for this cell; quote it"),
     Flag("--max-tokens", "", "N", "the longest reply, reasoning included"),
     Flag("--out", "-o", "NAME", "put the Reply in a variable, also when it is cut short"),
-    Flag("--format", "", "|".join(INSTRUCTIONS), "code fills the next cell, and never runs it"),
+    Flag("--format", "", "|".join(FORMATS), "code fills the next cell, and never runs it"),
     Flag("--translate", "-t", "", "translate reasoning that is not Chinese"),
     Flag("--var", "-v", "NAME", "attach a variable; repeat it, or write a,b"),
     Flag("--file", "", "PATH", "attach a text file or an image; may be repeated"),
@@ -93,12 +93,7 @@ def manual() -> str:
 
 
 def _unknown(name: str) -> str:
-    near = [long for long in BY_NAME if long.startswith(name)] or difflib.get_close_matches(name, BY_NAME, 1)
-    advice = (
-        f"Did you mean {near[0]}?"
-        if near
-        else "`%%deepseek?` lists them; put -- before a prompt that starts so."
-    )
+    advice = did_you_mean(name, BY_NAME, "`%%deepseek?` lists them; put -- before a prompt that starts so.")
     return f"There is no flag {name}. {advice}"
 
 

@@ -1,6 +1,5 @@
 """What the shell knows that a cell can attach: variables, earlier cells and the last failure."""
 
-import difflib
 import re
 import traceback
 from pathlib import Path
@@ -10,6 +9,7 @@ from IPython.core.error import UsageError
 
 from ..chat.executions import running_cells
 from ..errors import DeepSeekError, InputError
+from ..text.plain import did_you_mean
 
 _OURS = re.compile(r"^[ \t]*(?:\w+ *= *)?%(?:%?deepseek|dsh)\b", re.MULTILINE)
 # Cell file names hold the kernel's process id or a counter, which would stop a request from replaying.
@@ -69,18 +69,16 @@ class History:
         sources = self._shell.history_manager.input_hist_raw
         code = [source for source in sources if source.strip() and not _OURS.search(source)]
         if not code:
-            raise InputError(
-                "not-found", "No cell has run yet, so --cells has nothing to attach.", "Run one first."
-            )
+            cause = "No cell has run yet, so --cells has nothing to attach."
+            raise InputError("not-found", cause, "Run one first.")
         return "\n\n".join(f"# %%\n{source}" for source in code[-number:])
 
     def variable(self, name: str) -> Any:
         """A variable, or an attribute of one, but no other expression."""
         first, *attributes = name.split(".")
         if not all(part.isidentifier() for part in (first, *attributes)):
-            raise InputError(
-                "bad-value", f"-v takes a name, and {name!r} is not one.", "Assign it to a variable first."
-            )
+            cause = f"-v takes a name, and {name!r} is not one."
+            raise InputError("bad-value", cause, "Assign it to a variable first.")
         if first not in self._shell.user_ns:
             raise _no_such(f"variable {first}", first, self._shell.user_ns)
         value = self._shell.user_ns[first]
@@ -90,15 +88,13 @@ class History:
             except AttributeError:
                 raise _no_such(f"attribute {attribute} in {name}", attribute, dir(value)) from None
             except Exception as error:
-                raise InputError(
-                    "bad-value", f"Reading {name} raised {type(error).__name__}.", "Try it in a cell."
-                ) from None
+                cause = f"Reading {name} raised {type(error).__name__}."
+                raise InputError("bad-value", cause, "Try it in a cell.") from None
         return value
 
 
 def _no_such(what: str, name: str, known: Any) -> InputError:
-    near = difflib.get_close_matches(name, [each for each in known if not str(each).startswith("_")], 1, 0.5)
+    public = [each for each in map(str, known) if not each.startswith("_")]
     return InputError(
-        "not-found",
-        f"There is no {what}. " + (f"Did you mean {near[0]}?" if near else "Run the cell that makes it."),
+        "not-found", f"There is no {what}.", did_you_mean(name, public, "Run the cell that makes it.")
     )

@@ -2,15 +2,18 @@
 
 import inspect
 import re
+import sys
 from typing import Any
 
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
 
 from ..attach.attachments import Attachment, attach_file, attach_text, attach_value
-from ..chat import asking
-from ..chat.formats import code_in
+from ..chat import pipeline
+from ..chat.formats import FORMATS
 from ..chat.reply import Reply
+from ..chat.request import Question
+from ..chat.session import Session
 from ..client import DeepSeek
 from ..errors import DeepSeekError, Interrupted
 from ..text.plain import visible
@@ -33,6 +36,7 @@ class DeepSeekMagics(Magics):
         super().__init__(shell)
         self.client = client
         self.history = History(shell)
+        self.stdout_errors = sys.stdout.errors
 
     @no_var_expand
     @line_cell_magic
@@ -83,31 +87,31 @@ class DeepSeekMagics(Magics):
             print("Nothing to fix: no cell has failed, or it has since run well.")
             return None
         settings = {name[2:].replace("-", "_"): flags.get(name) for name in _SETTING_FLAGS if flags.all(name)}
-        session = self.client.using(settings)
-        question = asking.Question(
+        session = self.client.session(settings)
+        question = Question(
             prompt or (_FIX_PROMPT if flags.get("--fix") else ""),
             self._attachments(flags, session),
-            flags.get("--format", "markdown"),
+            FORMATS[flags.get("--format", "markdown")],
             follow=flags.get("--continue", False),
             debugging=flags.get("--fix", False),
             fresh=flags.get("--fresh", False),
         )
         if flags.get("--agent"):
-            from .agent_magic import run_agent
+            from .agent import run_agent
 
             return run_agent(self.shell, session, question, flags.get("--yes", False), flags.get("--dry-run"))
         if flags.get("--dry-run"):
-            print(asking.dry_run(session, question))
+            print(pipeline.dry_run(session, question))
             return None
-        view = ReplyView() if is_rich(self.shell) else TerminalView(session.translate)
-        reply = asking.ask(session, question, view.watch)
+        view = ReplyView() if is_rich(self.shell) else TerminalView(session.settings.translate)
+        reply = pipeline.ask(session, question, view.watch)
         self._fill_next_cell(reply)
         return reply
 
-    def _attachments(self, flags: Line, session: DeepSeek) -> list[Attachment]:
+    def _attachments(self, flags: Line, session: Session) -> list[Attachment]:
         if not flags.values.keys() & {"--var", "--file", "--cells", "--fix"}:
             return []
-        redact = session.redactor()
+        redact = session.redact
         names = [name for listed in flags.all("--var") for name in re.split("[,，]", listed) if name]
         attachments = [
             attach_value(name, self.history.variable(name), redact) for name in dict.fromkeys(names)
@@ -121,8 +125,8 @@ class DeepSeekMagics(Magics):
         return attachments
 
     def _fill_next_cell(self, reply: Reply) -> None:
-        if reply.format == "code" and reply.status == "complete" and not reply.replayed:
-            self.shell.set_next_input(visible(code_in(reply.text)), replace=False)
+        if reply.status == "complete" and not reply.replayed and (code := reply.format.next_cell(reply.text)):
+            self.shell.set_next_input(visible(code), replace=False)
 
 
 def _prompt(flags: Line, cell: str | None) -> str:

@@ -1,13 +1,15 @@
-"""A cell output that can be redrawn, at a pace that its size can afford."""
+"""The cell's outputs, which are redrawn at a pace that their size can afford, and its prompts for input."""
 
 import time
 import uuid
 from collections.abc import Callable
 from typing import Any
 
+from IPython.core.error import StdinNotImplementedError
 from IPython.display import publish_display_data
 
 from ..display.bundles import Bundle
+from ..errors import InputError
 
 EMPTY: Bundle = {"text/plain": ""}
 _CHARACTERS_A_SECOND = 12_000
@@ -47,3 +49,15 @@ class Slot:
         self._rest_until = now + size / _CHARACTERS_A_SECOND
         self.draw(make())
         return True
+
+
+def ask_user(read: Callable[[], str], otherwise: str) -> str:
+    try:
+        return read()
+    except (StdinNotImplementedError, EOFError, OSError):
+        raise InputError("not-found", f"There is no way to ask for input here, {otherwise}.") from None
+
+
+def confirm(question: str, otherwise: str) -> bool:
+    answer = ask_user(lambda: input(f"{question} [y/N] "), otherwise)
+    return answer.strip().lower() in ("y", "yes", "ｙ", "是", "好")

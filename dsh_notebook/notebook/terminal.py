@@ -76,7 +76,7 @@ class TerminalView:
             self._say(checklist_bundle(self._steps)["text/plain"])
 
     def _say(self, line: str, dim: bool = False) -> None:
-        self._write("\n" * self._line_open + line + "\n", dim)
+        self._write(f"\n{line}\n" if self._line_open else f"{line}\n", dim)
 
     def _write(self, text: str, dim: bool = False) -> None:
         if text:

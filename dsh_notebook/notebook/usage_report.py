@@ -5,10 +5,9 @@ import io
 from collections.abc import Callable
 from typing import Any
 
-from ..api.usage import Cost
+from ..api.usage import Cost, total_costs
 from ..chat.store import Total
-from ..display.bundles import LEVEL_COLOURS
-from ..display.status import total_costs
+from ..display.palette import LEVEL_COLOURS
 from ..effort.decision import LEVELS
 from ..text.plain import table
 from .outputs import is_rich, show
@@ -57,7 +56,7 @@ def _chart(totals: list[Total], days: list[str], scripted: bool) -> str:
 
     measures: dict[str, Callable[[Total], float]] = {"calls": lambda t: t.calls, "tokens": lambda t: t.tokens}
     for currency in sorted({total.currency for total in totals if total.currency}):
-        measures[f"cost ({currency})"] = lambda t, c=currency: t.amount * (t.currency == c)  # type: ignore[misc]
+        measures[f"cost ({currency})"] = lambda t, c=currency: t.amount if t.currency == c else 0  # type: ignore[misc]
     figure = Figure(figsize=(9, 2.6), layout="constrained")
     for axes, (title, measure) in zip(figure.subplots(1, len(measures)), measures.items(), strict=True):
         stacked = [0.0] * len(days)
@@ -66,7 +65,7 @@ def _chart(totals: list[Total], days: list[str], scripted: bool) -> str:
             colour = LEVEL_COLOURS.get(kind, "#a371f7")
             axes.bar([day[5:] for day in days], heights, bottom=stacked, label=kind, color=colour)
             stacked = [below + height for below, height in zip(stacked, heights, strict=True)]
-        axes.set_title(title + " (scripted)" * scripted, fontsize=10)
+        axes.set_title(f"{title} (scripted)" if scripted else title, fontsize=10)
         axes.set_xlim(-0.6, max(len(days), 4) - 0.4)
         axes.tick_params(labelsize=8)
         axes.tick_params("x", labelrotation=60 if len(days) > 5 else 0)

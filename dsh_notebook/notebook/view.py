@@ -5,6 +5,7 @@ keeps the bytes sent linear, and the outputs fewer than the 50 that JupyterLab s
 """
 
 from ..chat import events
+from ..chat.formats import MARKDOWN, Format
 from ..chat.reply import Reply
 from ..display.bundles import (
     Bundle,
@@ -35,7 +36,7 @@ class ReplyView:
     def __init__(self) -> None:
         self._top, self._tail = Slot(), Slot()
         self._heading: list[str] = []
-        self._format = "markdown"
+        self._format = MARKDOWN
         self._in_top: int | None = None
         """How much reasoning the top output holds, once it holds any."""
         self._retry = ""
@@ -98,7 +99,7 @@ class ReplyView:
 
 
 class _Answer:
-    def __init__(self, slot: Slot, format: str) -> None:
+    def __init__(self, slot: Slot, format: Format) -> None:
         self.slots = [slot]
         self._format = format
         self._open = ""
@@ -126,7 +127,7 @@ class _Answer:
 
     def _freeze(self) -> None:
         page = max(_SMALLEST_PAGE, self._frozen // 3)
-        if self._format != "markdown" or len(self._open) < max(page, self._searched * 1.25):
+        if not self._format.has_blocks or len(self._open) < max(page, self._searched * 1.25):
             return
         from ..text.markdown_parser import finished_length
 

@@ -5,9 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dsh_notebook.api.completion import Completion
+from dsh_notebook.api.completion import Completion, ThinkSplitter
 from dsh_notebook.api.providers import PROVIDERS
-from dsh_notebook.api.think_tags import ThinkSplitter
 from dsh_notebook.errors import APIError
 
 
@@ -16,7 +15,7 @@ def split(parts, opening_may_be_missing=True):
     for part in parts:
         splitter.add_content(part)
     splitter.close()
-    return "".join(splitter.reasoning), "".join(splitter.answer)
+    return "".join(splitter.reasoning), splitter.text
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dsh_notebook import DeepSeekError
-from dsh_notebook.api.prices import find_price
-from dsh_notebook.api.usage import Usage
+from dsh_notebook import DeepSeek, DeepSeekError
+from dsh_notebook.api.usage import Usage, find_price
 from dsh_notebook.demo.wire import Response, chunk
 from tests.support.server import stream
 
@@ -93,7 +92,7 @@ def test_a_missing_opening_tag_turns_the_answer_so_far_into_reasoning(server, cl
 )
 def test_cost_counts_cache_hits_and_peak_hours(model, currency, when, amount):
     usage = Usage(prompt_tokens=2 * 10**6, completion_tokens=10**6, cache_hit_tokens=10**6)
-    cost = find_price("deepseek", model, currency, {}).cost(usage, when.replace(tzinfo=UTC))
+    cost = find_price(DeepSeek().endpoint(), model, currency, {}).cost(usage, when.replace(tzinfo=UTC))
     assert (cost.amount, cost.currency) == (pytest.approx(amount), currency)
 
 

@@ -79,12 +79,10 @@ def test_only_complete_replies_are_replayed(server, client, bad):
     assert dsh.DeepSeek().ask("hello", format="json").replayed
 
 
-def test_scripted_replies_are_not_stored_or_followed_outside_the_demo(client, path):
+def test_a_scripted_reply_stays_marked_when_it_is_replayed(client):
     with serve_scripts() as url:
-        assert client.ask("請解釋什麼是過擬合。", base_url=url).scripted
-        with pytest.raises(dsh.DeepSeekError, match="no earlier reply"):
-            client.ask("more", base_url=url, follow=True)
-    assert not path.exists()
+        replies = [each.ask("請解釋什麼是過擬合。", base_url=url) for each in (client, dsh.DeepSeek())]
+    assert [(reply.scripted, reply.replayed) for reply in replies] == [(True, False), (True, True)]
 
 
 def test_the_store_is_one_private_versioned_file_with_no_attachment(client, path):
@@ -126,7 +124,7 @@ def test_an_unusable_store_costs_one_notice_and_is_left_alone(client, path, dama
     before = path.read_bytes()
     reply = client.ask("second")
     assert reply.text == "ok"
-    assert ["cannot be used" in note for note in reply.notes] == [True]
+    assert [note.kind for note in reply.notes] == ["store"]
     assert path.read_bytes() == before
     assert dsh.DeepSeek().ask("first").replayed == (damage == "read-only")
 

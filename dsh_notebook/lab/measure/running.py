@@ -5,9 +5,8 @@ from itertools import product
 from typing import Any, Literal, overload
 
 from ...batch.plan import BatchPlan, Job
-from ...chat.default import default_client
 from ...chat.reply import Reply
-from ...client import DeepSeek
+from ...client import DeepSeek, default_client
 from ...errors import InputError
 from ...text.plain import count, one_line
 from ..tasks.dataset import LABELS, Task, Tasks

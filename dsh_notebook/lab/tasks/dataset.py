@@ -11,7 +11,7 @@ from typing import Any, Literal, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ...batch.progress import ProgressBar
+from ...batch.run import ProgressBar
 from ...effort.formula import WEIGHTS
 from ...effort.router import Router
 from ...text.files import user_path

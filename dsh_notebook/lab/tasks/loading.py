@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 from zipfile import BadZipFile, ZipFile
 
-from ...chat.default import default_client
+from ...client import default_client
 from ...errors import InputError
 from ...text.files import user_path
 from ..measure.results import VERSION_KEY, Sweep
@@ -90,7 +90,7 @@ def _read_file(path: Path, columns: Columns, encoding: str | None, sheet: str | 
 
 def _read_call_log() -> Iterable[Task]:
     """Each distinct request, unlabelled: its logged level is only what a router or a flag chose."""
-    store = default_client().current_store()
+    store = default_client().session().store
     if store is None:
         raise InputError(
             "not-found", "There is no call log while `store` is False.", "Turn it on, or name a task file."

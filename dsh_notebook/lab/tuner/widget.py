@@ -7,8 +7,8 @@ from typing import Any
 import ipywidgets as widgets
 from IPython.display import display
 
-from ...chat.default import configure, default_client
 from ...chat.executions import Execution, running_cells
+from ...client import configure, default_client
 from ...effort.router import Router
 from ...errors import DeepSeekError, InputError
 from ...text.plain import one_line

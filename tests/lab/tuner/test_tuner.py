@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import dsh_notebook as dsh
-from dsh_notebook.chat.default import default_client
+from dsh_notebook.client import default_client
 from dsh_notebook.effort.formula import WEIGHTS
 from dsh_notebook.lab.metrics import percent
 from dsh_notebook.lab.tuner import widget
@@ -134,7 +134,7 @@ def test_fit_then_apply_shows_a_line_that_restores_the_router():
     assert "cross-validated" in tuner.message.value
     click(tuner, "Apply")
     assert default_client().router == tuner.router
-    default_client.cache_clear()
+    default_client().router = None
     exec(shown_code(tuner), {})
     assert dsh.tune(["a"]).router == tuner.router
 

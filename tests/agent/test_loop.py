@@ -3,7 +3,7 @@ import pytest
 from dsh_notebook import DeepSeekError
 from dsh_notebook.agent.loop import AgentRun
 from dsh_notebook.agent.tools import Kernel
-from dsh_notebook.chat.asking import Question
+from dsh_notebook.chat.request import Question
 from tests.support.server import KEY, stream
 
 EASY, ROUTINE = "rename the column a to b", "write a function that parses the dates"
@@ -28,7 +28,7 @@ def pretend(source, outcome):
 
 def run(client, approve=lambda source: True, follow=False, **settings):
     question = Question("tidy the table", follow=follow)
-    return AgentRun(client.using(settings), question).run(Kernel(approve, pretend), lambda event: None)
+    return AgentRun(client.session(settings), question).run(Kernel(approve, pretend), lambda event: None)
 
 
 def levels(server):
@@ -44,7 +44,7 @@ def test_each_step_gets_its_todos_level_and_errors_raise_it_until_code_succeeds(
     assert "low" not in levels(server)[3:5]
     assert [step.level for step in reply.steps] == levels(server)
     assert (reply.text, reply.status, reply.usage.prompt_tokens) == ("done", "complete", 700)
-    assert [(call.todo, call.errors) for call in client.current_store().calls()][2:4] == [
+    assert [(call.todo, call.errors) for call in client.session().store.calls()][2:4] == [
         (EASY, 0),
         (EASY, 1),
     ]
@@ -114,7 +114,7 @@ def test_tool_output_is_bounded_and_blanked(server, client):
     def leak(source, outcome):
         outcome.output = KEY + "y" * 50_000
 
-    AgentRun(client, Question("go")).run(Kernel(lambda source: True, leak), lambda event: None)
+    AgentRun(client.session(), Question("go")).run(Kernel(lambda source: True, leak), lambda event: None)
     assert KEY not in server.said()[-1] and "characters cut" in server.said()[-1]
     assert len(server.said()[-1]) < 8200
 

@@ -1,7 +1,14 @@
-"""The live view of an agent run: the checklist, then one output for each step."""
+"""`%%deepseek --agent`: lending the agent this kernel and the user's say, and showing its steps."""
 
+from functools import partial
+from typing import Any
+
+from ..agent.loop import AgentRun
+from ..agent.tools import Kernel
 from ..chat import events
-from ..chat.reply import Step
+from ..chat.reply import Reply, Step
+from ..chat.request import Question
+from ..chat.session import Session
 from ..display.bundles import (
     Bundle,
     answer_bundle,
@@ -13,8 +20,23 @@ from ..display.bundles import (
     step_heading,
 )
 from ..text.plain import escape_everything
-from .outputs import Slot, show
+from .outputs import Slot, confirm, is_rich, show
+from .runner import run_code
+from .terminal import TerminalView
 from .view import THINKING, last_lines
+
+
+def run_agent(shell: Any, session: Session, question: Question, yes: bool, dry_run: bool) -> Reply | None:
+    run = AgentRun(session, question)
+    if dry_run:
+        print(run.next_request())
+        return None
+
+    def approve(code: str) -> bool:
+        return yes or confirm("Run the code above?", "so no code ran. Add --yes to run it unasked")
+
+    view = AgentView() if is_rich(shell) else TerminalView(session.settings.translate)
+    return run.run(Kernel(approve, partial(run_code, shell)), view.watch)
 
 
 class AgentView:

@@ -1,20 +1,17 @@
-"""The level of each agent step: the router's decision, weighed against errors and the prefix cache."""
+"""The level of each step of an agent: the router's decision, weighed against errors and the prefix cache."""
 
 from dataclasses import replace
 
-from ..api.prices import Price
-from ..chat.budget import TYPICAL_OUTPUT
-from ..chat.reply import Reply
-from ..effort.decision import LEVELS, Decision, Level
+from .decision import LEVELS, Decision, Level
 
-_UNPRICED_BREAK_EVEN = 0.25  # DeepSeek Flash's
+# Assumed output tokens for a request, not measured.
+TYPICAL_OUTPUT = {"off": 300, "low": 1000, "high": 2000, "max": 4000}
+FLASH_BREAK_EVEN = 0.25
 
 
 class StepEffort:
-    def __init__(self, price: Price | None) -> None:
-        self._break_even = (
-            (price.miss - price.hit) / price.output if price and price.output else _UNPRICED_BREAK_EVEN
-        )
+    def __init__(self, break_even: float = FLASH_BREAK_EVEN) -> None:
+        self._break_even = break_even
         """The output tokens that cost as much as turning one prompt token cold."""
         self._cached: dict[Level, int] = {}
         self._level: Level | None = None
@@ -37,7 +34,7 @@ class StepEffort:
             return replace(routed, level=current, note=note)
         return routed
 
-    def observe(self, reply: Reply) -> None:
-        self._level = reply.decision.level
-        if reply.usage:
-            self._cached[self._level] = reply.usage.total_tokens
+    def observe(self, level: Level, tokens: int) -> None:
+        """A step went at `level`, and left that many tokens in its cache."""
+        self._level = level
+        self._cached[level] = tokens or self._cached.get(level, 0)

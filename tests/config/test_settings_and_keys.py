@@ -107,7 +107,7 @@ def test_colabs_secrets(server, client, monkeypatch):
         userdata=types.SimpleNamespace(get={"DEEPSEEK_API_KEY": "sk-colab"}.__getitem__)
     )
     monkeypatch.setitem(sys.modules, "google.colab", colab)
-    monkeypatch.setattr("dsh_notebook.chat.keyring._FROM_COLAB", {})
+    monkeypatch.setattr("dsh_notebook.config.keys._FROM_COLAB", {})
     client.ask("hello", attach="key = 'sk-colab'")
     assert "sk-colab" not in server.said()[0]
     assert sent_key(server) == "sk-colab"

@@ -1,0 +1,107 @@
+"""A reply as it arrives: raw pieces in, redacted and Chinese text out, as events."""
+
+import time
+from collections.abc import Callable
+
+from ..api.completion import Completion
+from ..api.transport import Download
+from ..chinese.stream import ChineseReasoning
+from ..text.redact import Redactor
+from .events import Answering, Retracted, Thinking, Thought, Waiting, Watcher
+from .reply import Reply
+
+
+class _Text:
+    """Follows a list of pieces that another thread appends to, from the piece `start`."""
+
+    def __init__(self, redact: Redactor, start: int = 0) -> None:
+        self.start = self.end = start
+        self._redact = redact
+        self._held = ""
+        self._parts: list[str] = []
+
+    def take(self, pieces: list[str], last: bool) -> str:
+        new = pieces[self.end :]
+        text = self._held + "".join(new)
+        ready, held = (self._redact(text), "") if last else self._redact.split(text)
+        self._held, self.end = held, self.end + len(new)
+        if ready:
+            self._parts.append(ready)
+        return ready
+
+    def whole(self) -> str:
+        return "".join(self._parts)
+
+
+class StreamBuffer:
+    def __init__(self, chinese: ChineseReasoning, redact: Redactor, watch: Watcher) -> None:
+        self.chinese, self.watch = chinese, watch
+        self.started = time.monotonic()
+        self.completion: Completion | None = None
+        self._redact = redact
+        self._reasoning, self._answer = _Text(redact), _Text(redact)
+        self._thinking = False
+        self._folded = True
+
+    def read(self, download: Download, pause: Callable[[float], None]) -> None:
+        """Show a download as it arrives. `pause` raises once the request is cancelled."""
+
+        def on_tick(completion: Completion) -> None:
+            pause(0)
+            if completion.tokens_seen:
+                self.take(
+                    completion.content.reasoning, completion.content.answer, completion.content.answer_start
+                )
+            else:
+                self.watch(Waiting(time.monotonic() - self.started))
+
+        self.completion = download.completion
+        download.follow(on_tick)
+
+    def take(
+        self, reasoning: list[str], answer: list[str], answer_start: int = 0, last: bool = False
+    ) -> None:
+        if answer_start != self._answer.start:
+            if self._answer.end:
+                self.watch(Retracted())
+            self._answer = _Text(self._redact, answer_start)
+        more = self._answer.take(answer, last)
+        # The reasoning is read second, so that all that came before this answer is in it.
+        over = last or bool(more)
+        if thought := self._reasoning.take(reasoning, over):
+            self.chinese.feed(thought)
+            self._thinking, self._folded = True, False
+        if over and self._thinking:
+            self._thinking = False
+            self.chinese.close()
+        self.show_reasoning(thought)
+        if self._answer.end > answer_start:
+            self.watch(Answering(more, last))
+
+    def fill(self, reply: Reply) -> None:
+        """Put all that has arrived in `reply`, however the stream ended."""
+        if not (completion := self.completion):
+            return
+        content = completion.content
+        self.take(content.reasoning, content.answer, content.answer_start, last=True)
+        reply.text, reply.reasoning = self._answer.whole(), self._reasoning.whole()
+        reply.usage, reply.scripted, reply.tool_calls = (
+            completion.usage,
+            completion.scripted,
+            completion.tool_calls,
+        )
+        reply.status = "truncated" if completion.finish_reason == "length" else "complete"
+        for call in reply.tool_calls:
+            call["function"]["arguments"] = self._redact(call["function"]["arguments"])
+
+    def show_reasoning(self, new: str = "") -> None:
+        if self._folded:
+            return
+        # Asked before the text, or a translation landing in between would be left out.
+        self._folded = not (self._thinking or self.chinese.busy)
+        settled, pending = self.chinese.poll()
+        self.watch(
+            Thought(settled + pending, self._reasoning.whole())
+            if self._folded
+            else Thinking(settled, pending, new)
+        )
