@@ -12,7 +12,6 @@ from .batch.results import Replies
 from .chat import pipeline
 from .chat.conversations import Conversations
 from .chat.events import Event, Retrying
-from .chat.executions import Execution
 from .chat.formats import find_format
 from .chat.reply import Reply
 from .chat.request import Question, Request
@@ -22,6 +21,7 @@ from .config.settings import Options, Settings
 from .effort.decision import Decision
 from .effort.messages import Messages
 from .errors import InputError
+from .text.language import choose_language
 from .text.redact import Secret
 
 FormatName = Literal["markdown", "code", "json", "text"]
@@ -50,7 +50,6 @@ class DeepSeek(Settings):
         """While the demo is on, the settings that send every call to its server and its store."""
         self._transport = Transport()
         self._conversations: defaultdict[str, Conversations] = defaultdict(Conversations)
-        self._script = Execution()
         _apply(settings, self, self.keyring)
 
     def configure(self, **settings: Unpack[Options]) -> None:
@@ -65,7 +64,8 @@ class DeepSeek(Settings):
         settings, keyring = self.copy_settings(), self.keyring.copy()
         _apply(changes or {}, settings, keyring)
         _apply(dict(self.demo), settings, keyring)
-        return Session(settings, keyring, self._transport, self._conversations, self._script)
+        choose_language(_DEFAULT.language if settings.language == "auto" else settings.language)
+        return Session(settings, keyring, self._transport, self._conversations)
 
     @overload
     def ask(
@@ -221,4 +221,5 @@ def default_client() -> DeepSeek:
 
 
 _DEFAULT: DeepSeek = DeepSeek()
+_DEFAULT.observe(lambda change: choose_language(change.new), "language")
 ask, ask_many, configure, route = _DEFAULT.ask, _DEFAULT.ask_many, _DEFAULT.configure, _DEFAULT.route

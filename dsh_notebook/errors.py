@@ -17,7 +17,8 @@ class Note(str):
     next_step: str
 
     def __new__(cls, kind: str = "", cause: str = "", next_step: str = "") -> Self:
-        note = super().__new__(cls, f"{cause} {next_step}".strip())
+        gap = "" if cause.endswith(("。", "：")) else " "  # Chinese punctuation has its own space.
+        note = super().__new__(cls, f"{cause}{gap}{next_step}".strip())
         note.kind, note.cause, note.next_step = kind, cause, next_step
         return note
 

@@ -7,7 +7,7 @@ from dsh_notebook import DeepSeek
 from dsh_notebook.api import transport
 from dsh_notebook.api.providers import PROVIDERS
 from dsh_notebook.client import default_client
-from tests.support.server import KEY, loopback
+from tests.support.server import KEY, loopback, new_run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -25,7 +25,9 @@ def isolated(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("DSH_NOTEBOOK_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
-    vars(default_client()).update(vars(DeepSeek()))
+    default_client().language = "auto"
+    vars(default_client()).update(vars(DeepSeek()), _trait_notifiers=default_client()._trait_notifiers)
+    new_run()
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from ..api.usage import Usage, total_costs, total_usage
 from ..chat import pipeline
 from ..chat.budget import Budget
 from ..chat.events import Event, Finished, Started, Stepped, Watcher
+from ..chat.executions import current_execution
 from ..chat.reply import Reply, Step, Translation
 from ..chat.request import Question, Request
 from ..chat.session import Session
@@ -20,7 +21,7 @@ class AgentRun:
     def __init__(self, session: Session, question: Question) -> None:
         self._session = session
         question = replace(question, instruction=INSTRUCTION, tools=TOOLS)
-        self._turn, self._question = pipeline.join_conversation(session, question)
+        self._turn, self._question = session.conversations.join(question, session.settings)
         self._messages: list[Message] = []
         price = session.price
         self._effort = (
@@ -68,7 +69,7 @@ class AgentRun:
     def _work(self, request: Request, kernel: Kernel, watch: Watcher) -> Note:
         """Take steps until the model answers. Returns why it stopped short, if it did."""
         while True:
-            pipeline.look_up(self._session, request, pipeline.current_execution(self._session))
+            pipeline.look_up(self._session, request, current_execution())
             if not request.stored and not self._budget.reserve(request):
                 return Note("max-cost", self._budget.refusal(), "Raise it, or go on with --agent -c.")
             step = self._ask(request, watch)

@@ -3,12 +3,15 @@
 import itertools
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..api.providers import Message
-from ..errors import InputError
-from .executions import Cells, Execution
+from ..config.settings import Settings
+from ..effort.signals import is_follow_up
+from ..errors import InputError, Note
+from .executions import Cells, Execution, running_cells
 from .reply import Reply
+from .request import Question
 
 _IMAGE_CHARACTERS = 3400  # An image is at most 1,024 tokens, however long its base64.
 
@@ -37,7 +40,26 @@ class Conversations:
         self._cells = Cells()
         self._loose: Turn | None = None
 
-    def begin(self, cells: Cells | None, chat: str, follow: bool) -> tuple[Turn, list[Turn]]:
+    def join(self, question: Question, settings: Settings) -> tuple[Turn, Question]:
+        """The question's place in its conversation, and the question with the turns that come before it."""
+        chat = settings.chat
+        turn, earlier = self._begin(running_cells(), chat, question.follow)
+        sent = within_budget(earlier, settings.chat_budget, with_reasoning=bool(question.tools))
+        notes = [Note("cut", f"{item.label}: {item.cut}") for item in question.attachments if item.cut]
+        if earlier or chat:
+            left_out = f", {len(earlier) - len(sent)} left out" if len(sent) < len(earlier) else ""
+            name = f"chat {chat}: " if chat else ""
+            turns = "1 earlier turn" if len(sent) == 1 else f"{len(sent):,} earlier turns"
+            notes.append(Note("history", f"{name}{turns} sent{left_out}"))
+        elif not question.attachments and is_follow_up(question.prompt):
+            notes.append(
+                Note("independent", "cells are independent:", "add -c to follow on from the last reply")
+            )
+        messages = [message for each in sent for message in each.messages]
+        previous = earlier[-1].reply.decision if earlier and earlier[-1].reply else None
+        return turn, replace(question, earlier=messages, previous=previous, notes=notes)
+
+    def _begin(self, cells: Cells | None, chat: str, follow: bool) -> tuple[Turn, list[Turn]]:
         """The running cell's next turn, emptied if it has run before, and the turns before it."""
         self._cells = cells or self._cells
         execution = self._cells.current

@@ -60,6 +60,20 @@ class Cells:
 _WATCHED: WeakKeyDictionary[Any, Cells] = WeakKeyDictionary()
 
 
+_script = Execution()
+
+
+def start_script() -> None:
+    global _script
+    _script = Execution()
+
+
+def current_execution() -> Execution:
+    """The running cell. Outside IPython, the whole process counts as one."""
+    cells = running_cells()
+    return cells.current if cells else _script
+
+
 def running_shell() -> Any:
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 

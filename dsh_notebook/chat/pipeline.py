@@ -4,20 +4,17 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import count
 
 from ..api.providers import assistant_message
 from ..api.transport import TICK_SECONDS, Timeouts, retry_delay
 from ..chinese.stream import ChineseReasoning
 from ..effort.decision import Decision, Level, Reason
-from ..effort.signals import is_follow_up
 from ..errors import APIError, DeepSeekError, Interrupted, Note
 from ..text.plain import one_line
 from ..text.redact import Redactor
-from .conversations import Turn, within_budget
 from .events import Finished, Retrying, Started, Watcher
-from .executions import Execution, running_cells
+from .executions import Execution, current_execution
 from .reply import FIXED, Reply, Translation
 from .request import Question, Request
 from .session import Session
@@ -30,10 +27,10 @@ _NOMINAL_SCORES: dict[Level, float] = {"off": 0.0, "low": 0.15, "high": 0.45, "m
 
 def ask(session: Session, question: Question, watch: Watcher) -> Reply:
     """One question, from the prompt to the reply. `watch` is told of each thing as it happens."""
-    turn, question = join_conversation(session, question)
+    turn, question = session.conversations.join(question, session.settings)
     decision = route(session, question)
     request = build_request(session, question, decision)  # The attachments and the steering go in here.
-    look_up(session, request, current_execution(session))
+    look_up(session, request, current_execution())
     reply = send(session, request, watch)  # The stored reply or the API, then Chinese, then the store.
     if reply.text.strip():
         messages = [*question.messages, assistant_message(reply.text, reply.reasoning)]
@@ -42,26 +39,8 @@ def ask(session: Session, question: Question, watch: Watcher) -> Reply:
 
 
 def dry_run(session: Session, question: Question) -> Request:
-    question = join_conversation(session, question)[1]
+    question = session.conversations.join(question, session.settings)[1]
     return build_request(session, question, route(session, question))
-
-
-def join_conversation(session: Session, question: Question) -> tuple[Turn, Question]:
-    """The question's place in its conversation, and the question with the turns that come before it."""
-    chat = session.settings.chat
-    turn, earlier = session.conversations.begin(running_cells(), chat, question.follow)
-    sent = within_budget(earlier, session.settings.chat_budget, with_reasoning=bool(question.tools))
-    notes = [Note("cut", f"{item.label}: {item.cut}") for item in question.attachments if item.cut]
-    if earlier or chat:
-        left_out = f", {len(earlier) - len(sent)} left out" if len(sent) < len(earlier) else ""
-        name = f"chat {chat}: " if chat else ""
-        turns = "1 earlier turn" if len(sent) == 1 else f"{len(sent):,} earlier turns"
-        notes.append(Note("history", f"{name}{turns} sent{left_out}"))
-    elif not question.attachments and is_follow_up(question.prompt):
-        notes.append(Note("independent", "cells are independent:", "add -c to follow on from the last reply"))
-    messages = [message for each in sent for message in each.messages]
-    previous = earlier[-1].reply.decision if earlier and earlier[-1].reply else None
-    return turn, replace(question, earlier=messages, previous=previous, notes=notes)
 
 
 def route(session: Session, question: Question) -> Decision:
@@ -85,11 +64,6 @@ def build_request(session: Session, question: Question, decision: Decision) -> R
         subject = one_line(session.redact(question.todo or question.prompt), 60)
         print(f"[dsh] {decision.level} {decision.score:.2f} ({reasons}): {subject}", file=sys.stderr)
     return Request(session.settings, session.endpoint, question, decision, session.redact)
-
-
-def current_execution(session: Session) -> Execution:
-    cells = running_cells()
-    return cells.current if cells else session.script
 
 
 def look_up(session: Session, request: Request, execution: Execution) -> None:
@@ -140,7 +114,7 @@ def send(
     reply.seconds = time.monotonic() - stream.started
     watch(Finished(reply))
     if failure:
-        current_execution(session).give_back(request.digest, request.repeat)
+        current_execution().give_back(request.digest, request.repeat)
         raise failure.with_traceback(None) from None
     return reply
 

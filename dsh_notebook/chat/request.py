@@ -13,6 +13,7 @@ from ..config.settings import DEFAULT_ROUTER, Settings
 from ..effort.decision import Decision
 from ..effort.router import Router
 from ..errors import InputError, Note
+from ..text.language import notice_prompt
 from ..text.plain import visible
 from ..text.redact import Redactor
 from .formats import MARKDOWN, Format
@@ -53,6 +54,7 @@ class Question:
             raise InputError("too-large", cause, "Send a part of it.")
         if not (self.prompt.strip() or self.attachments):
             raise InputError("empty-prompt", "The prompt is empty.", "Write what you want to ask.")
+        notice_prompt(self.prompt)
 
     @property
     def messages(self) -> list[Message]:

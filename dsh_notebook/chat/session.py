@@ -14,7 +14,6 @@ from ..config.settings import Settings
 from ..errors import AccountError
 from ..text.redact import Redactor
 from .conversations import Conversations
-from .executions import Execution
 from .store import Store
 
 
@@ -27,9 +26,8 @@ class Session:
         keyring: Keyring,
         transport: Transport,
         conversations: dict[str, Conversations],
-        script: Execution,
     ) -> None:
-        self.settings, self.keyring, self.transport, self.script = settings, keyring, transport, script
+        self.settings, self.keyring, self.transport = settings, keyring, transport
         self.endpoint = settings.endpoint()
         """It holds no key, since a replay needs none."""
         self.key, self.key_source = keyring.find(self.endpoint)

@@ -16,6 +16,7 @@ from ..effort.decision import LEVELS
 from ..effort.router import Router
 from ..errors import InputError
 from ..text.files import user_path
+from ..text.language import LANGUAGES
 from ..text.plain import did_you_mean
 
 EFFORTS = ("auto", *LEVELS)
@@ -36,6 +37,7 @@ class Options(TypedDict, total=False):
     router: Router | str | os.PathLike[str] | None
     send_effort: bool | None
     debug: bool
+    language: str
     system: str
     max_tokens: int | None
     temperature: float | None
@@ -91,6 +93,7 @@ class Settings(Configurable):
         None, allow_none=True, help="Whether the model has effort levels. None: as its provider."
     )
     debug = Bool(False, help="Print each routing decision.")
+    language = CaselessStrEnum(LANGUAGES, "auto", help="The language of our own words: auto, zh or en.")
 
     system = Unicode(help="The system prompt.")
     max_tokens = Int(None, allow_none=True, min=1, help="Longest reply, reasoning included.")

@@ -4,7 +4,7 @@ from dsh_notebook import DeepSeekError
 from dsh_notebook.agent.loop import AgentRun
 from dsh_notebook.agent.tools import Kernel
 from dsh_notebook.chat.request import Question
-from tests.support.server import KEY, stream
+from tests.support.server import KEY, new_run, stream
 
 EASY, ROUTINE = "rename the column a to b", "write a function that parses the dates"
 
@@ -102,8 +102,8 @@ def test_a_broken_call_is_answered_and_its_neighbour_still_runs(server, client, 
 def test_declining_tells_the_model_and_a_replayed_step_asks_again(server, client):
     server.queue(code("good"), stream("as you wish"))
     asked = []
-    for each in (client, type(client)()):
-        reply = run(each, approve=lambda source: asked.append(source))
+    for _ in range(2):
+        reply = run(new_run(), approve=lambda source: asked.append(source))
     assert (asked, reply.replayed, reply.steps[0].state) == (["good", "good"], True, "declined")
     assert "declined" in server.said()[-1]
 

@@ -12,7 +12,7 @@ from dsh_notebook.chat.store import Store
 from dsh_notebook.demo.server import serve_scripts
 from dsh_notebook.demo.wire import refusal
 from dsh_notebook.display.status import status_parts
-from tests.support.server import stream
+from tests.support.server import new_run, stream
 
 
 @pytest.fixture
@@ -21,9 +21,9 @@ def path(tmp_path):
 
 
 def test_an_unchanged_request_is_replayed_with_no_key(server, monkeypatch):
-    first = dsh.DeepSeek().ask("hello")
+    first = new_run().ask("hello")
     monkeypatch.delenv("DEEPSEEK_API_KEY")
-    again = dsh.DeepSeek().ask("hello")
+    again = new_run().ask("hello")
     assert (first.replayed, again.replayed, len(server.requests)) == (False, True, 1)
     for name in ("text", "reasoning", "reasoning_zh", "usage", "cost", "created"):
         assert getattr(again, name) == getattr(first, name)
@@ -49,19 +49,19 @@ def test_an_unchanged_request_is_replayed_with_no_key(server, monkeypatch):
 def test_any_change_is_a_miss(server, change):
     dsh.DeepSeek(effort="low").ask("hello")
     change = {"base_url": server.url + "/v1"} if "base_url" in change else change
-    assert not dsh.DeepSeek(effort="low").ask("hello", **change).replayed
+    assert not new_run().ask("hello", **{"effort": "low"} | change).replayed
 
 
 def test_a_loop_draws_new_samples_and_replays_them_in_order(server):
     server.default = lambda request: stream(f"sample {len(server.requests)}")
-    runs = [[client.ask("hello").text for _ in range(20)] for client in (dsh.DeepSeek(), dsh.DeepSeek())]
+    runs = [[dsh.DeepSeek().ask("hello").text for _ in range(20)] for _ in range(2) if new_run()]
     assert runs[0] == runs[1]
     assert len(set(runs[0])) == len(server.requests) == 20
 
 
 def test_fresh_replaces_the_stored_reply(server):
     server.queue(stream("old"), stream("new"))
-    assert [dsh.DeepSeek().ask("hi", fresh=fresh).text for fresh in (False, True, False)] == [
+    assert [new_run().ask("hi", fresh=fresh).text for fresh in (False, True, False)] == [
         "old",
         "new",
         "new",
@@ -76,12 +76,12 @@ def test_only_complete_replies_are_replayed(server, client, bad):
     with suppress(dsh.DeepSeekError):
         client.ask("hello", format="json")
     assert not client.ask("hello", format="json").replayed
-    assert dsh.DeepSeek().ask("hello", format="json").replayed
+    assert new_run().ask("hello", format="json").replayed
 
 
 def test_a_scripted_reply_stays_marked_when_it_is_replayed(client):
     with serve_scripts() as url:
-        replies = [each.ask("請解釋什麼是過擬合。", base_url=url) for each in (client, dsh.DeepSeek())]
+        replies = [new_run().ask("請解釋什麼是過擬合。", base_url=url) for _ in range(2)]
     assert [(reply.scripted, reply.replayed) for reply in replies] == [(True, False), (True, True)]
 
 
@@ -99,7 +99,7 @@ def test_the_store_is_one_private_versioned_file_with_no_attachment(client, path
 def test_a_copy_of_a_named_store_replays_for_a_colleague(client, tmp_path):
     client.ask("hello", store="mine.sqlite")
     (tmp_path / "theirs.sqlite").write_bytes((tmp_path / "mine.sqlite").read_bytes())
-    assert dsh.DeepSeek(store="theirs.sqlite").ask("hello").replayed
+    assert new_run().ask("hello", store="theirs.sqlite").replayed
 
 
 def run_sql(path, statement):
@@ -126,7 +126,7 @@ def test_an_unusable_store_costs_one_notice_and_is_left_alone(client, path, dama
     assert reply.text == "ok"
     assert [note.kind for note in reply.notes] == ["store"]
     assert path.read_bytes() == before
-    assert dsh.DeepSeek().ask("first").replayed == (damage == "read-only")
+    assert new_run().ask("first").replayed == (damage == "read-only")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no limit on file sizes to set")
@@ -138,7 +138,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, ({path.stat().st_size},) * 2)
 reply = dsh.ask("second")
 print(len(reply.text), reply.notes)"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True).startswith("100000 ['The store")
-    assert dsh.DeepSeek().ask("first").replayed
+    assert new_run().ask("first").replayed
 
 
 def test_eight_writers_killed_mid_run_lose_no_finished_reply(server, path):
@@ -155,5 +155,5 @@ for number in range(10_000):
         finished += [writer.stdout.readline() for _ in range(10)]
         writer.kill()
         finished += writer.communicate()[0].splitlines()
-    client = dsh.DeepSeek()
+    client = new_run()
     assert all(client.ask(prompt.strip()).replayed for prompt in finished)

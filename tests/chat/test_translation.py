@@ -2,10 +2,9 @@ import re
 
 import pytest
 
-import dsh_notebook as dsh
 from dsh_notebook.demo.wire import refusal
 from dsh_notebook.display.status import status_parts
-from tests.support.server import KEY, loopback, stalling, stream
+from tests.support.server import KEY, loopback, new_run, stalling, stream
 
 ENGLISH = "First I should think about what the user really wants to know here."
 CHINESE = "首先我应该想一想用户在这里真正想知道什么。"
@@ -45,10 +44,10 @@ def test_a_translation_is_counted_apart_and_is_never_routed_steered_or_remembere
 
 
 def test_adding_translation_to_a_finished_request_pays_only_for_that_and_only_once(server, monkeypatch):
-    dsh.DeepSeek().ask("hello")
-    assert dsh.DeepSeek().ask("hello", translate=True).reasoning_zh == CHINESE
+    new_run().ask("hello")
+    assert new_run().ask("hello", translate=True).reasoning_zh == CHINESE
     monkeypatch.delenv("DEEPSEEK_API_KEY")
-    assert dsh.DeepSeek().ask("hello", translate=True).reasoning_zh == CHINESE
+    assert new_run().ask("hello", translate=True).reasoning_zh == CHINESE
     assert [is_translation(request) for request in server.requests] == [False, True]
 
 
@@ -61,7 +60,7 @@ def test_a_bad_translation_keeps_the_original_and_is_not_cached(server, client, 
     reply = client.ask("hello", translate=True, translate_timeout=0.5)
     assert (reply.status, reply.reasoning_zh) == ("complete", ENGLISH)
     assert "1 batch kept in the original" in " ".join(status_parts(reply))
-    assert dsh.DeepSeek().ask("hello", translate=True).reasoning_zh == CHINESE
+    assert new_run().ask("hello", translate=True).reasoning_zh == CHINESE
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@ from deepseek_recipe import (
     ReasoningContentBehavior,
 )
 
+from dsh_notebook import DeepSeek
+from dsh_notebook.chat.executions import start_script
 from dsh_notebook.demo.wire import DONE, Response, chunk, refusal, serve, tool_call, usage
 
 KEY = "sk-0123456789abcdef0123456789abcdef"
@@ -24,6 +26,12 @@ _OPTIONS = (
     .with_model_alias("deepseek-v4-pro", ModelVersion.DeepseekV4Pro)
     .with_reasoning_content_behavior(ReasoningContentBehavior.Reject)
 )
+
+
+def new_run():
+    """What follows counts as running the script again, so it replays and draws no new samples."""
+    start_script()
+    return DeepSeek()
 
 
 def pieces(text, size=4):

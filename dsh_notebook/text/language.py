@@ -1,0 +1,65 @@
+"""The language of our own words. English is in the source, and Chinese in `locale/`."""
+
+import gettext
+import locale
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+LANGUAGES = ("auto", "zh", "en")
+_HAN = re.compile("[一-鿿]")
+_KANA_OR_HANGUL = re.compile("[ぁ-ヿ가-힣]")
+_QUOTED = re.compile(r'```.*?```|`[^`]*`|"[^"]*"|“[^“”]*”', re.DOTALL)
+_LATIN_WORD = re.compile("[A-Za-z]+")
+
+_chosen = "auto"
+_wrote_chinese = False
+
+
+def choose_language(language: str) -> None:
+    global _chosen
+    _chosen = language
+
+
+def notice_prompt(prompt: str) -> None:
+    """`auto` turns to Chinese once the user writes in it. Chinese that is only quoted does not count."""
+    global _wrote_chinese
+    if not (_wrote_chinese or prompt.isascii()):
+        own = _QUOTED.sub(" ", prompt[:2000])
+        mostly_han = len(_HAN.findall(own)) > len(_LATIN_WORD.findall(own))
+        _wrote_chinese = mostly_han and not _KANA_OR_HANGUL.search(own)
+
+
+def current_language() -> str:
+    """Either "zh" or "en"."""
+    for language in (_chosen, os.getenv("DSH_NOTEBOOK_LANGUAGE", "").lower()):
+        if language in ("zh", "en"):
+            return language
+    return "zh" if _wrote_chinese or _system_locale().lower().startswith(("zh", "chinese")) else "en"
+
+
+def tr(message: str, /, **values: object) -> str:
+    """The message in the user's language, with its `{placeholders}` filled in."""
+    text = _catalogue(current_language()).gettext(message) if message else ""
+    return text.format(**values) if values else text
+
+
+def tr_plural(one: str, many: str, n: int, /, **values: object) -> str:
+    """Like `tr`, for a message that holds the count `{n}`."""
+    return _catalogue(current_language()).ngettext(one, many, n).format(n=n, **values)
+
+
+def tr_noop(message: str) -> str:
+    """Marks a message in a table, which is passed to `tr` when it is shown."""
+    return message
+
+
+def _system_locale() -> str:
+    names = (os.getenv(name) for name in ("LC_ALL", "LC_MESSAGES", "LANG"))
+    return next(filter(None, names), None) or locale.setlocale(locale.LC_CTYPE)
+
+
+@cache
+def _catalogue(language: str) -> gettext.NullTranslations:
+    return gettext.translation("messages", Path(__file__).parent / "locale", [language], fallback=True)
