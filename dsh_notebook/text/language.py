@@ -4,6 +4,9 @@ import gettext
 import locale
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +18,7 @@ _LATIN_WORD = re.compile("[A-Za-z]+")
 
 _chosen = "auto"
 _wrote_chinese = False
+_spoken = ContextVar("language", default="auto")
 
 
 def choose_language(language: str) -> None:
@@ -33,10 +37,20 @@ def notice_prompt(prompt: str) -> None:
 
 def current_language() -> str:
     """Either "zh" or "en"."""
-    for language in (_chosen, os.getenv("DSH_NOTEBOOK_LANGUAGE", "").lower()):
+    for language in (_spoken.get(), _chosen, os.getenv("DSH_NOTEBOOK_LANGUAGE", "").lower()):
         if language in ("zh", "en"):
             return language
     return "zh" if _wrote_chinese or _system_locale().lower().startswith(("zh", "chinese")) else "en"
+
+
+@contextmanager
+def speaking(language: str) -> Iterator[None]:
+    """Use this language for a while, in this thread alone, as a chart with `language=` does."""
+    token = _spoken.set(language)
+    try:
+        yield
+    finally:
+        _spoken.reset(token)
 
 
 def tr(message: str, /, **values: object) -> str:
