@@ -1,10 +1,35 @@
 """What the router decides, and why."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from ..errors import InputError
+from ..text.language import tr
+
 Level = Literal["off", "low", "high", "max"]
 LEVELS: tuple[Level, ...] = ("off", "low", "high", "max")
+
+
+def nearest_level(level: Level, among: Iterable[Level]) -> Level:
+    """The closest of `among`. Of two that are as close, the higher is the safer."""
+    place = LEVELS.index(level)
+    return min(among, key=lambda other: (abs(LEVELS.index(other) - place), -LEVELS.index(other)))
+
+
+def levels_in_order(levels: object) -> tuple[Level, ...]:
+    """A user's choice of levels, checked, from the least effort to the most."""
+    if (
+        not isinstance(levels, list | tuple | set | frozenset)
+        or not levels
+        or any(x not in LEVELS for x in levels)
+    ):
+        raise InputError(
+            "bad-value",
+            tr("levels is {levels}.", levels=repr(levels)),
+            tr('Give some of off, low, high and max, as in ("off", "high").'),
+        )
+    return tuple(level for level in LEVELS if level in levels)
 
 
 @dataclass(frozen=True, slots=True)

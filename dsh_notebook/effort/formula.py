@@ -3,7 +3,7 @@
 The score is the dot product of `Router.weights` and `Router.features(...)`, clipped to 0..1.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import mul
 from typing import Any, NamedTuple
 
@@ -40,6 +40,7 @@ WEIGHTS = (
     Weight("error_weight", "errors", "Each tool error since the last success, up to three", 0.0, 0.6),
     Weight("previous_weight", "previous turn", "The score that a bare follow-up inherits", 0.0, 1.5),
     Weight("retry_weight", "still wrong", "A complaint about the previous answer", 0.0, 0.6),
+    Weight("workload_weight", "workload", "The words that fit learned from your own tasks", 0.0, 2.0),
 )
 
 
@@ -65,6 +66,7 @@ class Features(NamedTuple):
     errors: float = 0.0
     previous: float = 0.0
     retry: float = 0.0
+    workload: float = 0.0
 
 
 def extract(signals: Signals, matcher: Matcher, wording: Wording) -> tuple[Features, list[Reading]]:
@@ -104,12 +106,12 @@ def name_terms(
     score: float,
     readings: Sequence[Reading],
     debugging: bool,
-    learned_words: tuple[str, ...],
+    learned_words: Mapping[str, tuple[str, ...]],
 ) -> tuple[Reason, ...]:
     """A reason for each term that is not zero, and one called "limit" for whatever clipping took away."""
     # A keyword weight's reason is named after the group that was found first.
     names = {"hard_weight": "debugging"} if debugging else {}
-    words = {"wording_weight": learned_words}
+    words = dict(learned_words)
     for reading in readings:
         for group, form in reading.hits:
             weight = GROUP_WEIGHTS[group]

@@ -12,16 +12,18 @@ from types import MappingProxyType
 from typing import Any, Self
 
 from ..errors import InputError
-from ..text.files import user_path
+from ..text.files import user_path, write_whole
+from ..text.language import tr
 from ..text.plain import did_you_mean
 from . import formula
-from .decision import LEVELS, Decision, Level
+from .decision import LEVELS, Decision, Level, levels_in_order, nearest_level
 from .keywords import KEYWORDS, Matcher, matcher_for
 from .messages import Messages
 from .signals import Signals, gather, is_complaint, is_follow_up
-from .wording import Wording
+from .wording import Reading, Wording
+from .workload import Workload
 
-_VERSION_KEY, _VERSION = "dsh_notebook_router", 1
+_VERSION_KEY, _VERSION = "dsh_notebook_router", 2
 _LARGEST_NUMBER = 1000
 
 
@@ -30,7 +32,8 @@ class Router:
     """Scores a request from 0 to 1, and picks the reasoning effort for it.
 
     A score below `low_threshold` is low, one below `high_threshold` is high, and the rest are max. A
-    conversation's first request is off when it scores below `off_threshold`, if that is set.
+    conversation's first request is off when it scores below `off_threshold`, if that is set. It picks only
+    among `levels`. `workload` holds the words that `fit` learned.
 
     >>> Router().route("Debug the deadlock").level
     'max'
@@ -51,6 +54,9 @@ class Router:
     error_weight: float = 0.32
     previous_weight: float = 1.0
     retry_weight: float = 0.30
+    workload_weight: float = field(default=1.0, kw_only=True)
+    levels: Sequence[Level] = field(default=LEVELS, kw_only=True)
+    workload: Workload = field(default_factory=Workload, kw_only=True)
     keywords: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)
     name: str = field(default="", compare=False)
     wording: Wording = field(default_factory=Wording.shipped, compare=False)
@@ -66,12 +72,23 @@ class Router:
             raise InputError("bad-value", cause, "Use 0 or more.")
         if not isinstance(self.name, str):
             raise InputError("bad-value", f"name is {self.name!r}.", "Give a string.")
+        if not isinstance(self.workload, Workload):
+            raise InputError("bad-type", tr("workload is not a Workload."), tr("Let dsh.fit learn one."))
+        assign("levels", levels_in_order(self.levels))
         assign("keywords", MappingProxyType(KEYWORDS | _keyword_groups(self.keywords)))
 
     @cached_property
     def weights(self) -> tuple[float, ...]:
         """The values of `formula.WEIGHTS`, in order."""
         return tuple(getattr(self, weight.name) for weight in formula.WEIGHTS)
+
+    @cached_property
+    def bands(self) -> Mapping[Level, float]:
+        """Each level that a first request can get, with the score at which it starts."""
+        bands: dict[Level, float] = {}
+        for start in (0.0, self.off_threshold or 0.0, self.low_threshold, self.high_threshold):
+            bands.setdefault("off" if self._is_off(start) else self.level_of(start), start)
+        return bands
 
     def route(
         self,
@@ -113,13 +130,13 @@ class Router:
     ) -> tuple[float, ...]:
         """What each of `weights` multiplies. Keywords change these; weights and thresholds do not."""
         signals = gather(text, todo, errors, previous, debugging)
-        return tuple(formula.extract(signals, self._matcher, self.wording)[0])
+        return tuple(self._extract(signals)[0])
 
     def level_of(self, score: float) -> Level:
-        """The band that a score falls in: low, high or max."""
+        """The band that a score falls in: low, high or max, or the nearest of those in `levels`."""
         if score < self.low_threshold:
-            return "low"
-        return "high" if score < self.high_threshold else "max"
+            return self._allowed["low"]
+        return self._allowed["high" if score < self.high_threshold else "max"]
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some parameters changed. Keyword groups that are not named stay as they are."""
@@ -128,19 +145,25 @@ class Router:
         keywords = parameters["keywords"] | _keyword_groups(changes.get("keywords", {}))
         return type(self)(**parameters | changes | {"keywords": keywords})
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the thresholds, the weights and any edited keyword groups as JSON."""
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the router as JSON. It replaces a router file, and any other only with `overwrite`."""
         parameters = self._parameters()
         if not self.name:
             del parameters["name"]
+        workload = parameters.pop("workload")
+        if workload.words or workload.fitted_on:
+            parameters["workload"] = workload.to_json()  # last, since it is long
         file = user_path(path)
         text = json.dumps({_VERSION_KEY: _VERSION, **parameters}, ensure_ascii=False, indent=2)
         try:
-            file.write_text(text + "\n", encoding="utf-8")
+            overwrite = overwrite or (file.is_file() and _is_router_file(file))
+            write_whole(file, f"{text}\n".encode("utf-8", "backslashreplace"), overwrite=overwrite)
+        except FileExistsError:
+            cause = tr("{path} exists, and is not a router file.", path=file)
+            raise InputError("exists", cause, tr("Choose another name, or pass overwrite=True.")) from None
         except OSError as error:
-            raise InputError(
-                "unwritable", f"Cannot write {file}: {error.strerror}.", "Choose another path."
-            ) from None
+            cause = tr("Cannot write {path}: {reason}.", path=file, reason=error.strerror)
+            raise InputError("unwritable", cause, tr("Choose another path.")) from None
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -148,6 +171,8 @@ class Router:
         file = user_path(path)
         parameters: dict[str, Any] = {"name": file.stem} | _read_parameters(file)
         try:
+            if "workload" in parameters:
+                parameters["workload"] = Workload.from_json(parameters["workload"])
             _check_names(parameters, cls()._parameters(), "router parameter")
             return cls(**parameters)
         except InputError as error:
@@ -168,21 +193,44 @@ class Router:
     def _matcher(self) -> Matcher:
         return matcher_for(tuple(self.keywords.items()))
 
+    @cached_property
+    def _allowed(self) -> dict[Level, Level]:
+        """What stands in for each thinking level. Later requests think, even where `levels` is only off."""
+        thinking: list[Level] = [level for level in self.levels if level != "off"] or ["low"]
+        return {level: nearest_level(level, thinking) for level in LEVELS}
+
+    def _extract(self, signals: Signals) -> tuple[formula.Features, list[Reading]]:
+        features, readings = formula.extract(signals, self._matcher, self.wording)
+        if self.workload.words and readings:
+            features = features._replace(workload=self.workload.value(_whole_task(signals)))
+        return features, readings
+
     def _parameters(self) -> dict[str, Any]:
         edited = {group: list(words) for group, words in self.keywords.items() if words != KEYWORDS[group]}
         names = [item.name for item in fields(self) if item.name != "wording"]
         return {name: getattr(self, name) for name in names} | {"keywords": edited}
 
     def _decide(self, signals: Signals, *, explaining: bool) -> Decision:
-        features, readings = formula.extract(signals, self._matcher, self.wording)
+        features, readings = self._extract(signals)
         score = formula.score(self.weights, features)
-        words = self.wording.telling_words(readings[0]) if explaining and readings else ()
+        words = {}
+        if explaining and readings:
+            words["wording_weight"] = self.wording.telling_words(readings[0])
+        if explaining and features.workload:
+            words["workload_weight"] = self.workload.telling_words(_whole_task(signals))
         terms = list(map(mul, self.weights, features))
         reasons = formula.name_terms(terms, score, readings, signals.debugging, words)
-        if signals.is_first_request and score < (self.off_threshold or 0):
+        if signals.is_first_request and self._is_off(score):
             return Decision("off", score, reasons)
         level, note = _after_previous_turn(self.level_of(score), signals)
-        return Decision(level, score, reasons, note)
+        return Decision(self._allowed[level], score, reasons, note)
+
+    def _is_off(self, score: float) -> bool:
+        return self.levels == ("off",) or ("off" in self.levels and score < (self.off_threshold or 0))
+
+
+def _whole_task(signals: Signals) -> str:
+    return f"{signals.text}\n\n{signals.todo}" if signals.todo else signals.text
 
 
 def _after_previous_turn(level: Level, signals: Signals) -> tuple[Level, str]:
@@ -242,6 +290,14 @@ def _words(group: str, words: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(str.strip, ordered))))
 
 
+def _is_router_file(path: Path) -> bool:
+    try:
+        _read_parameters(path)
+    except InputError:
+        return False
+    return True
+
+
 def _read_parameters(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_text(encoding="utf-8-sig"))
@@ -253,7 +309,7 @@ def _read_parameters(path: Path) -> dict[str, Any]:
         ) from None
     if not isinstance(content, dict) or _VERSION_KEY not in content:
         raise InputError("bad-file", f"{path} is not a router file.", "Write one with Router.save.")
-    if (version := content.pop(_VERSION_KEY)) != _VERSION:
+    if (version := content.pop(_VERSION_KEY)) not in (1, _VERSION):
         cause = f"{path} is a version {version!r} router file, not {_VERSION}."
         raise InputError("newer-version", cause, "Upgrade dsh-notebook.")
     return content

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from dsh_notebook.effort import formula
 from dsh_notebook.effort.decision import LEVELS
 from dsh_notebook.effort.router import Router
+from dsh_notebook.effort.workload import Workload
 from tests.effort.examples import HIGH, LOW, MAX
 
 PIECES = [
@@ -94,6 +95,7 @@ def test_array_scores_equal_routed_scores(router):
 @pytest.mark.parametrize("weight", formula.WEIGHTS, ids=lambda weight: weight.name)
 def test_each_weight_starts_inside_its_range_and_moves_a_score(weight):
     def scores(router):
+        router = router.replace(workload=Workload({"tests": 0.1}))
         texts = ["Debug it, then stop", "Write tests for it", "Rename it", "still wrong"]
         return [router.route(text, previous="low", errors=int(text == "Rename it")).score for text in texts]
 

@@ -41,6 +41,11 @@ class Task:
     errors: int = 0
 
     @property
+    def prompt(self) -> str:
+        """What a sweep sends for this task."""
+        return f"{self.parent}\n\n{self.text}" if self.parent else self.text
+
+    @property
     def signals(self) -> dict[str, Any]:
         """The arguments with which a router would meet this task."""
         todo = self.text if self.parent else None
@@ -96,12 +101,12 @@ class Tasks(Sequence[Task]):
     def features(
         self, router: Router, progress: Callable[[Sequence[Task]], Iterable[Task]] = _with_progress_bar
     ) -> Floats:
-        """A row for each weight and a column for each task. Only new keywords make it read them again."""
-        key = _keywords_of(router)
+        """A row for each weight and a column for each task. Only new words make it read them again."""
+        key = _words_of(router)
         if key not in self._features:
             values = chain.from_iterable(router.features(**task.signals) for task in progress(self))
             table = np.fromiter(values, dtype=np.float64).reshape(len(self), len(WEIGHTS))
-            for stale in self._features.keys() - {_keywords_of(Router())}:
+            for stale in self._features.keys() - {_words_of(Router())}:
                 del self._features[stale]
             self._features[key] = np.ascontiguousarray(table.T)
         return self._features[key]
@@ -114,5 +119,5 @@ class Tasks(Sequence[Task]):
         write_table(user_path(path), header, rows, overwrite=overwrite)
 
 
-def _keywords_of(router: Router) -> object:
-    return tuple((group, tuple(words)) for group, words in router.keywords.items())
+def _words_of(router: Router) -> object:
+    return tuple(router.keywords.items()), router.workload

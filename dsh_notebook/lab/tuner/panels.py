@@ -116,7 +116,7 @@ class Saving:
             )
         for path in paths[1:]:
             tasks.save(path, overwrite=overwrite)
-        router.save(paths[0])
+        router.save(paths[0], overwrite=overwrite)
         source = f"router = dsh.Router.load({names[0]!r})\nrouter = {as_python(router)}"
         return (
             f"Saved {inert(' and '.join(filter(None, names)))}. Either line gives this router:{code(source)}"
