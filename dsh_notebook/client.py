@@ -8,7 +8,7 @@ from typing import Any, Literal, Unpack, overload
 from .api.transport import Transport
 from .attach.attachments import attachments_from
 from .batch.plan import BatchPlan, Job, run_batch
-from .batch.results import Replies
+from .batch.results import Replies, Trial
 from .chat import pipeline
 from .chat.conversations import Conversations
 from .chat.events import Event, Retrying
@@ -125,6 +125,7 @@ class DeepSeek(Settings):
         *,
         workers: int = ...,
         progress: bool = ...,
+        trial: Trial | None = ...,
         dry_run: Literal[False] = ...,
         **options: Unpack[QuestionOptions],
     ) -> Replies: ...
@@ -149,6 +150,7 @@ class DeepSeek(Settings):
         fresh: bool = False,
         dry_run: bool = False,
         progress: bool = True,
+        trial: Trial | None = None,
         **settings: Unpack[Options],
     ) -> Replies | BatchPlan:
         """Ask independent questions, `workers` at a time, and return their replies in order.
@@ -164,7 +166,7 @@ class DeepSeek(Settings):
         session = self.session(settings)
         attachments = attachments_from(attach, session.redact)
         template = Question("?", attachments, find_format(format), sample=_whole(sample), fresh=fresh)
-        return run_batch(session, prompts, template, workers, dry_run, progress)
+        return run_batch(session, prompts, template, workers, dry_run, progress, trial)
 
     def route(
         self,

@@ -13,7 +13,7 @@ from ..chat.session import Session
 from ..effort.decision import LEVELS
 from ..errors import InputError
 from ..text.plain import count
-from .results import Replies
+from .results import Replies, Trial
 
 MOST_PROMPTS = 1_000_000
 MOST_WORKERS = 512
@@ -54,6 +54,7 @@ def run_batch(
     workers: int,
     dry_run: bool,
     progress: bool,
+    trial: Trial | None = None,
 ) -> Replies | BatchPlan:
     """Ask each prompt with the attachments and options of `template`."""
     from .run import BatchRun  # Its progress bar is slow to import.
@@ -72,7 +73,7 @@ def run_batch(
             return _plan(session, requests)
         # A pandas Series lends its index, so that the results join back onto their frame.
         index = getattr(prompts, "index", None) if hasattr(prompts, "iloc") else None
-        replies = BatchRun(session, requests, workers).run(index, progress)
+        replies = BatchRun(session, requests, workers).run(index, progress, trial)
         if not replies.stopped:
             unanswered = [
                 each for each, reply in zip(requests, replies, strict=True) if reply.status == "failed"

@@ -1,14 +1,22 @@
 """The results of a batch."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..chat.reply import Reply
 from ..display.status import spending
-from ..errors import InputError
+from ..errors import InputError, Note
 from ..text.plain import count
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The first `size` prompts run alone. If `judge` finds fault with their replies, no more are sent."""
+
+    size: int
+    judge: Callable[[list[Reply]], Note | None]
 
 
 class Replies(list[Reply]):

@@ -17,7 +17,7 @@ from ..chat.reply import Reply
 from ..chat.request import Request
 from ..chat.session import Session
 from ..errors import AccountError, APIError, DeepSeekError, InputError, Interrupted, Note
-from .results import Replies
+from .results import Replies, Trial
 
 _HOPELESS = 25
 
@@ -49,23 +49,19 @@ class BatchRun:
         self._any_complete = False
         self._failure: BaseException | None = None
 
-    def run(self, index: Any, progress: bool) -> Replies:
-        threads = [
-            threading.Thread(target=self._work, name="dsh-batch", daemon=True)
-            for _ in range(min(self._workers, len(self._requests)))
-        ]
+    def run(self, index: Any, progress: bool, trial: Trial | None) -> Replies:
+        threads: list[threading.Thread] = []
         # In a notebook, stderr is drawn as a warning.
         file = sys.stdout if running_cells() else sys.stderr
         with ProgressBar(
             total=len(self._requests), unit="reply", ncols=100, disable=not progress, file=file
         ) as bar:
             try:
-                for thread in threads:
-                    thread.start()
-                for thread in threads:
-                    while thread.is_alive():
-                        thread.join(2 * TICK_SECONDS)
-                        self._show(bar)
+                if trial:
+                    self._send_up_to(trial.size, threads, bar)
+                    tried = [self._reply_at(position) for position in range(trial.size)]
+                    self._stopped = self._stopped or trial.judge(tried) or ""
+                self._send_up_to(len(self._requests), threads, bar)
             except KeyboardInterrupt:
                 self._abort(Interrupted(), f"Interrupted. {self._how_to_go_on}")
                 until = time.monotonic() + 1
@@ -81,11 +77,23 @@ class BatchRun:
             print(notice, file=sys.stderr)
         return replies
 
-    def _work(self) -> None:
+    def _send_up_to(self, end: int, threads: list[threading.Thread], bar: Any) -> None:
+        threads[:] = [
+            threading.Thread(target=self._work, args=(end,), name="dsh-batch", daemon=True)
+            for _ in range(min(self._workers, end))
+        ]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            while thread.is_alive():
+                thread.join(2 * TICK_SECONDS)
+                self._show(bar)
+
+    def _work(self, end: int) -> None:
         try:
             while not self._cancelled.is_set():
                 with self._turnstile:
-                    if not self._queue:
+                    if not self._queue or self._queue[0][0] >= end:
                         return
                     position, request = self._queue.popleft()
                 # After max_cost the queue is still gone through, since replays are free.
