@@ -2,11 +2,14 @@
 
 import errno
 import os
+import re
 import shutil
 from pathlib import Path
 
 # What editors and Excel write for Chinese and English. A wider search misreads short files.
-_LIKELY_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp950", "cp1252"]
+_LIKELY_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252"]
+# ASCII reads alike in all but UTF-16, and would outvote the one Chinese comment in a script.
+_LONG_ASCII = re.compile(rb"(?<=[\t-~]{8})[\t-~]+(?=[\t-~]{8})")
 
 
 def user_path(name: str | os.PathLike[str]) -> Path:
@@ -16,13 +19,19 @@ def user_path(name: str | os.PathLike[str]) -> Path:
 
 def decode(data: bytes) -> str | None:
     """The text, or None if it is in none of the likely encodings."""
-    from charset_normalizer import from_bytes
+    import chardet
 
-    # Prompts are full of code and symbols, which the default threshold takes for a wrong encoding.
-    readings = from_bytes(data, cp_isolation=_LIKELY_ENCODINGS, threshold=10, preemptive_behaviour=False)
-    # Valid UTF-8 is no accident, even where another reading looks more like a language.
-    best = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
-    return None if best is None else str(best)
+    encoding = chardet.detect(
+        _LONG_ASCII.sub(b"", data),
+        include_encodings=_LIKELY_ENCODINGS,
+        max_bytes=len(data) + 1,
+        compat_names=False,
+        no_match_encoding=None,
+    )["encoding"]
+    try:
+        return data.decode(encoding) if encoding else None
+    except UnicodeDecodeError:  # The file ends in the middle of a character.
+        return None
 
 
 def write_whole(path: Path, data: bytes, *, overwrite: bool) -> None:

@@ -1,8 +1,10 @@
 import os
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from dsh_notebook.text.files import write_whole
+from dsh_notebook.text.files import decode, write_whole
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and limits")
 
@@ -48,3 +50,33 @@ def test_permissions_and_links_stay_and_a_new_file_is_like_any_other(tmp_path):
 def test_a_folder_is_not_replaced(tmp_path):
     with pytest.raises((IsADirectoryError, PermissionError)):
         write_whole(tmp_path, b"new", overwrite=True)
+
+
+SCRIPT = "# Read the table and print the mean of each column.\nprint(frame.mean())\n" * 200
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("你好", "gbk"),
+        ("改名", "gbk"),
+        ("Müller’s", "cp1252"),
+        ("姓名,城市\r\n張三,臺北\r\n", "big5"),
+        ("", "utf-8"),
+        ("\x1b[31m好\x1b[0m", "utf-8"),
+        *(("PASSWORD=密码\r\n", name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")),
+        *(pytest.param(SCRIPT + "# 打印平均值", name, id=name) for name in ("gbk", "utf-8", "utf-16")),
+    ],
+)
+def test_text_reads_as_it_was_saved(text, encoding):
+    assert decode(text.encode(encoding)) == text
+
+
+def test_what_is_not_text_is_refused():
+    assert decode(bytes(range(256))) is None
+    assert decode("这个文件被截断了".encode()[:-1]) is None
+
+
+@given(st.text(st.characters(categories=["L", "N", "P", "Zs"])))
+def test_utf8_is_never_taken_for_another_encoding(text):
+    assert decode(f"text: {text}".encode()) == f"text: {text}"
