@@ -7,6 +7,12 @@ from .detect import HANGUL, KANA, TRADITIONAL, is_japanese_or_korean, judge, ope
 from .paragraphs import split
 
 _CLAUSE = re.compile(r"[^\x00-\x7f，。；：！？（）]+")
+# OpenCC leaves every 著. Simplified keeps it where it means "marked" or "write", and has 着 for the rest.
+_ZHE = re.compile(
+    "(?:(?<!直)接|意味|[随沿顺试朝凭藉借]|[配结混符融组]合|[讨争谈议评]论|翻译|标志)著"
+    "|(?P<kept>(?:[显名巨钜原专论编合译遗拙土卓昭撰》]|知(?=著$)|所(?=著(?!重|手|眼)))著|^著$"
+    "|著(?=名(?![字单称为叫词])|作(?![业为用答])|称(?![为呼])|述|录(?![音像影])|者|书立|于世|有?《|有$)|^著(?=有))|著"
+)
 
 
 def to_simplified(text: str) -> str:
@@ -24,9 +30,13 @@ def simplify(paragraph: str, *, partial: bool = False) -> str:
     position = 0
     for clause in _CLAUSE.finditer(blank(prose, japanese)):
         if not _is_foreign(clause[0]):
-            parts += paragraph[position : clause.start()], opencc_t2s()(clause[0])
+            parts += paragraph[position : clause.start()], _convert(clause[0])
             position = clause.end()
     return "".join(parts) + paragraph[position:]
+
+
+def _convert(clause: str) -> str:
+    return _ZHE.sub(lambda found: found["kept"] or found[0].replace("著", "着"), opencc_t2s()(clause))
 
 
 def _is_foreign(clause: str) -> bool:

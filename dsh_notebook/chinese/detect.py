@@ -21,6 +21,8 @@ HAN, TRADITIONAL, RARE, KANA, HANGUL, LETTER, COMMA, STOP = "汉繁図あ한é�
 _TRADITIONAL_IN_GB2312 = "後於"
 # OpenCC changes these, but Simplified text has them too, chiefly in names such as 毕昇.
 _SIMPLIFIED_BEYOND_GB2312 = "昇甦陞剋脩頔噁釐"
+# 著 is Simplified in 显著 and 著名, but after these verbs it is the Traditional spelling of 着.
+_TRADITIONAL_ZHE = re.compile("(?<=[接味看跟沿朝有想等拿照活睡坐站])著(?![名作称述录者书有])")
 
 Action = Literal["keep", "convert", "translate"]
 
@@ -148,7 +150,9 @@ def _han(prose: str) -> str:
 
 def signs(text: str) -> str:
     """`text` with each character outside ASCII replaced by the sign of its kind."""
-    return text if text.isascii() else text.translate(_SIGNS)
+    if text.isascii():
+        return text
+    return (_TRADITIONAL_ZHE.sub(_TRADITIONAL_IN_GB2312[0], text) if "著" in text else text).translate(_SIGNS)
 
 
 def _fits(text: str, encoding: str) -> bool:

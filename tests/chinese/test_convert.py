@@ -28,6 +28,22 @@ def test_phrases_are_converted_whole_and_words_are_not_replaced():
     assert to_simplified("乾隆說天氣乾燥，「程式」檔案是什麼？") == "乾隆说天气干燥，「程式」档案是什么？"
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("接著看著圖，這意味著結果顯著", "接着看着图，这意味着结果显著"),
+        ("接著，求 x 的值。", "接着，求 x 的值。"),
+        ("這位著名學者的著作以嚴謹著稱", "这位著名学者的著作以严谨著称"),
+        ("隨著名單變長，我們著手處理，著重速度", "随着名单变长，我们着手处理，着重速度"),
+        ("這意味著作者配合著原著，寫著名字", "这意味着作者配合着原著，写着名字"),
+        ("他著有《紅樓夢》，魯迅所著的書", "他著有《红楼梦》，鲁迅所著的书"),
+        ("效果显著，有著名的王力著本", "效果显著，有著名的王力著本"),
+    ],
+)
+def test_zhe_changes_where_it_is_not_zhu(text, expected):
+    assert to_simplified(text) == expected
+
+
 def test_each_paragraph_is_judged_by_itself():
     assert (
         to_simplified("这个字写作「龍」。\n\n這個字寫作「龍」。")
@@ -45,4 +61,5 @@ def test_no_simplified_japanese_korean_or_english_paragraph_changes():
 @needs_data
 def test_plain_traditional_sentences_come_out_as_opencc_has_them():
     texts = [row["text"] for row in rows("language/parallel.jsonl") if row["relation"] == "same-wording"]
-    assert list(map(to_simplified, texts)) == list(map(OpenCC("t2s").convert, texts))
+    ours = [to_simplified(text).replace("着", "著") for text in texts]
+    assert ours == [OpenCC("t2s").convert(text).replace("着", "著") for text in texts]
