@@ -27,14 +27,37 @@ _UNSAFE_TEX = re.compile(
     r"[gex]?def|let|(?:re)?new(?!line)\w+|Declare\w+|definecolor|setOptions|toggle|(?:math|text)tip|font\w*)(?![A-Za-z])"
     r"|color(?:box)?(?!\s*\{[#\w]+\}(?!\s*\{[^{}]*[;:]))|url\s*\(|`|(?<!\\)(?:\\\\)*\\\Z"
 )
+# Commands of LaTeX packages, which models use and no front end loads.
+_COMMANDS = {
+    r"\bm": r"\boldsymbol",
+    r"\bold": r"\mathbf",
+    r"\mathbbm": r"\mathbb",
+    r"\mathds": r"\mathbb",
+    r"\argmax": r"\operatorname*{arg\,max}",
+    r"\argmin": r"\operatorname*{arg\,min}",
+    r"\degree": r"{}^\circ",
+    r"\hdots": r"\dots",
+    r"\textsc": r"\text",
+    **{f"\\{letter}": rf"\mathbb{{{letter}}}" for letter in "RNZQCE"},
+}
+_TEX_TEXT = re.compile(r"(\\(?:text(?:bf|it|tt|rm|sf)?|mbox)) ?\{((?:\\.|[^{}\\]|\{[^{}]*+\})*+)\}")
+_SPECIAL_IN_TEXT = re.compile(r"(?<!\\)\$(?P<maths>[^$]++)(?<!\s)\$(?!\d)|\\?(?P<character>[_&#$%^])")
 _NAMED = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 _TAGS = {"strong": "strong", "em": "em", "s": "del"}
 _ALIGNMENTS = {"text-align:left": ":--", "text-align:center": ":-:", "text-align:right": "--:"}
 
 
-def safe_markdown(text: str) -> str:
-    """Markdown that reads like `text`, but holds no live HTML and fetches nothing."""
-    return "\n\n".join(_blocks(iter(parse(visible(text)))))
+def safe_markdown(text: str, *, keep_lines: bool = False) -> str:
+    """Markdown that reads like `text`, but holds no live HTML and fetches nothing.
+
+    With `keep_lines`, a paragraph's lines are not run together, which suits reasoning.
+    """
+    tokens = parse(visible(text))
+    if keep_lines:
+        for child in (child for token in tokens for child in token.children or []):
+            if child.type == "softbreak":
+                child.type = "hardbreak"
+    return "\n\n".join(_blocks(iter(tokens)))
 
 
 def _blocks(tokens: Iterator[Token]) -> list[str]:
@@ -165,14 +188,41 @@ def _code(code: str) -> str:
 
 
 def _maths(token: Token, in_table: bool) -> str:
-    # On one line, so that no part of it can be read as a block. Models mean per cent or modulo by %.
-    tex = re.sub(r"(?<!\\)%", r"\\%", " ".join(restore(token.content).split()))
+    # On one line, so that no part of it can be read as a block.
+    source = " ".join(restore(token.content).split())
+    tex = _portable_tex(source)
     if not tex or _UNSAFE_TEX.search(tex) or not _balanced(tex):
-        return _code(f"{token.markup}{tex}{token.markup}")
+        return _code(f"{token.markup}{source}{token.markup}")
     tex = re.sub(r"<(?=\S)|!(?=\[)|\](?=[(:])|@(?=@)", r"\g<0> ", tex)
     if in_table:
         tex = tex.replace("\\|", "\\Vert{}").replace("|", "\\vert{}")
     return f"{token.markup}{tex}{token.markup}"
+
+
+def _portable_tex(tex: str) -> str:
+    """What the model meant, in TeX that MathJax 2 and 3 and KaTeX all accept."""
+    tex = re.sub(r"\\(?:[A-Za-z]+|.)", lambda command: _COMMANDS.get(command[0], command[0]), tex)
+    tex = _TEX_TEXT.sub(_plain_text, tex)
+    # Models mean per cent by %, and "number of" by # outside a colour.
+    tex = re.sub(r"(?<!\\)(?:%|(?<!color\{)(?<!colorbox\{)#)", r"\\\g<0>", tex)
+    if "\\begin" in tex or not re.search(r"(?<!\\)&", tex):
+        return tex
+    if "\\\\" in tex or "&=" in tex:
+        return rf"\begin{{aligned}}{tex}\end{{aligned}}"
+    return re.sub(r"(?<!\\)&", r"\\&", tex)
+
+
+def _plain_text(found: re.Match[str]) -> str:
+    """Inside `\\text{}` renderers disagree about special characters, so each is set outside it."""
+    command, words = found.groups()
+    if "{" in _SPECIAL_IN_TEXT.sub("", words) or not _SPECIAL_IN_TEXT.search(words):
+        return found[0]
+
+    def outside(special: re.Match[str]) -> str:
+        symbol = r"{}^{\wedge}" if special["character"] == "^" else f"\\{special['character']}"
+        return f"}}{special['maths'] or symbol}{command}{{"
+
+    return f"{{{command}{{{_SPECIAL_IN_TEXT.sub(outside, words)}}}}}".replace(command + "{}", "")
 
 
 def _balanced(tex: str) -> bool:

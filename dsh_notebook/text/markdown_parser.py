@@ -4,17 +4,33 @@ import re
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
-from markdown_it.rules_inline import StateInline
+from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 
 from .spans import DOLLAR_MATHS, MATHS_OPENER, maths_end, protected_spans
 
-# Unicode noncharacters, which stand in while the text is parsed.
-_PADDING, _PIPE, _POWER = "\ufdd0", "\ufdd1", "\ufdd2"
-_STARS = re.compile(r"\*\*+")
+# A Unicode noncharacter, which stands in for a bar while the text is parsed.
+_PIPE = "\ufdd1"
+# A list takes two levels. Past its own limit, a parser drops the rest of the text.
+_DEEPEST_LEVEL = 48
+_LANGUAGES = {"python": ("python", "py", "python3", "ipython"), "json": ("json",)}
+
+_FENCE_LINE = re.compile(r"[ \t>]*+(?:[-*+] +|\d+[.)] +)?(?P<ticks>`{3,}+)(?P<info>[^`]*+)")
+_FENCE_AFTER_CODE = re.compile(r"(?P<code>(?:[^`]|``?(?!`))++)(?P<ticks>`{3,}+)\s*")
+_FIRST_FENCE = re.compile(
+    r"^[ \t>]*+```|(?<!`)```(?=`*+\w*+[ \t\r]*+$)|(?<=[:：] )```|(?<=[:：])```", re.MULTILINE
+)
+_ENDS_IN_WORDS = re.compile(r"(?:[:：。]|[^\"'] )\Z")
+_OPENER_BEFORE_CODE = re.compile(
+    r"^```(?:json(?= ?[{\[])|(?:python3?|py)?+(?=[^`\n]++```\s*$)) ?", re.MULTILINE
+)
+_BETWEEN_OPERANDS = re.compile(r"(?<=[\w)\]}%'′°）|])\*++(?=[\w(\[{（√|\\-]|\.\d)")
+_BETWEEN_SYMBOLS = re.compile(r"(?<=[!-/:-@\[-`{-~])\*(?=[!-)+-/:-@\[-`{-~])")
+_BOLD_IN_WORD = re.compile(r"\*\*[A-Z](?:[a-z]|\*\*)")
+_DUNDER = re.compile(r"__[a-z]++(?:_[a-z]++)*+__")
 _TABLE_ROW = re.compile(r"^[ >]*\|.*[`$\\].*", re.MULTILINE)
 _OPENER = re.compile(MATHS_OPENER)
-_ENDS_IN_OPENER = re.compile(r"(\\\[|(?<=[:：])\$\$|(?<=[:：] )\$\$)[ \t]*$")
+_LOOKS_LIKE_MATHS = re.compile(r"[\\=^_+]|\n[ \t>]*+\$\$")
 _BOXED = re.compile(r"\\boxed\{(?:[^{}\n]|\{(?:[^{}\n]|\{[^{}\n]*+\})*+\})*+\}")
 _DOLLARS = re.compile(DOLLAR_MATHS)
 # "$5，成本是$" and "$HOME/$" fit the rule for a formula, and are not one.
@@ -23,19 +39,40 @@ _NOT_MATHS = re.compile(r"\$\d[^\\=^_]*[\u3000-\u9fff\uff00-\uffef]|\$[A-Z_{}]{3
 
 def parse(text: str) -> list[Token]:
     """Tokens whose strings must each go through `restore`."""
-    text = text.replace(_PADDING, "").replace(_PIPE, "").replace(_POWER, "")
-    return _parser.parse(_TABLE_ROW.sub(_hide_pipes, _STARS.sub(_pad_stars, text)))
+    text = _closers_on_own_lines(text.replace(_PIPE, ""))
+    return _parser.parse(_TABLE_ROW.sub(_hide_pipes, text))
 
 
 def restore(text: str) -> str:
-    return text.replace(_PADDING, "").replace(_PIPE, "|").replace(_POWER, "**")
+    return text.replace(_PIPE, "|")
 
 
-def fenced_blocks(text: str) -> list[tuple[str, str]]:
-    """The language and code of each fence."""
-    return [
-        (token.info.strip(), token.content) for token in _block_parser.parse(text) if token.type == "fence"
+def answer_code(answer: str, language: str = "python") -> str:
+    """The answer's blocks in `language`, else its first block, else all of it. A fence may be astray.
+
+    >>> answer_code("print(1)```")
+    'print(1)'
+    """
+    first = _FIRST_FENCE.search(answer)
+    before, fence, after = answer, "", ""
+    if first:
+        before, fence, after = answer[: first.start()], first[0], answer[first.end() :]
+    if before.count('"""') % 2:  # That fence is inside a string.
+        return answer.strip("\r\n")
+    if fence and _only_closes(before, after):
+        return before.rstrip().lstrip("\r\n")
+    if (
+        fence
+        and _ENDS_IN_WORDS.search(before[-2:])
+        and not _FENCE_LINE.fullmatch(before.rpartition("\n")[2] + fence)
+    ):
+        answer = f"{before}\n{fence}{after}"
+    text = _OPENER_BEFORE_CODE.sub("\\g<0>\n", answer)
+    blocks = [token for token in _block_parser.parse(_closers_on_own_lines(text)) if token.type == "fence"]
+    wanted = [
+        block for block in blocks if block.info.strip().lower() in _LANGUAGES.get(language, (language,))
     ]
+    return "\n".join([block.content for block in wanted or blocks[:1]] or [answer]).strip("\n")
 
 
 def finished_length(text: str) -> int:
@@ -48,17 +85,72 @@ def finished_length(text: str) -> int:
     return sum(map(len, lines[:start])) + start
 
 
-def _pad_stars(stars: re.Match[str]) -> str:
-    """CommonMark needs a space beside `**注意：**这是`, and Chinese has none. A letter inside serves too."""
-    before, after = (
-        stars.string[stars.start() - 1 : stars.start()],
-        stars.string[stars.end() : stars.end() + 1],
-    )
-    if stars[0] == "**" and re.fullmatch(r"[A-Za-z0-9)][0-9]", before + after):
-        return _POWER  # x**2
-    if (before + after).isascii() or not (before.strip() and after.strip()):
-        return stars[0]
-    return f"{_PADDING}{stars[0]}{_PADDING}"
+def _only_closes(before: str, after: str) -> bool:
+    """Whether the first fence, which stands between these, ends code that no fence opened."""
+    info, _, rest = after.lstrip("`").partition("\n")
+    if not before.strip() or info.strip() or before.rstrip().endswith((":", "：")):
+        return False
+    if not rest.strip():
+        return True
+    following = _FIRST_FENCE.search(rest)
+    has_closer = following and not rest[following.end() :].lstrip("`").partition("\n")[0].strip()
+    return not has_closer and not before.rstrip().endswith((".", "。", "!", "！"))
+
+
+def _closers_on_own_lines(text: str) -> str:
+    """Move a fence down from the end of a block's last line, unless a proper one closes that block."""
+    if "```" not in text:
+        return text
+    lines = text.split("\n")
+    opener: re.Match[str] | None = None
+    glued: tuple[int, str] | None = None
+    for number, line in enumerate(lines):
+        fence = _FENCE_LINE.fullmatch(line)
+        if not opener:
+            opener = fence
+        elif fence and len(fence["ticks"]) >= len(opener["ticks"]):
+            if not fence["info"].strip():
+                opener = glued = None
+            elif glued:
+                lines[glued[0]] = glued[1]
+                opener, glued = fence, None
+        elif not glued and (last := _FENCE_AFTER_CODE.fullmatch(line)) and last["ticks"] == opener["ticks"]:
+            indent = re.sub(r"[^\s>]", " ", opener.string[: opener.start("ticks")])
+            glued = number, f"{last['code']}\n{indent}{last['ticks']}"
+    if glued:
+        lines[glued[0]] = glued[1]
+    return "\n".join(lines)
+
+
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """CommonMark's emphasis, except that it leaves arithmetic alone and needs no spaces in Chinese."""
+    text, start = state.src, state.pos
+    if text[start] == "_" and not silent and (name := _DUNDER.match(text, start, state.posMax)):
+        state.pending += name[0]
+        state.pos = name.end()
+        return True
+    if text[start] != "*" or not emphasis.tokenize(state, silent):
+        return False
+    length = state.pos - start
+    before, after = text[start - 1 : start], text[state.pos : state.pos + 1]
+    opens, closes = state.delimiters[-1].open, state.delimiters[-1].close
+    in_ascii = (before + after).isascii()
+    if length > 1 and not in_ascii and before.strip() and after.strip():
+        opens = closes = True  # **注意：**这是
+    elif _BETWEEN_OPERANDS.match(text, start) or _BETWEEN_SYMBOLS.match(text, start):
+        # a*b and COUNT(*) open nothing, but the second star of *p*-value still closes.
+        opens = bool(_BOLD_IN_WORD.match(text, start))
+        recent = reversed(state.delimiters[-length - 20 : -length])
+        last = next((delimiter for delimiter in recent if delimiter.marker == ord("*")), None)
+        closes = closes and last is not None and last.open and last.length >= length
+        if in_ascii and after.isdigit():
+            closes = False
+        elif length == 1 and last:
+            is_product = in_ascii and after.isalpha() and " " in text[text.rfind("*", 0, start) : start]
+            closes = closes and last.length == 1 and not is_product
+    for delimiter in state.delimiters[-length:]:
+        delimiter.open, delimiter.close = opens, closes
+    return True
 
 
 def _hide_pipes(row: re.Match[str]) -> str:
@@ -98,35 +190,57 @@ def _inline_maths(state: StateInline, silent: bool) -> bool:
     return True
 
 
-def _last_line_of(state: StateBlock, first: int, limit: int, start: int) -> int | None:
-    """The line that a display formula ends, if one opens at `start`."""
-    opener = _OPENER.match(state.src, start)
-    end = opener and opener[0] != "\\(" and maths_end(opener, partial=state.env.get("partial", False))
+def _formula_end(state: StateBlock, opener: re.Match[str], first: int, limit: int) -> tuple[int, int] | None:
+    """The offset and the line at which the formula that opens on line `first` ends."""
+    end = maths_end(opener, partial=state.env.get("partial", False))
     if not end:
         return None
     last = first
     while last < limit - 1 and state.eMarks[last] < end:
         last += 1
-    return None if state.src[end : state.eMarks[last]].strip() or end > state.eMarks[last] + 1 else last
+    return None if end > state.eMarks[last] + 1 else (end, last)
 
 
-def _maths_after_text(state: StateBlock, first: int, limit: int, silent: bool) -> bool:
-    """A sentence that ends by opening a formula: it and the formula's lines are one paragraph."""
-    found = _ENDS_IN_OPENER.search(state.src, state.bMarks[first], state.eMarks[first])
-    last = _last_line_of(state, first, limit, found.start()) if found else None
-    if last is not None and not silent:
-        state.push("paragraph_open", "p", 1).map = [first, last + 1]
-        inline = state.push("inline", "", 0)
-        inline.content, inline.children = state.getLines(first, last + 1, state.blkIndent, False).strip(), []
-        state.push("paragraph_close", "p", -1)
-        state.line = last + 1
-    return last is not None
+def _push_paragraph(state: StateBlock, first: int, last: int) -> None:
+    state.push("paragraph_open", "p", 1).map = [first, last + 1]
+    inline = state.push("inline", "", 0)
+    inline.content, inline.children = state.getLines(first, last + 1, state.blkIndent, False).strip(), []
+    state.push("paragraph_close", "p", -1)
+    state.line = last + 1
+
+
+def _maths_in_text(state: StateBlock, first: int, limit: int, silent: bool) -> bool:
+    """A sentence with a formula that runs on over lines is one paragraph, whatever those look like."""
+    position, last = state.bMarks[first], first
+    while opener := _OPENER.search(state.src, position, state.eMarks[last]):
+        position = opener.end()
+        found = _formula_end(state, opener, last, limit)
+        if not found:
+            continue
+        # The dollars in "- A: $$" and "- B: $$" are prices.
+        closed_by_price = state.src.endswith(" $$", 0, found[0]) and found[1] > last
+        if not closed_by_price or _LOOKS_LIKE_MATHS.search(state.src, position, found[0]):
+            position, last = found
+    if last > first and not silent:
+        _push_paragraph(state, first, last)
+    return last > first
+
+
+def _too_deep(state: StateBlock, first: int, limit: int, silent: bool) -> bool:
+    """Past the deepest level nothing more is nested, and each line is shown as text."""
+    if state.level >= _DEEPEST_LEVEL:
+        _push_paragraph(state, first, first)
+    return state.level >= _DEEPEST_LEVEL
 
 
 def _display_maths(state: StateBlock, first: int, limit: int, silent: bool) -> bool:
     """A formula on lines of its own, which may look like list items or be blank."""
-    last = _last_line_of(state, first, limit, state.bMarks[first] + state.tShift[first])
-    if last is None:
+    opener = _OPENER.match(state.src, state.bMarks[first] + state.tShift[first])
+    found = _formula_end(state, opener, first, limit) if opener and opener[0] != "\\(" else None
+    if not found:
+        return False
+    end, last = found
+    if state.src[end : state.eMarks[last]].strip():
         return False
     if not silent:
         source = state.getLines(first, last + 1, state.blkIndent, False).strip()
@@ -137,9 +251,11 @@ def _display_maths(state: StateBlock, first: int, limit: int, silent: bool) -> b
 
 def _make_parser() -> MarkdownIt:
     # Link definitions stay text: the answer is drawn in pieces, which could not see each other's.
-    parser = MarkdownIt("js-default", {"maxNesting": 32}).disable("reference")
+    parser = MarkdownIt("js-default", {"maxNesting": _DEEPEST_LEVEL + 4}).disable("reference")
     parser.inline.ruler.before("escape", "maths", _inline_maths)
-    parser.block.ruler.before("lheading", "maths_after_text", _maths_after_text, {"alt": ["paragraph"]})
+    parser.inline.ruler.before("emphasis", "our_emphasis", _emphasis)
+    parser.block.ruler.before("blockquote", "too_deep", _too_deep)
+    parser.block.ruler.before("lheading", "maths_in_text", _maths_in_text, {"alt": ["paragraph"]})
     parser.block.ruler.before("table", "maths", _display_maths, {"alt": ["paragraph", "list", "blockquote"]})
     return parser
 

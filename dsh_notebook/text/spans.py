@@ -39,8 +39,15 @@ _CODE = (
     r"(?<!`)(?P<ticks>`{1,9}+)(?!`)"
     r"(?:[^`\n]++|\n(?![ \t\r]*+(?:\n|```))|(?!(?P=ticks)(?!`))`++)++(?P=ticks)"
 )
-# Pandoc's rule, which leaves "$5 and $6" alone; a padded formula must be one letter or hold an operator.
-DOLLAR_MATHS = r"(?<!\\)\$(?:[^\s$][^$`\n]*+(?<!\s)| (?=\w \$|[^$\n]*?[\\=^_+<>])[^$`\n]*+(?<= ))\$(?!\d)"
+# An escaped dollar, or one inside \text{}, does not end a formula.
+_TEX = r"(?:\\text[a-z]{0,2}\{[^{}`\n]{0,200}+\}|\\[^`\n]|[^$`\n])++"
+_SYMBOLS = r"(?:[a-z]{3,}(?=\()|(?![a-z]{3}|(?:or|to|is|of|ls|cd) )[!-#%-_a-~Α-ω ])++"
+# Pandoc's rule, which leaves "$5 and $6" alone. A padded formula must hold an operator, or no word.
+DOLLAR_MATHS = (
+    rf"(?<!\\)\$(?:(?![\s$]){_TEX}(?<!\s)| (?=[^$\n]*?[\\=^_+<>]){_TEX}(?<= )"
+    rf"|(?<![\d$]\$)(?<!\d \$)(?= *+[^\s$])(?!\d)(?:{_SYMBOLS}|(?=[^$\n]*?\\[a-z]){_TEX})"
+    r"(?!\$[A-Za-z_{(]))\$(?!\d)"
+)
 # Chinese follows a URL with no space, so it belongs to the URL only straight after a separator.
 _URL = (
     r"(?<![A-Za-z])(?:[a-z]{2,9}://|www\.)"

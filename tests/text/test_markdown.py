@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from dsh_notebook.text.markdown import safe_markdown
-from dsh_notebook.text.markdown_parser import finished_length
+from dsh_notebook.text.markdown_parser import answer_code, finished_length
 
-TRUSTING = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+TRUSTING = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
 TRUSTING.validateLink = lambda url: True
 HARMLESS = "p|a|s|em|strong|del|code|pre|span|[bht]r|[uo]l|li|blockquote|table|thead|tbody|t[hd]|h[1-6]"
 FRAGMENTS = [
@@ -43,7 +43,7 @@ FRAGMENTS = [
         "]",
         "(",
     ],
-    *["a", "注意：", "\\boxed{", "：\\[\n", "2", " ", "\r", "{", "}"],
+    *["a", "注意：", "\\boxed{", "：\\[\n", "2", " ", "\r", "{", "}", "\\text{", "*", "&", "#"],
 ]
 hostile = st.lists(st.sampled_from(FRAGMENTS), max_size=25).map("".join)
 
@@ -85,6 +85,17 @@ def seen(text):
         "计算x**2加上y**2",
         "x**2 + y**2",
         "#1 @@0@@",
+        *["2*3*4 = 24", "a*b + c*d", "(a+b)*(c+d)*e", "x[0]*y[1]*z", "2*-3*.5", "长*宽*高", "5元*3+2元*4"],
+        *["x**y + a**b", "2**(n-1) + 2**n", "f(*args, **kwargs) is a*b", "COUNT(*) / COUNT(*)"],
+        *[
+            "a/*.py, b/*.txt",
+            "t.*, u.*",
+            "|b|*c + a*|d|",
+            "__init__.py and __main__",
+            "5 $ or 6 $",
+            "$a $b",
+            "$ ls and $ pwd",
+        ],
     ],
 )
 def test_text_stays_text(text):
@@ -112,6 +123,20 @@ def test_text_stays_text(text):
         ("1. a\n   - b\n2. c", "1. a\n   - b\n2. c"),
         ("|a|b|\n|-|-:|\n|$P(A|B)$|c<br>d|", "| a | b |\n| --- | --: |\n| $P(A\\vert{}B)$ | c<br>d |"),
         ("|a|b|\n|-|-|\n|`x|y`|z|", "| a | b |\n| --- | --- |\n| <code>x&#124;y</code> | z |"),
+        ("**2*3*4** and **a*b**", "<strong>2&#42;3&#42;4</strong> and <strong>a&#42;b</strong>"),
+        ("*p*-value, *n*th, *a_b*这是", "<em>p</em>&#45;value, <em>n</em>th, <em>a_b</em>这是"),
+        ("**H**yper**T**ext", "<strong>H</strong>yper<strong>T</strong>ext"),
+        ("***all*** (*this.*)", "<em><strong>all</strong></em> (<em>this.</em>)"),
+        ("$ f(x) $, $ n-1 $, $ AB $, $ (1, 2) $, $x $, $ 10 $", "$f(x)$, $n-1$, $AB$, $(1, 2)$, $x$, $10$"),
+        (r"$\bm{x} \bmod \R$", r"$\boldsymbol{x} \bmod \mathbb{R}$"),
+        (r"$\text{a_b & c}$", r"${\text{a}\_\text{b }\&\text{ c}}$"),
+        (r"$\text{#1 in $} + \$5$", r"${\#\text{1 in }\$} + \$5$"),
+        (r"$$\text{if $x_1$ is}$$", r"$${\text{if }x_1\text{ is}}$$"),
+        (r"$$a &= b \\ &= c$$", r"$$\begin{aligned}a &= b \\ &= c\end{aligned}$$"),
+        ("So we get $$\na\n- b\n$$ in all.", "So we get $$a - b$$ in all."),
+        ("$$a\n- b$$，其中 \\(c\n+ d\\)", "$$a - b$$，其中 $c + d$"),
+        ("```py\nf()```\nText\n```py\ng()```", "```py\nf()\n```\n\nText\n\n```py\ng()\n```"),
+        ("```py\n# ends with ```\nf()\n```", "````py\n# ends with ```\nf()\n````"),
         ("$\\color{red}{x}$", "$\\color{red}{x}$"),
     ],
 )
@@ -122,6 +147,57 @@ def test_markdown_and_maths_keep_working(text, expected):
 def test_prices_in_neighbouring_cells_stay_in_their_cells():
     assert TRUSTING.render(safe_markdown("|a|b|\n|-|-|\n|$5|US$|")).count("<td>") == 2
     assert seen("|a|b|\n|-|-|\n| $5 | 6$ |").split() == ["a", "b", "$5", "6$"]
+
+
+def test_prices_in_a_list_are_not_one_formula():
+    assert seen("- A: $$\n- B: $$").splitlines() == ["A: $$", "B: $$"]
+
+
+@pytest.mark.parametrize("depth", [16, 24, 25, 200])
+def test_no_depth_of_nesting_loses_text(depth):
+    nested = "".join(f"{'  ' * level}- item{level}\n" for level in range(depth))
+    assert re.findall(r"item\d+|end", seen(nested + "\nend")) == [*re.findall(r"item\d+", nested), "end"]
+    assert seen("> " * 3 * depth + "deep\n\nend").split()[-2:] == ["deep", "end"]
+
+
+def test_reasoning_keeps_its_lines():
+    assert safe_markdown("a\nb", keep_lines=True) == "a<br>b"
+
+
+@pytest.mark.parametrize(
+    ("language", "code"), [("python", "if x:\n    print('```')\n\ny = 1"), ("json", '{"a": [1,\n2]}')]
+)
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "CODE",
+        "```LANG\nCODE\n```",
+        "```\nCODE\n```",
+        "~~~LANG\nCODE\n~~~",
+        "```LANG\nCODE",
+        "CODE\n```",
+        "CODE```",
+        "CODE\n```\nThat does it.",
+        "```LANG\nCODE```",
+        "```LANG\nCODE```\n\nThat does it.",
+        "Here it is: ```LANG\nCODE\n```",
+        "如下：\n```\nCODE",
+        "Like so\n```\nCODE\n```",
+        "```sh\nls```\nThen:\n```LANG\nCODE\n```",
+    ],
+)
+def test_code_is_found_wherever_its_fences_are(shape, language, code):
+    assert answer_code(shape.replace("LANG", language).replace("CODE", code), language) == code
+
+
+def test_code_on_the_line_of_its_opening_fence():
+    assert answer_code('```json{"a": 1}```') == answer_code('```json {"a": 1}\n```') == '{"a": 1}'
+    assert answer_code("```python f(1)```") == answer_code("```f(1)```") == "f(1)"
+
+
+def test_a_fence_inside_a_string_of_bare_code_is_no_fence():
+    code = 'prompt = """\n```python\nx\n```\n"""'
+    assert answer_code(code) == code
 
 
 def test_maths_delimiters_are_left_alone_in_code():
