@@ -13,14 +13,13 @@ from .spans import DOLLAR_MATHS, MATHS_OPENER, maths_end, protected_spans
 _PIPE = "\ufdd1"
 # A list takes two levels. Past its own limit, a parser drops the rest of the text.
 _DEEPEST_LEVEL = 48
-_LANGUAGES = {"python": ("python", "py", "python3", "ipython"), "json": ("json",)}
+_PYTHON = ("python", "py", "python3", "ipython")
 
 _FENCE_LINE = re.compile(r"[ \t>]*+(?:[-*+] +|\d+[.)] +)?(?P<ticks>`{3,}+)(?P<info>[^`]*+)")
 _FENCE_AFTER_CODE = re.compile(r"(?P<code>(?:[^`]|``?(?!`))++)(?P<ticks>`{3,}+)\s*")
 _FIRST_FENCE = re.compile(
     r"^[ \t>]*+```|(?<!`)```(?=`*+\w*+[ \t\r]*+$)|(?<=[:：] )```|(?<=[:：])```", re.MULTILINE
 )
-_ENDS_IN_WORDS = re.compile(r"(?:[:：。]|[^\"'] )\Z")
 _OPENER_BEFORE_CODE = re.compile(
     r"^```(?:json(?= ?[{\[])|(?:python3?|py)?+(?=[^`\n]++```\s*$)) ?", re.MULTILINE
 )
@@ -53,26 +52,20 @@ def answer_code(answer: str, language: str = "python") -> str:
     >>> answer_code("print(1)```")
     'print(1)'
     """
-    first = _FIRST_FENCE.search(answer)
-    before, fence, after = answer, "", ""
-    if first:
-        before, fence, after = answer[: first.start()], first[0], answer[first.end() :]
-    if before.count('"""') % 2:  # That fence is inside a string.
-        return answer.strip("\r\n")
-    if fence and _only_closes(before, after):
-        return before.rstrip().lstrip("\r\n")
-    if (
-        fence
-        and _ENDS_IN_WORDS.search(before[-2:])
-        and not _FENCE_LINE.fullmatch(before.rpartition("\n")[2] + fence)
-    ):
-        answer = f"{before}\n{fence}{after}"
-    text = _OPENER_BEFORE_CODE.sub("\\g<0>\n", answer)
-    blocks = [token for token in _block_parser.parse(_closers_on_own_lines(text)) if token.type == "fence"]
-    wanted = [
-        block for block in blocks if block.info.strip().lower() in _LANGUAGES.get(language, (language,))
-    ]
-    return "\n".join([block.content for block in wanted or blocks[:1]] or [answer]).strip("\n")
+    text = answer
+    if fence := _FIRST_FENCE.search(answer):
+        before, after = answer[: fence.start()], answer[fence.end() :]
+        if before.count('"""') % 2:  # The fence is inside a string.
+            return answer.strip("\r\n")
+        if _only_closes(before, after):
+            return before.rstrip().lstrip("\r\n")
+        if not _FENCE_LINE.fullmatch(before.rpartition("\n")[2] + fence[0]):
+            text = f"{before}\n{fence[0]}{after}"
+    text = _closers_on_own_lines(_OPENER_BEFORE_CODE.sub("\\g<0>\n", text))
+    blocks = [token for token in _block_parser.parse(text) if token.type == "fence"]
+    names = _PYTHON if language == "python" else (language,)
+    wanted = [block for block in blocks if block.info.strip().lower() in names] or blocks[:1]
+    return "\n".join([block.content for block in wanted] or [answer]).strip("\n")
 
 
 def finished_length(text: str) -> int:
