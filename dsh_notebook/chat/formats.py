@@ -43,7 +43,15 @@ class _Fenced(Format):
     language, has_blocks = "", False
 
     def markdown(self, answer: str) -> str | None:
-        return super().markdown(answer) if "```" in answer else fence(answer, self.language)
+        fences = sum(line.lstrip().startswith("```") for line in answer.split("\n"))
+        if fences and fences % 2 == 0:
+            return super().markdown(answer)
+        return fence(self.code(answer), self.language)
+
+    def code(self, answer: str) -> str:
+        from ..text.markdown_parser import answer_code
+
+        return answer_code(answer, self.language)
 
 
 class Code(_Fenced):
@@ -54,7 +62,7 @@ class Code(_Fenced):
     )
 
     def next_cell(self, answer: str) -> str:
-        return code_in(answer)
+        return self.code(answer)
 
 
 class Json(_Fenced):
@@ -63,7 +71,7 @@ class Json(_Fenced):
 
     def parse(self, answer: str) -> Any:
         try:
-            return json.loads(answer if answer.lstrip().startswith(("{", "[")) else code_in(answer))
+            return json.loads(self.code(answer))
         except (ValueError, RecursionError):
             advice = "Describe the object you want and ask again."
             raise DeepSeekError("invalid-answer", "The answer is not valid JSON.", advice) from None
@@ -78,12 +86,3 @@ def find_format(name: str) -> Format:
         cause = f"There is no format called {name!r}."
         raise InputError("bad-format", cause, f"Use one of {', '.join(FORMATS)}.")
     return FORMATS[name]
-
-
-def code_in(answer: str) -> str:
-    """The answer's Python blocks, else its first block, else all of it."""
-    from ..text.markdown_parser import fenced_blocks
-
-    blocks = fenced_blocks(answer)
-    python = [code for language, code in blocks if language.lower() in ("python", "py", "python3", "ipython")]
-    return "\n".join(python or [code for _, code in blocks[:1]] or [answer]).strip("\n")

@@ -16,7 +16,11 @@ _ZHE = re.compile(
 
 
 def to_simplified(text: str) -> str:
-    """`text` with its Traditional prose converted. Code, maths, paths, URLs and Japanese stay as they are."""
+    """`text` with its Traditional prose converted. Code, maths, paths, URLs and Japanese stay as they are.
+
+    >>> dsh.to_simplified("接著讀取 `價格` 這一欄")
+    '接着读取 `價格` 这一栏'
+    """
     return "".join(simplify(piece.text) if piece.prose else piece.text for piece in split(text))
 
 

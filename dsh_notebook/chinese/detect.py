@@ -52,6 +52,9 @@ def reasoning_action(text: str) -> Action:
     """What a paragraph needs: "keep" (Simplified, or no prose), "convert" (Traditional) or "translate".
 
     Code, maths, URLs, paths and quotations have no say, unless a quotation is all the prose there is.
+
+    >>> dsh.reasoning_action("用 pandas 的 groupby 即可。")
+    'keep'
     """
     verdict = judge(text)
     return "translate" if verdict.foreign else "convert" if verdict.traditional else "keep"

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..errors import AccountError, DeepSeekError, Note
+from ..text.language import tr
 from ..text.plain import estimate_tokens
 from ..text.spans import protected_spans
 from .convert import to_simplified
@@ -167,7 +168,8 @@ class Workers:
             if self._cancelled.is_set() or self.stopped:
                 self._finish(job, None)
             elif self._charged > TOKEN_BUDGET:
-                self.stopped = Note("over-budget", f"budget of {TOKEN_BUDGET:,} tokens reached")
+                cause = tr("The translation budget of {tokens:,} tokens is used up.", tokens=TOKEN_BUDGET)
+                self.stopped = Note("over-budget", cause)
                 self._finish(job, None)
             else:
                 self._waiting.append((batch, job))
@@ -196,7 +198,8 @@ class Workers:
             thread.start()
 
     def _translate(self, batch: Batch) -> None:
-        translation, problem, hopeless = None, Note("rejected", "a reply was rejected"), False
+        translation, hopeless = None, False
+        problem = Note("rejected", tr("The translation was rejected."), tr("Try another translate_model."))
         try:
             if not self._cancelled.is_set():
                 reply = self._translator(INSTRUCTION, batch.text, batch.accepts, self._cancelled)
@@ -214,7 +217,9 @@ class Workers:
             self._finished.append(thread)
             self._failures = 0 if translation else self._failures + 1
             if hopeless or self._failures >= FAILURES_IN_A_ROW:
-                cause = f"{FAILURES_IN_A_ROW} failures in a row: {problem.cause}"
+                cause = tr(
+                    "{n} translations failed in a row. {cause}", n=FAILURES_IN_A_ROW, cause=problem.cause
+                )
                 reason = problem if hopeless else Note("failing", cause, problem.next_step)
                 self.stopped = self.stopped or reason
                 self._drop_waiting()

@@ -10,6 +10,7 @@ from itertools import takewhile
 
 from markdown_it.token import Token
 
+from .language import tr
 from .markdown_parser import parse, restore
 from .plain import NO_MATHS, escape_everything, fence, visible
 
@@ -142,7 +143,8 @@ def _inline(tokens: list[Token], in_table: bool, in_link: bool = False) -> str:
                 piece = _link(_inline(label, in_table, in_link=True), str(token.attrGet("href")), in_link)
             case "image":
                 source = str(token.attrGet("src"))
-                piece = _link(_text(f"image: {content or restore(source)}", links=False), source, in_link)
+                caption = tr("image: {name}", name=content or restore(source))
+                piece = _link(_text(caption, links=False), source, in_link)
             case _ if token.nesting:
                 piece = f"<{_TAGS[token.tag]}>" if token.nesting > 0 else f"</{_TAGS[token.tag]}>"
             case _:

@@ -17,9 +17,7 @@ _PYTHON = ("python", "py", "python3", "ipython")
 
 _FENCE_LINE = re.compile(r"[ \t>]*+(?:[-*+] +|\d+[.)] +)?(?P<ticks>`{3,}+)(?P<info>[^`]*+)")
 _FENCE_AFTER_CODE = re.compile(r"(?P<code>(?:[^`]|``?(?!`))++)(?P<ticks>`{3,}+)\s*")
-_FIRST_FENCE = re.compile(
-    r"^[ \t>]*+```|(?<!`)```(?=`*+\w*+[ \t\r]*+$)|(?<=[:：] )```|(?<=[:：])```", re.MULTILINE
-)
+_FIRST_FENCE = re.compile(r"^[ \t>]*+```|(?<!`)```(?=`*+\w*+[ \t\r]*+$)", re.MULTILINE)
 _OPENER_BEFORE_CODE = re.compile(
     r"^```(?:json(?= ?[{\[])|(?:python3?|py)?+(?=[^`\n]++```\s*$)) ?", re.MULTILINE
 )

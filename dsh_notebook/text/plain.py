@@ -5,6 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from .language import tr
+
 # Terminal escapes and direction overrides can hide or reorder what a reader sees.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # The CSS classes that keep MathJax out of an element.
@@ -38,7 +40,7 @@ def did_you_mean(name: str, known: Iterable[str], otherwise: str) -> str:
     """The next step after an unknown name: the one that it begins or resembles, if there is one."""
     known = list(known)
     near = [each for each in known if each.startswith(name)] or difflib.get_close_matches(name, known, 1)
-    return f"Did you mean {near[0]}?" if near else otherwise
+    return tr("Did you mean {name}?", name=near[0]) if near else otherwise
 
 
 def estimate_tokens(text: str) -> int:

@@ -195,6 +195,11 @@ def test_code_on_the_line_of_its_opening_fence():
     assert answer_code("```python f(1)```") == answer_code("```f(1)```") == "f(1)"
 
 
+def test_a_fence_inside_a_json_string_is_no_fence():
+    code = '{\n"a": "Run: ```sh\\nls\\n```",\n"b": "如下：```"\n}'
+    assert answer_code(code, "json") == answer_code(f"```json\n{code}\n```", "json") == code
+
+
 def test_a_fence_inside_a_string_of_bare_code_is_no_fence():
     code = 'prompt = """\n```python\nx\n```\n"""'
     assert answer_code(code) == code
