@@ -75,8 +75,9 @@ class Reply:
 
     def _ipython_display_(self) -> None:
         from ..display.bundles import display_reply
+        from ..display.steps import display_run
 
-        display_reply(self)
+        (display_run if self.steps else display_reply)(self)
 
 
 @dataclass

@@ -12,13 +12,11 @@ from ..chat.session import Session
 from ..display.bundles import (
     Bundle,
     answer_bundle,
-    checklist_bundle,
     line_bundle,
     reasoning_html,
     status_bundle,
-    step_bundle,
-    step_heading,
 )
+from ..display.steps import action_lines, checklist_bundle, step_bundle, step_heading
 from ..text.plain import escape_everything
 from .outputs import Slot, confirm, is_rich, show
 from .runner import run_code
@@ -35,7 +33,7 @@ def run_agent(shell: Any, session: Session, question: Question, yes: bool, dry_r
     def approve(code: str) -> bool:
         return yes or confirm("Run the code above?", "so no code ran. Add --yes to run it unasked")
 
-    view = AgentView() if is_rich(shell) else TerminalView(session.settings.translate)
+    view = AgentView() if is_rich(shell) else AgentTerminalView(session.settings.translate)
     return run.run(Kernel(approve, partial(run_code, shell)), view.watch)
 
 
@@ -79,3 +77,33 @@ class AgentView:
         if self._answer:
             blocks.append(answer_bundle(self._answer)["text/markdown"])
         return {"text/markdown": "\n\n".join(blocks), "text/plain": heading["text/plain"]}
+
+
+class AgentTerminalView(TerminalView):
+    def __init__(self, translating: bool) -> None:
+        super().__init__(translating)
+        self._steps: list[Step] = []
+        self._checklist: list[dict[str, str]] = []
+        self._lines_printed = 0
+
+    def watch(self, event: events.Event) -> None:
+        if isinstance(event, events.Stepped):
+            self._step(event.step, event.begins)
+        else:
+            super().watch(event)
+
+    def _step(self, step: Step, begins: bool) -> None:
+        if begins:
+            self._steps.append(step)
+            self._start_reply()
+            self._lines_printed = 0
+            self._say("\n" + " · ".join(step_heading(step, "")[:-1]))
+            return
+        self._show_translation()
+        lines = [line for action in step.actions for line in action_lines(action)]
+        for line in lines[self._lines_printed :]:
+            self._say(line)
+        self._lines_printed = len(lines)
+        if step.todos != self._checklist:
+            self._checklist = step.todos
+            self._say(checklist_bundle(self._steps)["text/plain"])

@@ -3,8 +3,7 @@
 import sys
 
 from ..chat import events
-from ..chat.reply import Step
-from ..display.bundles import action_lines, checklist_bundle, status_bundle, step_heading
+from ..display.bundles import status_bundle
 from ..text.plain import visible
 
 
@@ -13,15 +12,12 @@ class TerminalView:
         self._translating = translating
         """Nothing printed can be swapped, so the original streams and the translation follows it."""
         self._line_open = False
-        self._steps: list[Step] = []
-        self._checklist: list[dict[str, str]] = []
         self._start_reply()
 
     def _start_reply(self) -> None:
         self._thought = 0
         self._translation = ""
         self._answering = False
-        self._lines_printed = 0
 
     def watch(self, event: events.Event) -> None:
         match event:
@@ -43,8 +39,6 @@ class TerminalView:
             case events.Retracted():
                 self._say("[that was reasoning]")
                 self._start_reply()
-            case events.Stepped(step, begins):
-                self._step(step, begins)
             case events.Finished(reply):
                 self._show_translation()
                 self._say(status_bundle(reply)["text/plain"], dim=True)
@@ -59,21 +53,6 @@ class TerminalView:
         if self._translation:
             self._say(f"\n[思考过程的译文 Translated reasoning]\n{self._translation}", dim=True)
             self._translation = ""
-
-    def _step(self, step: Step, begins: bool) -> None:
-        if begins:
-            self._steps.append(step)
-            self._start_reply()
-            self._say("\n" + " · ".join(step_heading(step, "")[:-1]))
-            return
-        self._show_translation()
-        lines = [line for action in step.actions for line in action_lines(action)]
-        for line in lines[self._lines_printed :]:
-            self._say(line)
-        self._lines_printed = len(lines)
-        if step.todos != self._checklist:
-            self._checklist = step.todos
-            self._say(checklist_bundle(self._steps)["text/plain"])
 
     def _say(self, line: str, dim: bool = False) -> None:
         self._write(f"\n{line}\n" if self._line_open else f"{line}\n", dim)
