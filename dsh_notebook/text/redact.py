@@ -21,15 +21,15 @@ _SECRET_NAME = (
     r"|(?:db|sql|pg|redis|mongo|smtp|mail|ftp|ssh|admin|root|user|proxy|login|auth)_?(?:pass|pwd)"
     r"|(?:api|secret|private|access|app|auth|account|license|encryption|signing|subscription)_?keys?"
     r"|(?:api|access|auth|refresh|session|bearer|bot|secret|service|hf|github|gitlab|slack)_?token"
-    r"|(?:访问|刷新)令牌)(?:_?\d+|_hash)?$"
+    r"|(?:访问|刷新)令牌)(?:_?\d+|_(?:hash|base|prod|dev|test|staging|old|new|backup))?$"
 )
 _SUSPECT_NAME = (
     r"(?<![a-z])(?:pass(?:word|wd)?|pwd?|secrets?|keys?|token|auth|credentials?|sig)(?![a-z])|令牌"
 )
 _HARMLESS_NAME = (
-    r"^(?:is|has|use|show|need|require)s?_|是否|忘记"
+    r"^(?:is|has|use|show|need|require|max|min|num|n)s?_|是否|忘记"
     r"|(?:public|pub|primary|foreign|sort|cache|partition|idempotency|site)_?key"
-    r"|(?<![a-z])(?:pad|eos|bos|unk|sep|cls|mask|start|end|stop|next|page|special|image)_token"
+    r"|(?<![a-z])(?:pad|[bes]os|eo[ft]|unk|oov|sep|cls|mask|start|end|stop|next|page|per|image)_token"
     r"|_(?:id|name|file|path|dir|url|uri|env|var|field|type|header|prefix|pattern|re|regex|chars|version)s?$"
 )
 _FIELD = (
@@ -48,8 +48,8 @@ _BARE = (
 )
 # What stands for a secret: a template, a mask, a path, or words such as your-api-key.
 _STAND_IN = (
-    r"\$?\{.*|\$\(.*|\$[A-Z_]+|%\(\w+\)s|%\w+%|%s|<.*>|\[(?:secret|API).*|\W+|(?:sk-)?[x*.…]{3,}|.*\.\.\."
-    r"|(?:~|\.\.?)?/[a-z_.-]+/.*|(?i:your[\W_].*|none|null|nil|true|false|yes|no|empty|undefined"
+    r"\$?\{.*|\$\(.*|\$[A-Z_]+|%\(\w+\)s|%\w+%|%s|<.*>|\[(?:secret|[A-Z]{3}).*|\W+|(?:sk-)?[x*.…]{3,}|.*\.\.\."
+    r"|(?:~|\.\.?)?/[a-z_.-]+/[a-z_.-].*|(?i:your[\W_].*|none|null|nil|true|false|yes|no|empty|undefined"
     r"|sk-(?:your|no-key).*|bearer |basic |token )"
 )
 _TYPE = (
@@ -59,6 +59,7 @@ _TYPE = (
 _EXPRESSION = (
     r"[*&-]?[A-Za-z_][\w.]*+[(\[](?:[\w.,=*:()\[\]-]*+)|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+(?:\).*)?|[(\[{].*"
 )
+_ARITHMETIC = r"\w++(?:[+*/%^]{1,2}\w++)++|\w\w?-\w\w?"
 _TOKEN = (
     r"(?<![A-Za-z0-9_-])(?:(?:sk|xai|pplx|tvly|glpat|pypi|nvapi|xox[a-z]|xapp)-|ya29\.|AIza|AKID|LTAI"
     r"|(?:gh[pousr]|github_pat|hf|npm|gsk|r8|whsec|[sr]k_(?:live|test))_)[A-Za-z0-9_-]{16,}+"
@@ -224,13 +225,19 @@ def _named_secrets(text: str) -> Iterator[tuple[int, int]]:
         if string := _regex(_STRING).match(text, field.end()):
             for each in _strings(string):
                 value = each["value"]
-                if _is_literal_secret(value, name, line) if certain else _is_telling(value, cookie):
+                if _is_literal_secret(value, name, line) if certain else _is_telling(value, name, cookie):
                     yield each.span("value")
                     position = each.end()
         elif bare := _regex(_BARE).match(text, field.end()):
             start, end = bare.span("value")
             value = _bare_value(bare, field["sign"], name, before)
-            if _is_bare_secret(value, field, name, before) if certain else _is_telling(value, cookie):
+            if certain:
+                is_secret = _is_bare_secret(value, field, name, before)
+            elif field["sign"] in ("=", ":"):
+                is_secret = _is_telling(value, name, cookie)
+            else:
+                is_secret = _looks_generated(value)
+            if is_secret:
                 end = position = start + len(value)
                 yield start, end
             position = max(position, end - _NEARBY)
@@ -258,10 +265,14 @@ def _strings(first: re.Match[str]) -> Iterator[re.Match[str]]:
         string = _regex(_STRING).match(first.string, comma.end()) if comma else None
 
 
-def _is_telling(value: str, cookie: bool) -> bool:
+def _is_telling(value: str, name: str, cookie: bool) -> bool:
     """Whether a value is a secret although its name, such as `key` or `token`, leaves that open."""
     if cookie:
         return bool(re.match(r"[\w.-]++=[^\s={]", value))
+    if name.isupper() or name.lower().endswith("token"):
+        has_letters_and_digits = re.search(r"[A-Za-z]", value) and len(re.findall(r"\d", value)) > 1
+        if has_letters_and_digits and re.fullmatch(r"[A-Za-z0-9_-]{8,}", value):
+            return True
     return _looks_generated(value)
 
 
@@ -275,7 +286,7 @@ def _is_literal_secret(value: str, name: str, line: str) -> bool:
         r"(?i)pass|key|token|密码|密钥|[.:。：]$", value
     )
     names_a_variable = re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+", value) and is_secret_name(value)
-    return not is_label and not names_a_variable
+    return not names_a_variable and not (is_label and not value[-1].isdigit())
 
 
 def _bare_value(bare: re.Match[str], sign: str, name: str, before: str) -> str:
@@ -303,7 +314,9 @@ def _is_bare_secret(value: str, field: re.Match[str], name: str, before: str) ->
     unspaced = sign == "=" and not gap
     if unspaced and whole_line and name.isupper() and not re.match(r"os\.|\w+\(.*\)$", value):
         return True
-    if _regex(_EXPRESSION).fullmatch(value) or _regex(_TYPE).fullmatch(value):
+    if value.isdigit() and len(value) < 10 and re.search("(?i)key|secret|token", name):
+        return False  # A number to guess, or an exercise in RSA.
+    if any(_regex(code).fullmatch(value) for code in (_EXPRESSION, _ARITHMETIC, _TYPE)):
         return _looks_generated(value) and "(" not in value
     if value.lower() == name.lower():
         return False
