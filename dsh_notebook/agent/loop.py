@@ -12,6 +12,7 @@ from ..chat.executions import current_execution
 from ..chat.reply import Reply, Step, Translation
 from ..chat.request import Question, Request
 from ..chat.session import Session
+from ..effort.messages import ToolErrors
 from ..effort.steps import StepEffort
 from ..errors import DeepSeekError, Interrupted, Note
 from .tools import INSTRUCTION, TOOLS, Kernel, carry_out
@@ -23,14 +24,10 @@ class AgentRun:
         question = replace(question, instruction=INSTRUCTION, tools=TOOLS)
         self._turn, self._question = session.conversations.join(question, session.settings)
         self._messages: list[Message] = []
-        price = session.price
-        self._effort = (
-            StepEffort((price.miss - price.hit) / price.output) if price and price.output else StepEffort()
-        )
+        self._effort = StepEffort(session.price, weigh_cache=session.settings.weigh_cache, plans_first=True)
         self._budget = Budget(session)
         self._steps: list[Step] = []
-        self._errors = 0
-        """Tool errors since code last ran well."""
+        self._errors = ToolErrors()
 
     @property
     def _todos(self) -> list[dict[str, str]]:
@@ -38,10 +35,10 @@ class AgentRun:
 
     def next_request(self) -> Request:
         todo = "\n".join(item["content"] for item in self._todos if item["status"] == "in_progress") or None
-        question = replace(self._question, later=[*self._messages], todo=todo, errors=self._errors)
+        question = replace(self._question, later=[*self._messages], todo=todo, errors=self._errors.count)
         decision = pipeline.route(self._session, question)
         if self._session.settings.effort == "auto":
-            decision = self._effort.choose(decision, self._errors)
+            decision = self._effort.choose(decision, self._errors.count)
         return pipeline.build_request(self._session, question, decision)
 
     def run(self, kernel: Kernel, watch: Watcher) -> Reply:
@@ -111,14 +108,10 @@ class AgentRun:
         for call in step.reply.tool_calls:
             answer = carry_out(call, step, kernel, self._session.redact, lambda: watch(Stepped(step)))
             self._messages.append(answer)
-        if failed := sum(action.state == "failed" for action in step.actions):
-            self._errors += failed
-        elif step.state == "done" and (step.code or not self._code_is_failing()):
-            self._errors = 0
-
-    def _code_is_failing(self) -> bool:
-        """Rewriting the todo list mends a bad todo list, but not code that failed."""
-        return next((step.state == "failed" for step in reversed(self._steps) if step.code), False)
+        for action in step.actions:
+            if action.state in ("done", "failed"):
+                todo_list = action.tool == "todo_write"
+                self._errors.add(failed=action.state == "failed", todo_list=todo_list, step=step.number)
 
 
 def _add_up(result: Reply, steps: list[Step]) -> None:

@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     effort: str
     router: Router | str | os.PathLike[str] | None
     send_effort: bool | None
+    weigh_cache: bool
     debug: bool
     language: str
     system: str
@@ -92,6 +93,7 @@ class Settings(Configurable):
     send_effort = Bool(
         None, allow_none=True, help="Whether the model has effort levels. None: as its provider."
     )
+    weigh_cache = Bool(True, help="An agent moves down a level only once that pays for the cold cache.")
     debug = Bool(False, help="Print each routing decision.")
     language = CaselessStrEnum(LANGUAGES, "auto", help="The language of our own words: auto, zh or en.")
 

@@ -1,18 +1,52 @@
-"""Reading an OpenAI-style message list: the instruction, the in-progress todo and the tool errors."""
+"""Reading a message list: the user's instructions, the todo in progress and the tool errors.
+
+The list may be in OpenAI's format, in Anthropic's, or made of LangChain's objects. DeepSeek Harness (DSH)
+adds text of its own under the user's role, which is told apart by how it begins.
+"""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import InputError
+from ..text.language import tr
 
 Messages = Iterable[Any]
-"""Dicts with a `role`, or the OpenAI SDK's message objects."""
+"""Dicts with a `role`, or the message objects of the OpenAI SDK, the Anthropic SDK or LangChain."""
 
 TODO_STATUSES = ("pending", "in_progress", "completed")
-_ERROR_OPENING = re.compile(r"\s*(?:Error|Traceback)")
-_BAD_EXIT = re.compile(r"\[exit code: -?0*[1-9]\d*\]")
+
+_ERROR_OPENING = re.compile(r"\s*(?:Error|Traceback)(?![A-Za-z])")
+_FAILED_COMMAND = re.compile(
+    r"\[(?:exit code: -?0*[1-9]\d*|timed out after [\d.]+ ?ms|killed by signal: \w+)\]"
+)
+_LANGCHAIN_ROLES = {
+    "human": "user",
+    "ai": "assistant",
+    "tool": "tool",
+    "function": "function",
+    "system": "system",
+}
+
+_CHECKPOINT = "This is an automatically generated checkpoint"
+# Passages that DSH opens and closes. One may run over several blocks of a message.
+_INJECTED_PASSAGES = {
+    "<system-reminder>": "</system-reminder>",
+    "<skill_content ": "</skill_content>",
+    _CHECKPOINT: "</compacted-summary>",
+}
+_INJECTED_BLOCK = re.compile(
+    r"Current runtime context[.:]|You are repeating the exact same tool call|Repeated tool call detected:"
+    r"|You are now acting as a compaction engine|Time sampled while preparing turn|\[model changed: "
+    r"|The user switched this session |The approval policy changed from |<goal_(?:complete|blocked)>"
+    r'|The working directory (?:changed from )?"|background job \S+ \('
+)
+# What follows such a heading, up to the end of the message, comes from a subagent or a tool.
+_INJECTED_HEADING = re.compile(
+    r"Background subagent \S+ |Agent \S+ sent a message: |Attached image\(s\) from tool result:"
+)
 
 
 class Conversation(NamedTuple):
@@ -22,69 +56,174 @@ class Conversation(NamedTuple):
     answered: bool
 
 
-def read_conversation(messages: Messages) -> Conversation:
-    instructions, todo, errors, answered = [], None, 0, False
-    todo_calls: list[object] = []
-    for message in map(_as_mapping, messages):
-        results = list(_tool_results(message))
+class ToolErrors:
+    """Counts the tool calls that have failed since one succeeded.
+
+    A success does not excuse a failure in the same step, which the model has yet to see. Rewriting the
+    todo list mends a bad todo list, but not work that failed.
+
+    >>> errors = ToolErrors()
+    >>> errors.add(failed=True)
+    >>> errors.add(failed=False, todo_list=True)
+    >>> errors.count
+    1
+    """
+
+    def __init__(self) -> None:
+        self._step: object = None
+        self._this_step: Counter[str] = Counter()
+        self._earlier: Counter[str] = Counter()
+
+    @property
+    def count(self) -> int:
+        return self._earlier.total() + self._this_step.total()
+
+    def add(self, *, failed: bool, todo_list: bool = False, step: object = None) -> None:
+        """Count one result. Calls made together have an equal `step`; None stands for a call made alone."""
+        if step is None or step != self._step:
+            self._earlier.update(self._this_step)
+            self._this_step.clear()
+            self._step = step
+        if failed:
+            self._this_step["todo list" if todo_list else "work"] += 1
+        elif todo_list:
+            del self._earlier["todo list"]
+        else:
+            self._earlier.clear()
+
+
+def has_failed(result: Mapping[str, Any]) -> bool:
+    """Whether a tool's result is an error. DSH does not flag a failed command, but says so in the text."""
+    if result.get("is_error") or result.get("isError") or result.get("status") == "error":
+        return True
+    text = "\n".join(text for _, text in _text_blocks(result.get("content")))
+    return bool(_ERROR_OPENING.match(text) or _FAILED_COMMAND.search(text))
+
+
+def read_conversation(messages: Messages, remembered: Conversation | None = None) -> Conversation:
+    """What a message list says about its next request.
+
+    `remembered` is an earlier reading of the same session. It stands in for the messages that DSH has
+    replaced with a summary.
+    """
+    instructions: list[str] = []
+    todo = todo_before = None
+    errors = ToolErrors()
+    answered = turn_ended = False
+    tools: dict[str, object] = {}  # The latest step's calls, by id.
+    step = 0
+    for message in map(_as_message, messages):
+        content = message.get("content")
+        if message["role"] == "assistant":
+            calls = list(_tool_calls(message))
+            tools = {call_id: name for call_id, name, _ in calls}
+            answered, turn_ended, todo_before = True, not calls, todo
+            step += 1
+            for _, name, arguments in calls:
+                if name == "todo_write" and (active := _in_progress(arguments)) is not None:
+                    todo = "\n".join(active) or None
+            continue
+
+        results = _tool_results(message)
         for result in results:
-            if _failed(result):
-                errors += 1
-            elif _call_id(result) not in todo_calls:
-                errors = 0
-        if message["role"] == "user" and not results:
-            instructions.append(_text_of(message))
+            call_id, failed = _call_id(result), has_failed(result)
+            todo_list = tools.get(call_id) == "todo_write"
+            errors.add(failed=failed, todo_list=todo_list, step=step if call_id in tools else None)
+            if failed and todo_list:
+                todo = todo_before
+        if message["role"] != "user":
+            continue
+
+        blocks = _text_blocks(content)
+        if remembered and any(text.startswith(_CHECKPOINT) for _, text in blocks):
+            instructions, todo, answered = list(remembered.instructions), remembered.todo, True
+        said = users_own_text(content)
+        if said or not (blocks or results):  # An image alone is an instruction too.
+            instructions.append("\n".join(said.values()))
             todo = None
-        elif message["role"] == "assistant":
-            answered, todo_calls = True, []
-            for call in _mappings(message.get("tool_calls")):
-                function = call.get("function")
-                if isinstance(function, Mapping) and function.get("name") == "todo_write":
-                    todo_calls.append(call.get("id"))
-                    if (active := _in_progress(function.get("arguments"))) is not None:
-                        todo = "\n".join(active) or None
-    return Conversation(instructions, todo, errors, answered)
+            if turn_ended:
+                errors = ToolErrors()
+    return Conversation(instructions, todo, errors.count, answered)
 
 
-def _as_mapping(message: Any) -> Mapping[str, Any]:
-    fields = message.model_dump() if hasattr(message, "model_dump") else message
-    if not isinstance(fields, Mapping) or "role" not in fields:
-        raise InputError(
-            "bad-type",
-            f"The message list holds a {type(message).__name__} with no role.",
-            'Pass one string, or messages such as {"role": "user", "content": "..."}.',
-        )
-    return fields
+def users_own_text(content: object) -> dict[int, str]:
+    """The text of a user message without what DSH put there, by the position of its block."""
+    own = {}
+    closing = ""
+    for position, block in _text_blocks(content):
+        text = block.lstrip()
+        if not closing:
+            if _INJECTED_HEADING.match(text):
+                break
+            if _INJECTED_BLOCK.match(text):
+                continue
+            closing = next((end for start, end in _INJECTED_PASSAGES.items() if text.startswith(start)), "")
+        if not closing:
+            own[position] = block
+        elif closing in text:
+            if after := text.rpartition(closing)[2].strip():
+                own[position] = after
+            closing = ""
+    return own
+
+
+def _fields(value: Any) -> Any:
+    return value.model_dump() if hasattr(value, "model_dump") else value
+
+
+def _as_message(message: Any) -> Mapping[str, Any]:
+    fields = _fields(message)
+    if isinstance(fields, Mapping):
+        if "role" in fields:
+            return fields
+        # LangChain has a `type` instead, such as "ai", or "AIMessageChunk" for a streamed message.
+        kind = str(fields.get("type")).removesuffix("MessageChunk").lower()
+        if kind in _LANGCHAIN_ROLES:
+            return {**fields, "role": _LANGCHAIN_ROLES[kind]}
+    raise InputError(
+        "bad-value",
+        tr("The message list holds a {kind} with no role.", kind=type(message).__name__),
+        tr("Pass one string, or messages such as {example}.", example='{"role": "user", "content": "..."}'),
+    )
+
+
+def _items(value: object) -> Sequence[Any]:
+    return [_fields(item) for item in value] if isinstance(value, list | tuple) else []
 
 
 def _mappings(value: object) -> list[Mapping[str, Any]]:
-    return [item for item in value if isinstance(item, Mapping)] if isinstance(value, list | tuple) else []
+    return [item for item in _items(value) if isinstance(item, Mapping)]
 
 
-def _text_of(message: Mapping[str, Any]) -> str:
-    content = message.get("content")
+def _text_blocks(content: object) -> list[tuple[int, str]]:
     if isinstance(content, str):
-        return content
-    return "\n".join(part["text"] for part in _mappings(content) if isinstance(part.get("text"), str))
+        return [(0, content)]
+    texts = (block.get("text") if isinstance(block, Mapping) else block for block in _items(content))
+    return [(position, text) for position, text in enumerate(texts) if isinstance(text, str)]
 
 
-def _tool_results(message: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+def _tool_calls(message: Mapping[str, Any]) -> Iterator[tuple[str, object, object]]:
+    """Each call's id, tool and arguments."""
+    for call in _mappings(message.get("tool_calls")):
+        if isinstance(function := call.get("function"), Mapping):
+            yield str(call.get("id")), function.get("name"), function.get("arguments")
+        else:  # LangChain
+            yield str(call.get("id")), call.get("name"), call.get("args")
+    for block in _mappings(message.get("content")):
+        if block.get("type") == "tool_use":
+            yield str(block.get("id")), block.get("name"), block.get("input")
+
+
+def _tool_results(message: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     if message["role"] == "tool":
-        yield message
-    elif message["role"] == "user":
-        # Older DSH logs and Anthropic's format carry results as parts of a user message.
-        parts = _mappings(message.get("content"))
-        yield from (part for part in parts if part.get("type") in ("tool-result", "tool_result"))
+        return [message]
+    # Anthropic's format and older DSH logs carry results as blocks of a user message.
+    blocks = _mappings(message.get("content"))
+    return [block for block in blocks if block.get("type") in ("tool_result", "tool-result")]
 
 
-def _call_id(result: Mapping[str, Any]) -> object:
-    return result.get("tool_call_id") or result.get("toolCallId")
-
-
-def _failed(result: Mapping[str, Any]) -> bool:
-    text = _text_of(result)
-    flagged = result.get("is_error") or result.get("isError")
-    return bool(flagged or _ERROR_OPENING.match(text) or _BAD_EXIT.search(text))
+def _call_id(result: Mapping[str, Any]) -> str:
+    return str(result.get("tool_call_id") or result.get("tool_use_id") or result.get("toolCallId"))
 
 
 def _in_progress(arguments: Any) -> list[str] | None:

@@ -4,10 +4,13 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, SystemMessage, ToolMessage
 
+from dsh_notebook.effort.messages import read_conversation
 from dsh_notebook.effort.router import Router
 from dsh_notebook.effort.signals import read_messages
 from dsh_notebook.errors import InputError
+from tests.support.data import DATA, needs_data
 
 
 def user(content):
@@ -62,6 +65,10 @@ def test_an_invalid_todo_list_leaves_the_last_valid_one(arguments):
         (result("no", is_error=True), 2),
         (result("no", isError=True), 2),
         (user([{"type": "tool-result", "isError": True}]), 2),
+        (result("(no output)\n[timed out after 60000ms]"), 2),
+        (result("(no output)\n[killed by signal: SIGKILL]"), 2),
+        (user([{"type": "tool_result", "content": "no", "is_error": True}]), 2),
+        (result("ErrorBoundary.tsx"), 0),
         (result("done\n[exit code: 0]"), 0),
         (result("0 Errors found"), 0),
     ],
@@ -76,6 +83,104 @@ def test_updating_the_todo_list_is_no_success():
     assert read_messages(messages).errors == 1
 
 
+def test_a_rejected_todo_list_is_an_error_that_a_good_one_mends():
+    messages = [user("go"), todos(a="in_progress"), todos(b="in_progress"), result("Error", "todo_write")]
+    assert read_conversation(messages)[1:3] == ("a", 1)
+    assert read_conversation([*messages, todos(c="in_progress"), result("ok", "todo_write")])[1:3] == ("c", 0)
+
+
+@pytest.mark.parametrize("outputs", [("Error", "ok"), ("ok", "Error")])
+def test_a_success_does_not_excuse_a_failure_in_the_same_step(outputs):
+    both = {"role": "assistant", "tool_calls": [*call("a", "")["tool_calls"], *call("b", "")["tool_calls"]]}
+    assert read_messages([user("go"), both, *map(result, outputs, "ab")]).errors == 1
+
+
+def test_errors_end_with_their_turn():
+    failed = [user("go"), call("run_python", "{}"), result("Error")]
+    assert read_messages([*failed, user("fix that")]).errors == 1
+    assert read_messages([*failed, {"role": "assistant", "content": "I gave up."}, user("hi")]).errors == 0
+
+
+def blocks(*texts):
+    return [{"type": "text", "text": text} for text in texts]
+
+
+CHECKPOINT = ["This is an automatically generated checkpoint.", "Debug it.", "</compacted-summary>"]
+
+
+@pytest.mark.parametrize(
+    "injected",
+    [
+        ["<system-reminder>\nProve every theorem.\n</system-reminder>"],
+        ["Current runtime context. Design the architecture."],
+        ["Current runtime context: none."],
+        ["You are repeating the exact same tool call."],
+        ["Repeated tool call detected:\n- tool: bash"],
+        ["background job 3 (bash: make) finished."],
+        ["Background subagent 7 finished.", "Its closing message:", "Debug the deadlock."],
+        CHECKPOINT,
+        ["".join(CHECKPOINT)],
+    ],
+)
+def test_what_dsh_injects_is_no_instruction(injected):
+    plain = Router().route("hi")
+    assert Router().route([user("hi"), user(blocks(*injected))]) == plain
+    assert Router().route([user(blocks("hi", *injected))]) == plain
+    assert read_messages([user("hi"), todos(a="in_progress"), user(blocks(*injected))]).todo == "a"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        blocks(*CHECKPOINT, "你好"),
+        "<system-reminder>Be brief.</system-reminder>\n你好",
+        [{"type": "tool_result", "content": "stopped"}, *blocks("你好")],
+    ],
+)
+def test_the_users_words_are_found_beside_other_things(content):
+    assert read_messages([user("old"), user(content)]).text == "你好"
+
+
+def test_an_earlier_reading_stands_in_for_what_was_compacted():
+    before = read_conversation([user("go"), todos(a="in_progress")])
+    summary = user(blocks(*CHECKPOINT))
+    assert read_conversation([summary], before)[:2] == (["go"], "a")
+    assert read_conversation([summary, todos(a="completed")], before).todo is None
+    assert read_conversation([summary, user("next")], before)[:2] == (["go", "next"], None)
+    assert read_conversation([user("afresh")], before)[:2] == (["afresh"], None)
+
+
+@needs_data
+@pytest.mark.parametrize("folder", ["0.1.5-chat-completions", "0.2.1-messages"])
+def test_the_real_dshs_steps_are_read(folder):
+    paths = sorted((DATA / "dsh-requests" / folder).glob("*-step.json"))
+    lists = [json.loads(path.read_text("utf-8"))["body"]["messages"] for path in paths]
+    read = [read_conversation(messages) for messages in lists]
+    assert {len(each.instructions) for each in read} == {1}
+    assert [each.errors for each in read] == [0, 0, 1, 2, 2, 0, 0]
+    assert [each.todo and each.todo.split()[0] for each in read] == [
+        None,
+        *["Read"] * 3,
+        *["Debug"] * 2,
+        None,
+    ]
+    assert [Router().route(messages).level for messages in lists[:3]] == ["max", "low", "high"]
+
+
+@pytest.mark.parametrize("assistant", [AIMessage, AIMessageChunk])
+def test_langchain_messages_are_read(assistant):
+    plan = {"todos": [{"content": "rename", "status": "in_progress"}]}
+    messages = [
+        SystemMessage("Be brief."),
+        HumanMessage(["Plan it"]),
+        assistant("", tool_calls=[{"id": "1", "name": "todo_write", "args": plan}]),
+        ToolMessage("ok", tool_call_id="1"),
+        assistant("", tool_calls=[{"id": "2", "name": "run", "args": {}}]),
+        ToolMessage("no", tool_call_id="2", status="error"),
+    ]
+    assert Router().route(messages) == Router().route("Plan it", todo="rename", errors=1)
+
+
 def test_a_follow_up_in_a_message_list_stands_for_the_instruction_before_it():
     route = Router().route
     assert route([user("Debug the deadlock"), user("continue"), user("继续")]).level == "max"
@@ -88,14 +193,17 @@ def test_sdk_message_objects_are_read():
 
 
 def test_a_list_of_prompts_is_not_mistaken_for_messages():
-    with pytest.raises(InputError, match="Pass one string"):
+    with pytest.raises(InputError) as raised:
         Router().route(["one", "two"])
+    assert raised.value.kind == "bad-value"
 
 
 KEYS = st.sampled_from(
-    ["content", "text", "type", "tool_calls", "function", "name", "arguments", "id", "todos"]
+    ["content", "text", "type", "tool_calls", "function", "name", "arguments", "id", "todos", "input"]
 )
-LEAVES = st.none() | st.integers() | st.sampled_from(["", "Error", "todo_write", "tool_result", "{"])
+LEAVES = (
+    st.none() | st.integers() | st.sampled_from(["", "Error", "todo_write", "tool_result", "tool_use", "{"])
+)
 VALUES = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=8)
 ROLES = st.sampled_from(["user", "assistant", "tool", "system"])
 MESSAGES = st.builds(

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ...effort.messages import ToolErrors, has_failed
 from ...errors import InputError
 from .dataset import Task
 from .disk import check_size, optional_module, parse_json, read_bytes
 
 _LOG_NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 _HEADER = re.compile(rb'\W*\{[^\n]*"type"\s*:\s*"session"')
-_FAILED_COMMAND = re.compile(r"\[exit code: -?0*[1-9]\d*\]")
 
 
 def is_log(path: Path) -> bool:
@@ -112,15 +112,15 @@ class _Session:
         self._prompt = ""
         self._active: list[str] = []
         self._todo_calls: list[object] = []
-        self._failures = 0
+        self._errors = ToolErrors()
 
     def read(self, event: Any) -> None:
         data = _at(event, "data")
         match _at(event, "type"):
             case "turn/start":
-                self._active, self._todo_calls, self._failures = [], [], 0
+                self._active, self._todo_calls, self._errors = [], [], ToolErrors()
             case "user/message" if _at(data, "source", "kind") == "user" and (text := _text(data)):
-                self._prompt, self._failures = text, 0
+                self._prompt, self._errors = text, ToolErrors()
                 self._note([])
             case "tool/call" if _at(data, "name") == "todo_write":
                 self._todo_calls.append(_at(data, "callId"))
@@ -137,18 +137,18 @@ class _Session:
         }
         active = [text for text, status in listed.items() if status == "in_progress"]
         if active != self._active:
-            self._active, self._failures = active, 0
+            self._active, self._errors = active, ToolErrors()
         self._note(listed, errors=0)
 
     def _read_result(self, data: Any) -> None:
         message = _at(data, "message")
         # Before format 4 the result is wrapped in a block of the message.
         parts = [message, *_items(message, "content")]
-        if any(_at(part, "isError") or _FAILED_COMMAND.search(_text(part)) for part in parts):
-            self._failures += 1
-            self._note(self._active, errors=self._failures)
-        elif _at(message, "source", "callId") not in self._todo_calls:
-            self._failures = 0
+        failed = any(isinstance(part, dict) and has_failed(part) for part in parts)
+        todo_list = _at(message, "source", "callId") in self._todo_calls
+        self._errors.add(failed=failed, todo_list=todo_list, step=_at(data, "step"))
+        if failed:
+            self._note(self._active, errors=self._errors.count)
 
     def _note(self, todos: Iterable[str], errors: int = 0) -> None:
         # A subagent's prompt was written by its parent agent, not by the user.
