@@ -1,4 +1,4 @@
-"""Batches, the store and attachments: `python -m benchmarks.daily_work`."""
+"""Batches and the store: `python -m benchmarks.daily_work`."""
 
 import multiprocessing
 import sqlite3
@@ -8,10 +8,6 @@ import time
 import timeit
 from contextlib import closing
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
-import polars as pl
 
 import dsh_notebook as dsh
 from benchmarks.replies import reply
@@ -58,26 +54,10 @@ def look_ups(client):
     )
 
 
-def attachments(client):
-    rows, rng = 10_000_000, np.random.default_rng(0)
-    numbers = {f"x{number}": rng.random(rows) for number in range(8)}
-    words = np.array(["北京", "上海", None], dtype=object)[rng.integers(3, size=rows)]
-    frames = {
-        "pandas, 8 columns of numbers": pd.DataFrame(numbers),
-        "pandas, with 4 more of objects": pd.DataFrame(
-            numbers | dict.fromkeys("abcd", pd.Series(words, dtype=object))
-        ),
-        "polars, 8 columns of numbers": pl.DataFrame(numbers),
-    }
-    for name, frame in frames.items():
-        took = timeit.timeit(lambda frame=frame: client.ask("look", attach=frame, dry_run=True), number=1)
-        print(f"10 million rows, {name}: {took:.2f} s")
-
-
 if __name__ == "__main__":
     address = multiprocessing.Queue()
     multiprocessing.Process(target=slow_server, args=[address], daemon=True).start()
     with tempfile.TemporaryDirectory() as folder:
         client = dsh.DeepSeek(base_url=address.get(), api_key=KEY, store=Path(folder) / "store.sqlite")
-        for part in (batch, look_ups, attachments):
+        for part in (batch, look_ups):
             part(client)

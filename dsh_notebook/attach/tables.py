@@ -1,103 +1,212 @@
-"""Frames and arrays in words: the shape, every column, what is missing, and a few rows."""
+"""Frames and arrays in words: the shape, what each column holds, and a few rows."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from ..text.redact import Redactor
+import numpy as np
+
+from .columns import ColumnReader, Summary, Verbatim, checksum
+from .scrubbing import Scrubber, as_csv, holds_secret, is_secret_label
 
 _MOST_COLUMNS = 2000
 _ROWS, _SMALL_FRAME = 5, 20
 _COLUMNS_IN_ROWS = 60
-_LONGEST_VALUE = 100
-# Missing values are counted exactly up to this many numbers. A Python object takes longer to check.
-_EXACT_CELLS = 100_000_000
-_OBJECT_WEIGHT = 40
+_LONGEST_VALUE, _LONGEST_COMMON_VALUE = 100, 40
+_ROOM_FOR_COLUMNS = 65_000  # characters; every column's name and type comes before any statistics
+_FEW_VALUES = 10
+_LARGEST_MEASURED_ARRAY = 100_000_000
+
+AsText = Callable[[Any], str]
 
 
-def describe_pandas(value: Any, redact: Redactor) -> str:
-    frame = value.to_frame() if value.ndim == 1 else value
-    series = [frame.iloc[:, position] for position in range(min(frame.shape[1], _MOST_COLUMNS))]
-    weights = [_weight(column) for column in series]
-    step = 1 + len(frame) * sum(weights) // _EXACT_CELLS
-    columns = []
-    for column, weight in zip(series, weights, strict=True):
-        if step == 1 or not weight:
-            missing = f"{column.isna().sum() if weight else 0:,} missing"
-        else:  # Runs of rows, since a stride would be as slow as reading them all.
-            run = max(1, len(frame) // step // 50)
-            starts = range(0, len(frame), len(frame) // 50 or 1)
-            sampled = [
-                column.iloc[start : start + run].isna() for start in starts[: 50 if len(series) < 100 else 5]
-            ]
-            rows = sum(map(len, sampled))
-            missing = f"{sum(part.sum() for part in sampled):,} missing in a sample of {rows:,} rows"
-        columns.append((column.name, column.dtype, missing))
-    head = frame.iloc[: _rows_shown(frame), :_COLUMNS_IN_ROWS]
-    index = ", ".join(str(name) for name in frame.index.names if name is not None)
-    sample = [[f"(index{': ' + index if index else ''})", *head.columns], *head.itertuples(name=None)]
-    kind = f"pandas {type(value).__name__} with a {type(frame.index).__name__}"
-    return _table(kind, frame.shape, columns, sample, redact)
+@dataclass
+class _Column:
+    name: Any
+    dtype: Any
+    summary: Summary | None
+    """None for a column of secrets."""
+    of_index: bool = False
 
 
-def describe_polars(value: Any, redact: Redactor) -> str:
-    frame = value if hasattr(value, "columns") else value.to_frame()
-    columns = [
-        (column.name, column.dtype, f"{column.null_count():,} missing")
-        for column in frame.get_columns()[:_MOST_COLUMNS]
-    ]
-    head = frame[: _rows_shown(frame), :_COLUMNS_IN_ROWS]
-    return _table(
-        f"polars {type(value).__name__}", frame.shape, columns, [head.columns, *head.rows()], redact
-    )
-
-
-def describe_array(array: Any) -> str:
-    import numpy
-
-    lines = [f"numpy array of shape {array.shape}, dtype {array.dtype}"]
-    if array.dtype.kind in "iuf" and 0 < array.size <= _EXACT_CELLS:
-        plain = numpy.ma.compressed(array)
-        if plain.size:
-            least, most = numpy.fmin.reduce(plain), numpy.fmax.reduce(plain)
-            lines.append(f"min {least}, max {most}, {numpy.isnan(plain).sum():,} NaN")
-    if array.size > 200:
-        lines.append("Values, cut where it says ...:")
-    with numpy.printoptions(threshold=200, edgeitems=3 if array.ndim < 5 else 1, precision=6, linewidth=120):
-        return "\n".join([*lines, str(array)])
-
-
-def _rows_shown(frame: Any) -> int:
-    return _ROWS if len(frame) > _SMALL_FRAME else _SMALL_FRAME
-
-
-def _weight(column: Any) -> int:
-    dtype = column.dtype
-    if type(dtype).__module__.startswith("numpy") and dtype.kind in "iub":
-        return 0
-    return _OBJECT_WEIGHT if dtype.name == "object" or getattr(dtype, "storage", "") == "python" else 1
-
-
-def _table(
-    kind: str, shape: Sequence[int], columns: Sequence[Any], rows: Sequence[Iterable[Any]], redact: Redactor
-) -> str:
-    def cell(value: Any) -> str:
-        text = redact(str(value)[: 10 * _LONGEST_VALUE])
-        return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "[... cut]"
-
-    sample = io.StringIO()
-    csv.writer(sample, lineterminator="\n").writerows(map(cell, row) for row in rows)
-    listed = (
-        "Columns" if len(columns) == shape[1] else f"The first {len(columns):,} columns (the rest are cut)"
-    )
-    narrowed = f", cut to the first {_COLUMNS_IN_ROWS} columns" if shape[1] > _COLUMNS_IN_ROWS else ""
+def describe_frame(value: Any, scrub: Scrubber, as_text: AsText) -> str:
+    """A pandas or Polars frame or series. `as_text` writes out a cell that holds an object."""
+    frame = value if len(value.shape) == 2 else value.to_frame()
+    rows, width = frame.shape
+    reader = ColumnReader(rows, min(width, _MOST_COLUMNS), as_text)
+    shown = _ROWS if rows > _SMALL_FRAME else _SMALL_FRAME
+    read = _read_pandas if hasattr(frame, "iloc") else _read_polars
+    kind, columns, header, head = read(frame, reader, shown)
+    secret = [column.name for column in columns if not column.summary]
+    withheld = [position for position, name in enumerate(header) if name in secret]
+    all_shown = rows <= shown and width <= _COLUMNS_IN_ROWS
+    narrowed = f", cut to the first {_COLUMNS_IN_ROWS} columns" if width > _COLUMNS_IN_ROWS else ""
     return "\n".join(
         [
-            f"{kind}: {shape[0]:,} rows x {shape[1]:,} columns",
-            f"{listed}:",
-            *(f"{name!r}: {dtype}, {missing}" for name, dtype, missing in columns),
-            f"The first {len(rows) - 1} of {shape[0]:,} rows, as CSV{narrowed}:",
-            sample.getvalue().rstrip("\n"),
+            f"{kind.format(type(value).__name__)}: {rows:,} rows x {width:,} columns",
+            "Columns:"
+            if width <= _MOST_COLUMNS
+            else f"The first {_MOST_COLUMNS:,} columns (the rest are cut):",
+            *_column_lines(columns, scrub, as_text, with_values=not all_shown),
+            f"The first {len(head)} of {rows:,} rows, as CSV{narrowed}:",
+            _first_rows(header, scrub.rows(header, head, withheld), scrub, as_text),
+            # So that a change which the figures above hide is still a new request, and is not replayed.
+            f"Checksum: {checksum(*(column.summary.checksum for column in columns if column.summary))}",
         ]
     )
+
+
+def describe_schema(frame: Any, scrub: Scrubber) -> str:
+    """The names and types of a frame's columns, and none of its values."""
+    if hasattr(frame, "collect_schema"):
+        library, types = "polars", list(frame.collect_schema().items())
+    else:
+        library, types = "pandas", list(frame.dtypes.items())
+        types += [(name, "in the index") for name in frame.index.names if name is not None]
+    lines = [_name_and_type(name, dtype, scrub) for name, dtype in types[:_MOST_COLUMNS]]
+    if len(types) > _MOST_COLUMNS:
+        lines.append(f"[... {len(types) - _MOST_COLUMNS:,} more columns cut ...]")
+    return "\n".join([f"{library} {type(frame).__name__} with these columns:", *lines])
+
+
+def describe_array(array: Any, scrub: Scrubber, as_text: AsText) -> str:
+    if any(map(is_secret_label, array.dtype.names or ())):
+        return f"numpy array of shape {array.shape}, with fields {array.dtype.names}. Values: {scrub.hide()}"
+    lines = [f"numpy array of shape {array.shape}, dtype {array.dtype}"]
+    if array.dtype.kind in "iuf" and 0 < array.size <= _LARGEST_MEASURED_ARRAY:
+        plain = np.ma.compressed(array)
+        if plain.size:
+            least, most = np.fmin.reduce(plain), np.fmax.reduce(plain)
+            lines.append(f"min {least}, max {most}, {np.isnan(plain).sum():,} NaN")
+            lines.append(f"Checksum: {checksum(np.asarray(plain))}")
+    if array.size > 200:
+        lines.append("Values, cut where it says ...:")
+    edge = 3 if array.ndim < 5 else 1
+    with np.printoptions(
+        threshold=200, edgeitems=edge, precision=6, linewidth=120, formatter={"object": as_text}
+    ):
+        return "\n".join([*lines, scrub(str(array))])
+
+
+_Reading = tuple[str, list[_Column], list[Any], list[Sequence[Any]]]
+
+
+def _read_pandas(frame: Any, reader: ColumnReader, shown: int) -> _Reading:
+    import pandas as pd
+
+    def read(name: Any, dtype: Any, values: Any, of_index: bool = False) -> _Column:
+        secret = _is_secret(name, values.iloc[:_ROWS] if dtype.kind in "OU" else ())
+        return _Column(name, dtype, None if secret else reader.pandas(values), of_index)
+
+    index, listed = frame.index, frame.iloc[:, :_MOST_COLUMNS]
+    columns = [read(name, values.dtype, values) for name, values in listed.items()]
+    if isinstance(index, pd.MultiIndex):
+        for name, codes, level in zip(index.names, index.codes, index.levels, strict=True):
+            values = pd.Series(pd.Categorical.from_codes(codes, level))
+            columns.append(read(name, level.dtype, values, of_index=True))
+    elif not isinstance(index, pd.RangeIndex):
+        columns.append(read(index.name, index.dtype, pd.Series(index, copy=False), of_index=True))
+    head = frame.iloc[:shown, :_COLUMNS_IN_ROWS]
+    levels = [head.index.get_level_values(level) for level in range(index.nlevels)]
+    header = [*("(index)" if name is None else name for name in index.names), *head.columns]
+    cells = zip(*levels, *(values for _, values in head.items()), strict=True)
+    return f"pandas {{}} with a {type(index).__name__}", columns, header, list(cells)
+
+
+def _read_polars(frame: Any, reader: ColumnReader, shown: int) -> _Reading:
+    columns = [
+        _Column(each.name, each.dtype, None if _is_secret(each.name, each[:_ROWS]) else reader.polars(each))
+        for each in frame.get_columns()[:_MOST_COLUMNS]
+    ]
+    head = frame[:shown, :_COLUMNS_IN_ROWS]
+    return "polars {}", columns, head.columns, head.rows()
+
+
+def _name_and_type(name: Any, dtype: Any, scrub: Scrubber) -> str:
+    return f"{scrub(repr(name))}: {scrub(str(dtype))}"
+
+
+def _column_lines(columns: list[_Column], scrub: Scrubber, as_text: AsText, with_values: bool) -> list[str]:
+    def show(value: Any) -> str:
+        if isinstance(value, Verbatim):
+            return _clipped(value, _LONGEST_COMMON_VALUE, scrub)
+        if isinstance(value, str):
+            return repr(_clipped(value, _LONGEST_COMMON_VALUE, scrub))
+        return _clipped(as_text(value), _LONGEST_COMMON_VALUE, scrub)
+
+    lines = [_first_words(column, scrub) for column in columns]
+    room = _ROOM_FOR_COLUMNS - sum(map(len, lines))
+    for position, column in enumerate(columns):
+        if room <= 0:
+            return [*lines, f"[... statistics cut after the first {position:,} columns ...]"]
+        if summary := column.summary:
+            figures = _spread(summary, column.dtype) or _counts(summary, show, with_values)
+            lines[position] += figures
+            room -= len(figures)
+    return lines
+
+
+def _first_words(column: _Column, scrub: Scrubber) -> str:
+    words, summary = _name_and_type(column.name, column.dtype, scrub), column.summary
+    if column.of_index:
+        words = f"(index) {words.removeprefix('None: ')}"
+    if not summary:
+        return f"{words}, values {scrub.hide()}"
+    words += f", {summary.missing:,} missing"
+    if summary.only_sampled:
+        words += f" in a sample of {summary.sample:,} rows"
+    return f"{words}, {summary.not_a_number:,} NaN" if summary.not_a_number else words
+
+
+def _spread(summary: Summary, dtype: Any) -> str:
+    if not summary.spread:
+        return ""
+    least, *quartiles, most = map(_number, summary.spread)
+    words = f"; min {least}, max {most}"
+    if quartiles:
+        words += f", quartiles {' / '.join(quartiles)}"
+    if summary.sample:
+        words += f" in a sample of {summary.sample:,}"
+    zone = getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
+    return f"{words} (in UTC)" if zone else words
+
+
+def _counts(summary: Summary, show: AsText, with_values: bool) -> str:
+    if not summary.distinct:
+        return ""
+    words = f"; {summary.distinct:,} distinct"
+    if summary.sample:
+        words += f" in a sample of {summary.sample:,}"
+    few = summary.distinct <= _FEW_VALUES
+    # Names and ids that occur once say nothing about the column, and need not leave the machine.
+    common = [(value, count) for value, count in summary.commonest if few or count > 1]
+    if not (common and with_values):
+        return words
+    listed = ", ".join(f"{show(value)} ({count:,})" for value, count in common)
+    return f"{words}: {listed}" if few else f"{words}, the commonest: {listed}"
+
+
+def _number(value: Any) -> str:
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, unit="auto"))
+    if isinstance(value, np.timedelta64):
+        return str(value.astype("timedelta64[us]").item())
+    if isinstance(value, np.floating):
+        return f"{value:.0f}" if 1e5 <= abs(float(value)) < 1e15 else f"{value:.6g}"
+    return str(value)
+
+
+def _clipped(text: str, limit: int, scrub: Scrubber) -> str:
+    text = scrub(text[: limit + 1000])  # Before the cut, which could otherwise leave half a key.
+    return text if len(text) <= limit else text[:limit] + "[... cut]"
+
+
+def _first_rows(header: list[Any], rows: Iterable[Sequence[Any]], scrub: Scrubber, as_text: AsText) -> str:
+    def cell(value: Any) -> str:
+        return _clipped(value if isinstance(value, str) else as_text(value), _LONGEST_VALUE, scrub)
+
+    return as_csv(map(cell, row) for row in [header, *rows])
+
+
+def _is_secret(name: Any, first_values: Iterable[Any]) -> bool:
+    return is_secret_label(name) or any(holds_secret(name, value) for value in first_values)

@@ -1,42 +1,84 @@
 """A variable in words that a model can use. The same value always reads the same, so that it replays."""
 
 import ast
+import heapq
 import inspect
-import re
 import sys
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..text.redact import Redactor
 from .images import is_instance
-from .tables import describe_array, describe_pandas, describe_polars
+from .scrubbing import Scrubber, holds_secret
+from .shown import without_run_details
 
 _LONGEST_REPR = 20_000
+CUT_REPR = f"\n[... cut after {_LONGEST_REPR:,} characters ...]"
+_LONGEST_CELL = 1000
 _DEEPEST = 20
-_BRACKETS: dict[type, tuple[str, str]] = {list: ("[", "]"), tuple: ("(", ")"), set: ("{", "}")}
-_ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+")
+_BRACKETS: dict[type, tuple[str, str]] = {
+    list: ("[", "]"),
+    tuple: ("(", ")"),
+    set: ("{", "}"),
+    frozenset: ("frozenset({", "})"),
+}
+# A mapping with a repr of its own may be hiding something.
+_DICT_REPRS: list[object] = [kind.__repr__ for kind in (dict, OrderedDict, defaultdict, Counter)]
 
 
-def _as_frame(value: Any, redact: Redactor) -> str:
-    for library, describe_frame in (("pandas", describe_pandas), ("polars", describe_polars)):
-        if is_instance(value, library, "DataFrame") or is_instance(value, library, "Series"):
-            return describe_frame(value, redact)
-    return ""
+def is_frame(value: Any) -> bool:
+    return any(
+        is_instance(value, library, kind)
+        for library in ("pandas", "polars")
+        for kind in ("DataFrame", "Series")
+    )
 
 
-def describe(value: Any, redact: Redactor) -> str:
-    if frame := _as_frame(value, redact):
-        return frame
-    if is_instance(value, "polars", "LazyFrame"):
-        return "polars LazyFrame, not collected. Columns:\n" + "\n".join(
-            f"{name!r}: {dtype}" for name, dtype in value.collect_schema().items()
-        )
-    if is_instance(value, "numpy", "ndarray"):
-        return describe_array(value)
+def has_columns(value: Any) -> bool:
+    return is_instance(value, "polars", "LazyFrame") or (is_frame(value) and len(value.shape) == 2)
+
+
+def describe(value: Any, scrub: Scrubber) -> str:
+    """The value in words, with its secrets already taken out."""
+    if is_frame(value) or has_columns(value) or is_instance(value, "numpy", "ndarray"):
+        return _as_table(value, scrub)
     if inspect.isclass(value) or inspect.isroutine(value) or hasattr(value, "__wrapped__"):
-        return _source(value)
-    return _bounded_repr(value, redact)
+        return scrub(_source(value))
+    if summary := _statsmodels_summary(value):
+        return scrub(without_run_details(summary))
+    size = f" of {len(value):,} items" if isinstance(value, Mapping | list | tuple | set | frozenset) else ""
+    text = _bounded_repr(value, scrub, _LONGEST_REPR)
+    cut = CUT_REPR if len(text) > _LONGEST_REPR else ""
+    return f"{type(value).__name__}{size}:\n{text[:_LONGEST_REPR]}{cut}"
+
+
+def _as_table(value: Any, scrub: Scrubber) -> str:
+    from .tables import describe_array, describe_frame, describe_schema
+
+    def as_text(cell: Any) -> str:
+        if is_instance(cell, "numpy", "ndarray"):  # NumPy takes a millisecond to print one.
+            cell = cell.flat[:_LONGEST_CELL].tolist()
+        if type(cell) in _BRACKETS or isinstance(cell, Mapping):
+            return _bounded_repr(cell, scrub, _LONGEST_CELL)
+        return without_run_details(str(cell))
+
+    if is_frame(value):
+        return describe_frame(value, scrub, as_text)
+    if has_columns(value):
+        return f"{describe_schema(value, scrub)}\nIt is not collected."
+    return describe_array(value, scrub, as_text)
+
+
+def _statsmodels_summary(value: Any) -> str:
+    """The summary table of a fitted model, or a summary itself as text."""
+    if not any(kind.__module__.startswith("statsmodels.") for kind in type(value).__mro__):
+        return ""
+    if hasattr(value, "as_text"):
+        return str(value.as_text())
+    with suppress(AttributeError, NotImplementedError):  # An unfitted model, or a result that has none.
+        return str(value.summary())
+    return ""
 
 
 def _source(value: Any) -> str:
@@ -48,7 +90,9 @@ def _source(value: Any) -> str:
         for cell in reversed(shell.history_manager.input_hist_parsed):
             if f"class {value.__name__}" in cell and (source := _class_in(cell, value.__name__)):
                 return source
-    return f"{_ADDRESS.sub('', repr(value))}, whose source is not available.\n{inspect.getdoc(value) or ''}"
+    return (
+        f"{without_run_details(repr(value))}, whose source is not available.\n{inspect.getdoc(value) or ''}"
+    )
 
 
 def _class_in(cell: str, name: str) -> str:
@@ -60,48 +104,58 @@ def _class_in(cell: str, name: str) -> str:
     return ""
 
 
-def _bounded_repr(value: Any, redact: Redactor) -> str:
-    size = f" of {len(value):,} items" if isinstance(value, Mapping | list | tuple | set | frozenset) else ""
+def _bounded_repr(value: Any, scrub: Scrubber, limit: int) -> str:
+    """The repr, or a start of it that is longer than `limit`."""
     pieces, length = [], 0
-    for piece in _repr_pieces(value, 0, redact):
+    for piece in _repr_pieces(value, 0, scrub):
         pieces.append(piece)
         length += len(piece)
-        if length > _LONGEST_REPR:
+        if length > limit:
             break
-    text = _ADDRESS.sub("", redact("".join(pieces)))
-    cut = f"\n[... cut after {_LONGEST_REPR:,} characters ...]" if length > _LONGEST_REPR else ""
-    return f"{type(value).__name__}{size}:\n{text[:_LONGEST_REPR]}{cut}"
+    return "".join(pieces)
 
 
-def _repr_pieces(value: Any, depth: int, redact: Redactor) -> Iterator[str]:
+def _repr_pieces(value: Any, depth: int, scrub: Scrubber) -> Iterator[str]:
     """A repr made on demand, so that a list of millions costs only its first items."""
-    if depth > _DEEPEST:
+    if value is None or type(value) in (int, float, bool):
+        yield repr(value)
+    elif depth > _DEEPEST:
         yield "[... deeper levels cut ...]"
-    elif frame := _as_frame(value, redact):  # Its own repr would drop columns.
-        yield f"<{frame}>"
+    elif isinstance(value, str):
+        yield repr(scrub(value[: 2 * _LONGEST_REPR]))
+    elif is_frame(value):  # Its own repr would drop columns.
+        yield f"<{_as_table(value, scrub)}>"
     elif is_instance(value, "pandas", "Index"):
         yield f"{type(value).__name__} of {len(value):,}: "
-        yield from _repr_pieces(list(value[:_LONGEST_REPR]), depth + 1, redact)
-    elif isinstance(value, Mapping):
+        yield from _repr_pieces(list(value[:_LONGEST_REPR]), depth + 1, scrub)
+    elif type(value).__repr__ in _DICT_REPRS:
         yield "{"
         for position, (key, item) in enumerate(value.items()):
-            yield f"{', ' if position else ''}{key!r}: "
-            yield from _repr_pieces(item, depth + 1, redact)
+            yield ", " if position else ""
+            yield from _repr_pieces(key, depth + 1, scrub)
+            yield ": "
+            yield from [scrub.hide()] if holds_secret(key, item) else _repr_pieces(item, depth + 1, scrub)
         yield "}"
+    elif type(value) is tuple and len(value) == 2 and isinstance(value[1], str) and holds_secret(*value):
+        yield f"({scrub(repr(value[0]))}, {scrub.hide()})"
     elif type(value) in _BRACKETS:
         opening, closing = _BRACKETS[type(value)]
-        # The order of a set of strings changes from one kernel to the next.
-        items = sorted(value, key=str) if opening == "{" and len(value) <= _LONGEST_REPR else value
         yield opening
-        for position, item in enumerate(items):
+        for position, item in enumerate(_in_order(value) if isinstance(value, set | frozenset) else value):
             yield ", " if position else ""
-            yield from _repr_pieces(item, depth + 1, redact)
+            yield from _repr_pieces(item, depth + 1, scrub)
         yield closing
-    elif type(value).__repr__.__qualname__ == "object.__repr__" and hasattr(value, "__dict__") and depth < 2:
-        yield f"<{type(value).__name__} with attributes "
-        yield from _repr_pieces(
-            {k: v for k, v in vars(value).items() if not k.startswith("_")}, depth + 1, redact
-        )
-        yield ">"
     else:
-        yield repr(value[: 2 * _LONGEST_REPR] if isinstance(value, str | bytes) else value)
+        text = _statsmodels_summary(value) or repr(
+            value[: 2 * _LONGEST_REPR] if type(value) is bytes else value
+        )
+        yield scrub(without_run_details(text[: 2 * _LONGEST_REPR]))
+
+
+def _in_order(items: set[Any] | frozenset[Any]) -> list[Any]:
+    """The order of a set of strings changes from one kernel to the next."""
+
+    def key(item: Any) -> str:
+        return str(_in_order(item) if isinstance(item, frozenset) else item)
+
+    return heapq.nsmallest(_LONGEST_REPR, items, key=key)

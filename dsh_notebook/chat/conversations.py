@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from ..api.providers import Message
+from ..attach.attachments import attachment_notes
 from ..config.settings import Settings
 from ..effort.signals import is_follow_up
 from ..errors import InputError, Note
@@ -45,7 +46,7 @@ class Conversations:
         chat = settings.chat
         turn, earlier = self._begin(running_cells(), chat, question.follow)
         sent = within_budget(earlier, settings.chat_budget, with_reasoning=bool(question.tools))
-        notes = [Note("cut", f"{item.label}: {item.cut}") for item in question.attachments if item.cut]
+        notes = attachment_notes(question.attachments)
         if earlier or chat:
             left_out = f", {len(earlier) - len(sent)} left out" if len(sent) < len(earlier) else ""
             name = f"chat {chat}: " if chat else ""

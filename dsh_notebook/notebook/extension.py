@@ -23,7 +23,6 @@ def load(shell: Any) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # A GBK terminal must not fail on a reply's emoji.
     shell.register_magics(magics)
     shell.configurables.append(client)
-    shell.events.register("post_run_cell", magics.history.after_cell)
     shell.input_transformers_cleanup.insert(0, keep_as_typed)
     for name, completer in COMPLETERS.items():
         shell.set_hook("complete_command", completer, str_key=name)
@@ -36,7 +35,7 @@ def unload(shell: Any) -> None:
             shell.magics_manager.magics[kind].pop(name, None)
     shell.config.pop("DeepSeek", None)  # Or a reload would bring back values that have since changed.
     shell.configurables.remove(magics.client)
-    shell.events.unregister("post_run_cell", magics.history.after_cell)
+    magics.history.close()
     shell.input_transformers_cleanup.remove(keep_as_typed)
     stop_watching(shell)
     stop_demo(magics.client)

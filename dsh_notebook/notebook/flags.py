@@ -33,9 +33,10 @@ FLAGS = (
     Flag("--out", "-o", "NAME", "put the Reply in a variable, also when it is cut short"),
     Flag("--format", "", "|".join(FORMATS), "code fills the next cell, and never runs it"),
     Flag("--translate", "-t", "", "translate reasoning that is not Chinese"),
-    Flag("--var", "-v", "NAME", "attach a variable; repeat it, or write a,b"),
-    Flag("--file", "", "PATH", "attach a text file or an image; may be repeated"),
+    Flag("--var", "-v", "EXPRESSION", "attach a variable or an expression; repeat it, or write a, b"),
+    Flag("--file", "", "PATH", "attach a file or a folder's listing; may be repeated"),
     Flag("--cells", "", "N", "attach the code of the last N cells that ran"),
+    Flag("--outputs", "", "N", "attach the last N cells with what they printed, returned and drew"),
     Flag("--fix", "", "", "attach the last failed cell and its traceback; needs no prompt"),
     Flag("--continue", "-c", "", "follow on from the last reply"),
     Flag("--chat", "", "NAME", "join a named conversation"),
@@ -48,6 +49,8 @@ BY_NAME = {name: flag for flag in FLAGS for name in (flag.long, flag.short) if n
 
 _FLAG = re.compile(r"\s*(--?[A-Za-z][\w-]*|--)(=|(?=\s|\Z))")
 _VALUE = re.compile(r"""\s*(?:"((?:\\"(?=.*")|[^"])*)"|'([^']*)'|“([^”]*)”|([^\s"'“]\S*))(?=\s|\Z)""")
+_QUOTED = re.compile(r"""(['"])(?:\\.|(?!\1).)*\1""")
+_COMMA = re.compile(r"\s*[,，、]\s*")
 
 
 @dataclass
@@ -73,6 +76,11 @@ def parse_line(text: str) -> Line:
             break
         flag = BY_NAME.get(name)
         value = None
+        if flag and flag.long == "--var":
+            expressions, position = _expressions(text, position)
+            line.values.setdefault(flag.long, []).extend(expressions)
+            if expressions:
+                continue
         if flag and flag.value and (found[2] or not _FLAG.match(text, position)):
             value = _VALUE.match(text, position)
             position = value.end() if value else position
@@ -85,6 +93,44 @@ def parse_line(text: str) -> Line:
     line.values = {name: values for name, values in line.values.items() if values}
     line.prompt = text[position:].strip()
     return line
+
+
+def _expressions(text: str, position: int) -> tuple[list[str], int]:
+    """The list after -v, and where it ends. A space ends it, except beside a comma or inside brackets."""
+    expressions: list[str] = []
+    while not _FLAG.match(text, position) and (value := _VALUE.match(text, position)):
+        if value[4]:
+            position = _expression_end(text, value.start(4), at_space=True)
+            expressions.append(text[value.start(4) : position])
+        else:
+            quoted, start, position = _unquoted(value), 0, value.end()
+            while start < len(quoted):
+                end = _expression_end(quoted, start, at_space=False)
+                expressions.append(quoted[start:end].strip())
+                start = end + 1
+        if not (comma := _COMMA.match(text, position)):
+            break
+        position = comma.end()
+    return list(filter(None, expressions)), position
+
+
+def _expression_end(text: str, position: int, at_space: bool) -> int:
+    depth = 0
+    while position < len(text):
+        char = text[position]
+        if depth <= 0 and (char in ",，、" or (at_space and char.isspace())):
+            break
+        if char in "([{":
+            depth += 1
+        elif char in ")]}":
+            depth -= 1
+        string = _QUOTED.match(text, position)
+        position = string.end() if string else position + 1
+    return position
+
+
+def _unquoted(value: re.Match[str]) -> str:
+    return value[1].replace('\\"', '"') if value[1] else value[value.lastindex or 0]
 
 
 def manual() -> str:
@@ -104,7 +150,7 @@ def _checked(flag: Flag, found: re.Match[str] | None, has_equals: bool) -> Any:
         return True
     if not found:
         raise ValueError(f"{flag.long} needs a value, with any quote closed. Write {flag.long} {flag.value}.")
-    value = found[1].replace('\\"', '"') if found[1] else found[found.lastindex or 0]
+    value = _unquoted(found)
     if flag.choices:
         if value.lower() not in flag.choices:
             raise ValueError(f"{flag.long} cannot be {value!r}. Use one of {', '.join(flag.choices)}.")

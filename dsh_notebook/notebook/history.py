@@ -1,19 +1,33 @@
-"""What the shell knows that a cell can attach: variables, earlier cells and the last failure."""
+"""What has happened in the shell: the cells that ran, what they showed, and the last failure."""
 
+import ast
+import inspect
+import linecache
 import re
 import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from IPython.core.error import UsageError
 
-from ..chat.executions import running_cells
-from ..errors import DeepSeekError, InputError
-from ..text.plain import did_you_mean
+from ..attach.shown import without_run_details
+from ..attach.values import has_columns
+from ..chat.executions import Execution, running_cells
+from ..errors import DeepSeekError
+from .recording import Outputs, Recorder
 
-_OURS = re.compile(r"^[ \t]*(?:\w+ *= *)?%(?:%?deepseek|dsh)\b", re.MULTILINE)
-# Cell file names hold the kernel's process id or a counter, which would stop a request from replaying.
-_CELL_FILE = re.compile(r'File "[^"\n]*(?:ipykernel_\d+|ipython-input-)[^"\n]*"')
+MOST_RECORDED_CELLS = 20
+_MOST_RECORDED = 30_000_000  # characters, most of them in pictures
+_MOST_FRAMES = 10
+_OURS = re.compile(r"^[ \t]*(?:[^#=\n]+= *)?%(?:%?deepseek|dsh)\b", re.MULTILINE)
+_ONLY_LOADS_US = re.compile(r"\s*%(?:re)?load_ext dsh_notebook\s*")
+# A name, and the attributes and string keys after it: `df`, `self.train`, `data["train"]`.
+_PATH = re.compile(r"""(?<![\w.])([^\W\d]\w*)((?:\.\w+|\[["'][^"'\n]*["']\])*)""")
+_STEP = re.compile(r"""\.(\w+)|\[["']([^"'\n]*)["']\]""")
 
 
 def traceback_text(error: BaseException) -> str:
@@ -21,8 +35,7 @@ def traceback_text(error: BaseException) -> str:
     frames = error.__traceback__
     while frames and _is_machinery(frames.tb_frame.f_code.co_filename):
         frames = frames.tb_next
-    lines = traceback.format_exception(type(error), error, frames)
-    return _CELL_FILE.sub('File "<cell>"', "".join(lines)).rstrip()
+    return without_run_details("".join(traceback.format_exception(type(error), error, frames))).rstrip()
 
 
 def _is_machinery(file: str) -> bool:
@@ -38,63 +51,164 @@ class Failure(NamedTuple):
     cell_id: str | None
     source: str
     traceback: str
+    frames: dict[str, Any]
+    """The data frames that the failed lines name, emptied of their rows."""
 
     def is_of(self, cell_id: str | None, source: str) -> bool:
         return source == self.source or bool(cell_id and cell_id == self.cell_id)
 
 
+@dataclass
+class CellRun:
+    number: int
+    """As the notebook shows it beside the cell."""
+    source: str
+    execution: Execution | None = None
+    outputs: Outputs | None = None
+    whole: bool = True
+    """False if it ran before the extension was loaded, or so long ago that its outputs are gone."""
+    traceback: str = ""
+
+
 class History:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
+        self._runs: dict[str, CellRun] = {}  # By the cell's id, or else by its code. The oldest is first.
+        self._recorder = Recorder(shell)
+        self._running: CellRun | None = None
+        self._depth = 1  # %%capture and the like run a cell within the cell.
         self.failure: Failure | None = None
-        if shell.last_execution_result:  # People load the extension because a cell has just failed.
-            self._note(shell.last_execution_result, None)
+        self._recall()
+        shell.events.register("pre_run_cell", self._before_cell)
+        shell.events.register("post_run_cell", self._after_cell)
 
-    def after_cell(self, result: Any) -> None:
+    def close(self) -> None:
+        self._shell.events.unregister("pre_run_cell", self._before_cell)
+        self._shell.events.unregister("post_run_cell", self._after_cell)
+        self._recorder.close()
+        self._runs.clear()
+
+    def last_cells(self, number: int) -> list[CellRun]:
+        """The last cells that ran, without our own. Each is there once, in its newest form."""
         cells = running_cells()
-        if result and result.info:
-            self._note(result, cells.current.cell_id if cells else None)
+        standing = (
+            run
+            for run in reversed(self._runs.values())
+            if not (cells and run.execution) or cells.stands(run.execution)
+        )
+        return list(islice(standing, number))[::-1]
 
-    def _note(self, result: Any, cell_id: str | None) -> None:
+    def _recall(self) -> None:
+        """People load the extension because a cell has just failed, or has shown something puzzling."""
+        past = self._shell.history_manager
+        for number, source in enumerate(past.input_hist_raw):
+            if run := self._add(number, source, None):
+                run.whole = False
+                if text := past.output_hist_reprs.get(number):
+                    run.outputs = Outputs()
+                    run.outputs.receive("execute_result", {"data": {"text/plain": text}})
+        if (result := self._shell.last_execution_result) and result.info:
+            self._note_ending(result, self._runs.get(result.info.raw_cell.rstrip("\n")), None)
+        if run:  # The rest of the cell that is loading us can still be recorded.
+            self._runs.popitem()
+            self._start(run.number, run.source)
+
+    def _add(self, number: int, source: str, execution: Execution | None) -> CellRun | None:
+        source = source.rstrip("\n")
+        if not source.strip() or _OURS.search(source) or _ONLY_LOADS_US.fullmatch(source):
+            return None
+        key = (execution and execution.cell_id) or source
+        self._runs.pop(source, None)
+        self._runs.pop(key, None)
+        self._runs[key] = CellRun(number, source, execution)
+        return self._runs[key]
+
+    def _start(self, number: int, source: str) -> None:
+        cells = running_cells()
+        self._running = self._add(number, source, cells.current if cells else None)
+        if self._running:
+            self._running.outputs = Outputs()
+        self._recorder.start(self._running.outputs if self._running else None)
+
+    def _before_cell(self, info: Any) -> None:
+        if info.store_history:
+            self._depth = 1
+            self._start(len(self._shell.history_manager.input_hist_raw), info.raw_cell)
+            self._forget_old_outputs()
+        else:
+            self._depth += 1
+
+    def _after_cell(self, result: Any) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._recorder.finish()
+        if result and result.info:
+            cells = running_cells()
+            run = self._running if result.info.store_history else None
+            self._note_ending(result, run, cells.current.cell_id if cells else None)
+
+    def _forget_old_outputs(self) -> None:
+        size = 0
+        for age, run in enumerate(islice(reversed(self._runs.values()), MOST_RECORDED_CELLS + 1)):
+            size += run.outputs.size if run.outputs else 0
+            if age == MOST_RECORDED_CELLS or size > _MOST_RECORDED:
+                run.outputs, run.whole = None, False
+
+    def _note_ending(self, result: Any, run: CellRun | None, cell_id: str | None) -> None:
         source, error = result.info.raw_cell, result.error_before_exec or result.error_in_exec
         if isinstance(error, DeepSeekError) or (isinstance(error, UsageError) and _OURS.search(source)):
             return
         if isinstance(error, Exception):
-            self.failure = Failure(cell_id, source, traceback_text(error))
+            frames = _frames_named(error, source, self._shell.user_ns)
+            self.failure = Failure(cell_id, source, traceback_text(error), frames)
+            if run:
+                run.traceback = self.failure.traceback
         elif not error and self.failure and self.failure.is_of(cell_id, source):
             self.failure = None
 
-    def last_cells(self, number: int) -> str:
-        """The code of the last cells that ran, without our own."""
-        sources = self._shell.history_manager.input_hist_raw
-        code = [source for source in sources if source.strip() and not _OURS.search(source)]
-        if not code:
-            cause = "No cell has run yet, so --cells has nothing to attach."
-            raise InputError("not-found", cause, "Run one first.")
-        return "\n\n".join(f"# %%\n{source}" for source in code[-number:])
 
-    def variable(self, name: str) -> Any:
-        """A variable, or an attribute of one, but no other expression."""
-        first, *attributes = name.split(".")
-        if not all(part.isidentifier() for part in (first, *attributes)):
-            cause = f"-v takes a name, and {name!r} is not one."
-            raise InputError("bad-value", cause, "Assign it to a variable first.")
-        if first not in self._shell.user_ns:
-            raise _no_such(f"variable {first}", first, self._shell.user_ns)
-        value = self._shell.user_ns[first]
-        for attribute in attributes:
-            try:
-                value = getattr(value, attribute)
-            except AttributeError:
-                raise _no_such(f"attribute {attribute} in {name}", attribute, dir(value)) from None
-            except Exception as error:
-                cause = f"Reading {name} raised {type(error).__name__}."
-                raise InputError("bad-value", cause, "Try it in a cell.") from None
-        return value
+def _frames_named(error: Exception, cell: str, namespace: dict[str, Any]) -> dict[str, Any]:
+    """They are taken now, since the variables of a function are gone by the time of --fix."""
+    found: dict[str, Any] = {}
+    with suppress(Exception):  # The user's own objects are asked here.
+        for statement, variables in list(_failed_statements(error, namespace)) or [(cell, namespace)]:
+            for path in _PATH.finditer(statement):
+                name, frame = _frame_at(path, variables)
+                if frame is not None and len(found) < _MOST_FRAMES:
+                    found[name] = frame.iloc[:0].copy() if hasattr(frame, "iloc") else frame.clear()
+    return found
 
 
-def _no_such(what: str, name: str, known: Any) -> InputError:
-    public = [each for each in map(str, known) if not each.startswith("_")]
-    return InputError(
-        "not-found", f"There is no {what}.", did_you_mean(name, public, "Run the cell that makes it.")
-    )
+def _failed_statements(
+    error: Exception, namespace: dict[str, Any]
+) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """The statement that each of the notebook's own frames had reached, and the variables that it saw."""
+    for frame, line in list(traceback.walk_tb(error.__traceback__))[:50]:
+        if frame.f_globals is not namespace:
+            continue
+        source = "".join(linecache.getlines(frame.f_code.co_filename))
+        with suppress(SyntaxError):
+            spans = [
+                (node.lineno, node.body[0].lineno - 1 if hasattr(node, "body") else node.end_lineno)
+                for node in ast.walk(ast.parse(source))
+                if isinstance(node, ast.stmt)
+            ]
+            first, last = next(((a, b) for a, b in spans if a <= line <= (b or a)), (line, line))
+            statement = "\n".join(source.split("\n")[first - 1 : last])
+            # A magic such as %%time runs code that has no source of its own.
+            if statement.strip():
+                yield statement, {**namespace, **frame.f_locals}
+
+
+def _frame_at(path: re.Match[str], variables: Mapping[str, Any]) -> tuple[str, Any]:
+    """The first data frame along a path, found without running a property."""
+    name, value = path[1], variables.get(path[1])
+    for step in _STEP.finditer(path[2]):
+        if has_columns(value):
+            break
+        name += step[0]
+        if step[1]:
+            value = inspect.getattr_static(value, step[1], None)
+        else:
+            value = dict.get(value, step[2]) if isinstance(value, dict) else None
+    return name, value if has_columns(value) else None

@@ -1,23 +1,21 @@
 """`%%deepseek`, `%deepseek` and `%dsh`: read the line, call the pipeline, show the result."""
 
 import inspect
-import re
 import sys
 from typing import Any
 
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
 
-from ..attach.attachments import Attachment, attach_file, attach_text, attach_value
 from ..chat import pipeline
 from ..chat.formats import FORMATS
 from ..chat.reply import Reply
 from ..chat.request import Question
-from ..chat.session import Session
 from ..client import DeepSeek
 from ..errors import DeepSeekError, Interrupted
 from ..text.plain import visible
 from . import commands
+from .context import fix_prompt, gather
 from .flags import Line, manual, parse_line
 from .history import History
 from .outputs import is_rich
@@ -25,7 +23,6 @@ from .terminal import TerminalView
 from .view import ReplyView
 
 _SETTING_FLAGS = ("--effort", "--model", "--system", "--max-tokens", "--translate", "--chat")
-_FIX_PROMPT = "Find the cause of this error, and give the corrected cell."
 
 
 @magics_class
@@ -89,8 +86,8 @@ class DeepSeekMagics(Magics):
         settings = {name[2:].replace("-", "_"): flags.get(name) for name in _SETTING_FLAGS if flags.all(name)}
         session = self.client.session(settings)
         question = Question(
-            prompt or (_FIX_PROMPT if flags.get("--fix") else ""),
-            self._attachments(flags, session),
+            prompt or (fix_prompt() if flags.get("--fix") else ""),
+            gather(flags, self.shell.user_ns, self.history, session.redact),
             FORMATS[flags.get("--format", "markdown")],
             follow=flags.get("--continue", False),
             debugging=flags.get("--fix", False),
@@ -107,22 +104,6 @@ class DeepSeekMagics(Magics):
         reply = pipeline.ask(session, question, view.watch)
         self._fill_next_cell(reply)
         return reply
-
-    def _attachments(self, flags: Line, session: Session) -> list[Attachment]:
-        if not flags.values.keys() & {"--var", "--file", "--cells", "--fix"}:
-            return []
-        redact = session.redact
-        names = [name for listed in flags.all("--var") for name in re.split("[,，]", listed) if name]
-        attachments = [
-            attach_value(name, self.history.variable(name), redact) for name in dict.fromkeys(names)
-        ]
-        attachments += [attach_file(path, redact) for path in flags.all("--file")]
-        if number := flags.get("--cells"):
-            attachments.append(attach_text("recent cells", self.history.last_cells(number), redact))
-        if flags.get("--fix") and (failure := self.history.failure):
-            attachments.append(attach_text("failed cell", failure.source, redact))
-            attachments.append(attach_text("traceback", failure.traceback, redact))
-        return attachments
 
     def _fill_next_cell(self, reply: Reply) -> None:
         if reply.status == "complete" and not reply.replayed and (code := reply.format.next_cell(reply.text)):
