@@ -2,8 +2,8 @@
 
 import copy
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from os import PathLike
 from typing import Any, Literal, Self, overload
@@ -32,6 +32,7 @@ class Task:
     """A request, with the level it deserves and its expected answer where those are known.
 
     A todo item has the instruction that it serves as `parent`. `errors` counts failed tool calls.
+    `row` holds every column of the source, for a grader of your own.
     """
 
     text: str
@@ -39,6 +40,7 @@ class Task:
     answer: str | None = None
     parent: str | None = None
     errors: int = 0
+    row: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def prompt(self) -> str:
@@ -62,6 +64,7 @@ class Tasks(Sequence[Task]):
     def __init__(self, tasks: Iterable[Task], name: str = "") -> None:
         self._tasks = tuple(tasks)
         self.name = name
+        self.reading = ""
         self.ranks: Integers = np.array([RANKS[task.label] for task in self._tasks], dtype=np.intp)
         self._features: dict[object, Floats] = {}
 

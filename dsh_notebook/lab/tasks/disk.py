@@ -83,7 +83,12 @@ def write_bytes(path: Path, data: bytes, *, overwrite: bool) -> None:
 
 def json_bytes(value: object) -> bytes:
     # Half of a surrogate pair has no UTF-8 form, and its backslash form is also its JSON escape.
-    return json.dumps(value, ensure_ascii=False).encode("utf-8", "backslashreplace") + b"\n"
+    return json.dumps(value, ensure_ascii=False, default=_as_json).encode("utf-8", "backslashreplace") + b"\n"
+
+
+def _as_json(value: Any) -> object:
+    """A task's row may hold whatever a DataFrame does, such as arrays and dates."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 Rows = Sequence[Sequence[object]]

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 from zipfile import BadZipFile, ZipFile
 
 from ...client import default_client
@@ -23,6 +23,17 @@ from .dsh_logs import is_log, read_logs
 TaskSource = str | os.PathLike[str] | Iterable[Any] | None
 
 _SAMPLES = Path(__file__).with_name("samples.tsv")
+
+
+class LoadOptions(TypedDict, total=False):
+    """The options of `load_tasks`, which every function that reads tasks passes on to it."""
+
+    text: str | None
+    label: str | Literal[False] | None
+    answer: str | Literal[False] | None
+    labels: Mapping[Any, str] | None
+    encoding: str | None
+    sheet: str | None
 
 
 def load_tasks(
