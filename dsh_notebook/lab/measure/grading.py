@@ -1,66 +1,162 @@
-"""Whether a reply gives the expected answer."""
+"""Whether a reply gives the expected answer: as an option letter, as maths or as text."""
 
-import math
+import inspect
 import re
-import unicodedata
 from collections.abc import Callable
 
-Grader = Callable[[str, str], object]
+from ...errors import InputError
+from ...text.language import tr
+from ..tasks.dataset import Task
+from .answers import (
+    DENIAL,
+    LONGEST_SENTENCE,
+    closing_words,
+    final_answer,
+    marked_answers,
+    readings,
+    solution_answer,
+)
+from .equality import same, same_grid
+from .notation import plain, quantity, tidy
+
+__all__ = ["ANSWER_FORMAT", "GRADERS", "as_number", "final_answer", "grade", "grader"]
 
 ANSWER_FORMAT = 'End your reply with a line of the form "Answer: ...", holding the final answer alone.'
 
-_LOOKED_AT = 2000  # the answer is at the end, however long the reply
-_MARKER = re.compile(r"(?:answer|答案)[\s*]*(?:is\b|[是为為:])[\s*:]*", re.IGNORECASE)
-_BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
-_FRACTION = re.compile(r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}")
-_DECIMAL = r"(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?"
-_NUMBER = re.compile(rf"((?<![\da-z)])-)?[$¥€£]?({_DECIMAL})(?: ?/ ?({_DECIMAL}))?")
+
+# The article "A" and the pronoun "I" are followed by a word, and a variable by an operator.
+_LETTERS = r"(?:\([A-Za-z]\)|\[[A-Z]\]|(?![AI] (?!is |or |and )[a-z])[A-Z]{1,8}(?![a-zA-Z\d'’^_]| ?[-+*=<>]\S| [+*=]))"
+_OPTION_WORD = r"(?:(?i:options?|choices?) |[选選][项項]? ?)"
+_CHOSEN = re.compile(
+    rf"{_OPTION_WORD}?{_LETTERS}(?:(?:[ ,、/&和或]|and|or){{1,9}}{_OPTION_WORD}?{_LETTERS})*"
+)
+_NAMED_OPTION = re.compile(
+    rf"{_OPTION_WORD}\(?([A-Z])(?![a-zA-Z])|\(([A-Z])\)|\*\*([A-Z])[.*)]|(?:is |[是为])([A-Z])\W*$"
+)
+_OPTION_LINE = re.compile(r"^[ *]{0,9}\(?([A-Z])(?:[.)、．] *(.*)|\**$)", re.MULTILINE)
 
 
-def final_answer(reply: str) -> tuple[str, bool]:
-    """The last box, what follows the last "Answer:", or the last line; and whether it was marked."""
-    text = unicodedata.normalize("NFKC", reply[-_LOOKED_AT:])
-    *before, after = _MARKER.split(text)
-    if boxes := _BOXED.findall(after):
-        return boxes[-1], True
-    lines = [line for line in after.splitlines() if _bare(line) and not line.startswith("```")] or [""]
-    return (lines[0], True) if before else (lines[-1], False)
+def grade(reply_text: str, expected: object, *, question: str = "") -> bool:
+    r"""Whether the reply's final answer is the expected one, as a sweep judges it.
 
+    The two are compared as option letters, as maths or as text. If `question` lists lettered
+    options, the text of the right option counts as its letter. Nothing in the reply is run.
 
-def _bare(answer: str) -> str:
-    text = unicodedata.normalize("NFKC", answer).casefold().replace("−", "-").replace("{,}", ",")
-    text = _FRACTION.sub(r"\1/\2", re.sub(r"\\text\{([^{}]*)\}|\\[()\[\]]", r"\1", text))
-    wrapping = " *`$\"'“”‘’"
-    return " ".join(text.split()).lstrip(wrapping).rstrip(wrapping + ".。")
-
-
-def _value(number: re.Match[str]) -> float:
-    top, bottom = (float(part.replace(",", "")) for part in (number[2], number[3] or "1"))
-    return (-top if number[1] else top) / bottom if bottom else math.nan
-
-
-def as_number(expected: str) -> float | None:
-    number = _NUMBER.fullmatch(_bare(expected).removesuffix("%"))
-    return _value(number) if number else None
+    >>> dsh.grade(r"So the side is $\boxed{2\frac{1}{2}}$ cm.", 2.5)
+    True
+    >>> dsh.grade("故选B。", "B"), dsh.grade("Answer: 3 or 5", 3)
+    (True, False)
+    """
+    if not isinstance(reply_text, str) or expected is None or not str(expected).strip():
+        raise InputError(
+            "bad-value",
+            tr("Grading needs the text of a reply and an expected answer."),
+            tr("Call it as grade(reply.text, answer)."),
+        )
+    written = solution_answer(str(expected)) or str(expected).strip().replace("\r\n", "\n")
+    wanted = tidy(written)
+    if letters := _expected_letters(wanted):
+        return _chosen_letters(reply_text, question, several=len(letters) > 1) == letters or exact(
+            reply_text, written
+        )
+    if "\n" in wanted and "\\begin" not in wanted:
+        return same_grid(written, final_answer(reply_text, _paragraphs(written)))
+    return _is_whole(reply_text, wanted) or any(same(wanted, each) for each in readings(reply_text, wanted))
 
 
 def exact(reply: str, expected: str) -> bool:
     """The same text, apart from case, spacing, emphasis and a closing full stop."""
-    return _bare(expected) in (_bare(final_answer(reply)[0]), _bare(reply))
+    wanted = tidy(expected)
+    answer = final_answer(reply, _paragraphs(expected))
+    return plain(tidy(answer)) == plain(wanted) or _is_whole(reply, wanted)
 
 
 def numeric(reply: str, expected: str) -> bool:
-    """The same number, to one part in a million."""
-    answer, marked = final_answer(reply)
-    numbers = list(_NUMBER.finditer(_bare(answer).rpartition("=")[2]))
-    wanted = as_number(expected)
-    if not numbers or wanted is None:
+    """The same number. An expected answer that is no number is never met."""
+    return as_number(expected) is not None and grade(reply, expected)
+
+
+def as_number(expected: str) -> float | None:
+    found = quantity(tidy(expected))
+    return float(found.value) if found and abs(found.value) < 1e308 else None
+
+
+GRADERS: dict[str, Callable[[str, str], bool]] = {"auto": grade, "exact": exact, "numeric": numeric}
+
+
+def grader(choice: str | Callable[..., object]) -> Callable[[str, Task], bool]:
+    """A sweep's `grade=` as a function of a reply's text and its task."""
+    if callable(choice):
+        if not _wants_row(choice):
+            return lambda reply, task: bool(choice(reply, task.answer))
+        if "row" in inspect.signature(choice).parameters:
+            return lambda reply, task: bool(choice(reply, task.answer, row=task.row))
+        return lambda reply, task: bool(choice(reply, task.answer, task.row))
+    if choice == "auto":
+        return lambda reply, task: grade(reply, task.answer, question=task.text)
+    if choice in GRADERS:
+        return lambda reply, task: GRADERS[choice](reply, task.answer or "")
+    raise InputError(
+        "bad-value",
+        tr("grade is {value}.", value=repr(choice)),
+        tr("Use 'auto', 'exact', 'numeric' or a function."),
+    )
+
+
+def _wants_row(function: Callable[..., object]) -> bool:
+    """A third parameter with a default, such as a tolerance, is the function's own business."""
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # Some built-in functions have none.
         return False
-    return math.isclose(_value(numbers[0 if marked else -1]), wanted, rel_tol=1e-6)
+    try:
+        signature.bind("reply", "expected")
+    except TypeError:
+        return True
+    return "row" in signature.parameters
 
 
-def auto(reply: str, expected: str) -> bool:
-    return (exact if as_number(expected) is None else numeric)(reply, expected)
+def _is_whole(reply: str, wanted: str) -> bool:
+    return len(reply) < 2 * len(wanted) + 100 and plain(tidy(reply)) == plain(wanted)
 
 
-GRADERS: dict[str, Grader] = {"auto": auto, "exact": exact, "numeric": numeric}
+def _paragraphs(expected: str) -> int:
+    """How many paragraphs an answer of several lines has, and 0 for an answer of one line."""
+    return len(re.split(r"\n\s*\n", expected)) if "\n" in expected else 0
+
+
+def _expected_letters(wanted: str) -> set[str]:
+    """The letters of an answer such as B, (b) or ACD. Letters out of order are a word."""
+    if single := re.fullmatch(r"([A-Z])|\(([A-Za-z])\)|([a-d])", wanted):
+        return {single[0].strip("()").upper()}
+    letters = re.sub("[ ,、]", "", wanted)
+    return set(letters) if re.fullmatch("A?B?C?D?E?F?G?H?", letters) else set()
+
+
+def _chosen_letters(reply: str, question: str, *, several: bool) -> set[str]:
+    """The options that a reply picks. A box that holds a value gives way to "so the answer is (B)"."""
+    options = {letter: tidy(text) for letter, text in _OPTION_LINE.findall(question) if text}
+    listed = _OPTION_LINE.findall(reply)
+    marked = list(marked_answers(reply))
+    for answer in marked or [closing_words(reply)]:
+        answer = answer[:LONGEST_SENTENCE]
+        text = tidy(answer)
+        # An unmarked last line such as "D. Rome" may only end a review of every option.
+        if (marked or len(listed) < 2) and (letters := _opening_letters(text, several=several)):
+            return letters
+        if DENIAL.search(text):
+            break
+        named = {"".join(groups) for groups in _NAMED_OPTION.findall(answer)}
+        if letters := named or {letter for letter, option in options.items() if same(option, text)}:
+            return letters
+    return {listed[0][0]} if len(listed) == 1 and not marked else set()
+
+
+def _opening_letters(text: str, *, several: bool) -> set[str]:
+    opening = _CHOSEN.match(text.upper() if len(text) == 1 else text)
+    if not opening or DENIAL.match(text[opening.end() :].lstrip(" 项項").removeprefix("is ")):
+        return set()
+    letters = re.sub(f"{_OPTION_WORD}|and|or", " ", opening[0]).upper()
+    if not several and re.search("[A-Z]{2}", letters):  # An abbreviation, such as DNA.
+        return set()
+    return set(re.findall("[A-Z]", letters))

@@ -1,0 +1,189 @@
+"""Finding the final answer in a reply, or in a worked solution."""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+from .notation import TRUTH, plain, quantity, tidy
+
+LONGEST_SENTENCE = 2000
+_LOOKED_AT = 50_000  # The answer is near the end, however long the reply.
+
+_BOX = re.compile(r"\\(?:boxed|fbox)\s*\{|\\boxed +([^\s${]+)")
+_BRACE = re.compile(r"\\.|[{}]")
+_BETWEEN_BOXES = re.compile(
+    r"(?:[\s$,，、]|\\[()\[\], ]|\\q?quad|\\text\{|\}|and|or|[和或]|[a-z](?:_\d)? ?=){0,30}"
+)
+_TAG = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.IGNORECASE | re.DOTALL)
+_AFTER_MARKER = r"(?:[ *_]{0,9}[:：])?[ \t]*"
+# Where a writer sets the answer apart. The `####` of GSM8K is told from a heading by being the last line.
+_DECLARED = re.compile(
+    rf"(?:(?:answers?|答案|^[ *]{{0,9}}答)[ *_]{{0,9}}[:：]|【答案】|final answer is\b|最[终終]答案[是为為]"
+    rf"|^[#* ]{{0,9}}(?:final answer|answer|答案|最[终終]答案)[* ]{{0,9}}$|#### (?=[^\n]+\Z)){_AFTER_MARKER}",
+    re.IGNORECASE | re.MULTILINE,
+)
+# Words that give the answer in passing, and that also turn up in the remarks after a box.
+_MENTIONED = re.compile(
+    r"(?:\b(?:answers?|(?:correct|best|right|closest) (?:option|choice)s?)(?: to \w+ \w+)? "
+    r"(?:is|are|(?:should|must|would) be)\b"
+    r"|(?:答案|正[确確]的?[选選][项項])(?:[应應][该該]?|就)?[是为為选選]"
+    rf"|(?:故|所以|因此|[应應][该該]?|本[题題])[,，]?[选選][择擇]?(?![项項择擇])){_AFTER_MARKER}",
+    re.IGNORECASE,
+)
+_OPENERS = {"```": "```", "\\[": "\\]", "$$": "$$"}
+
+DENIAL = re.compile(r"\b(?:not|cannot|neither|incorrect|wrong)\b|n't|不是|不对|不正确|不等于", re.IGNORECASE)
+_HEDGE = re.compile(
+    r"\b(?:or|maybe|between|than|at least|at most)\b|或|可能|[大小多少]于|超过|以[上下]|[\d ](?:to|到|至) ?\d",
+    re.IGNORECASE,
+)
+_REMARK = re.compile(
+    r" \(|(?<=[\d\u3400-\u9fff])\((?=[\u3400-\u9fff])|[.!] |。|[,;] ?(?=[^\W\d]{2})| [-—] | because | since "
+)
+_LEAD_IN = re.compile(
+    r"\A(?:(?:about|approximately|exactly|roughly|indeed) |[≈=] ?|\([A-E]\) (?=\S)|大?[约約][为為]?)",
+    re.IGNORECASE,
+)
+_OPENING_WORD = re.compile(r"\A(?:so|thus|therefore|hence|所以|因此), ?", re.IGNORECASE)
+_BOLD = re.compile(r"(?<![\d)])\*\*(?=\S)([^*]+)\*\*")
+_FORMULA = re.compile(r"\\\((.+?)\\\)|\$(?=\S)([^$]+)(?<=\S)\$(?!\d)|`([^`]+)`")
+_COPULA = re.compile(r"\b(?:is|are|was|equals|be)\b:? |等于|[是为為]")
+# A number in a sentence, together with whatever is joined to it, so that 12:30 is not taken for 12.
+_NUMBER_IN_PROSE = re.compile(
+    r"(?:minus |negative |[负負]|百分之|根号)?(?<![!-~√π×°])[!-/:-~√π×°]*\d[!-~√π×°]*(?: ?[-+*/×] ?\d[!-~]*| \d[\d/]*)*"
+    r"(?: ?(?:[百千万萬亿億]|thousand|[mb]illion|percent|squared|cubed|pi\b|\\[!-~]+))*"
+)
+
+
+def marked_answers(reply: str, paragraphs: int = 0) -> Iterator[str]:
+    """Whatever the reply marks as its answer, with the one that counts first.
+
+    After a marker such as "Answer:" this takes one line, or else that many paragraphs.
+    """
+    text = _tail(reply)
+    enclosed = dict(_boxes(text)) | {tag.start(): tag[1].strip() for tag in _TAG.finditer(text)}
+    declared = {marker.end() - 1: "" for marker in _DECLARED.finditer(text)}
+    mentioned = [marker.end() - 1 for marker in _MENTIONED.finditer(text)]
+    for place in [*sorted(enclosed | declared, reverse=True)[:9], *mentioned[:-9:-1]]:
+        answer = enclosed[place] if place in enclosed else _following(text[place + 1 :], paragraphs)
+        if answer:
+            yield answer
+
+
+def closing_words(reply: str, paragraphs: int = 0) -> str:
+    """The last line, or the last paragraphs, of a reply that marks no answer."""
+    text = re.sub(r"(?m)^ *(?:```.*|\\[\[\]]|\$\$) *$", "", _tail(reply)).strip()
+    if not paragraphs:
+        return text.rpartition("\n")[2]
+    return "\n".join(re.split(r"\n\s*\n|[:：] *\n", text)[-paragraphs:])
+
+
+def final_answer(reply: str, paragraphs: int = 0) -> str:
+    """The answer that a reply ends on."""
+    return next(marked_answers(reply, paragraphs), None) or closing_words(reply, paragraphs)
+
+
+def solution_answer(solution: str) -> str | None:
+    """The result that a worked solution marks with `####`, a box or a closing "The answer is"."""
+    if hashes := re.search(r"(?:^|\s)#### *([^\n#]+)\Z", solution):
+        return hashes[1].strip()
+    if boxes := _boxes(solution):
+        return boxes[-1][1]
+    closing = re.search(r"[.。\n] ?(?:The (?:final )?answer is:?|Answer:|答案[:：是为]+) *([^\n]{1,80})\Z", solution)
+    return closing[1].rstrip(".。") if closing else None
+
+
+def readings(reply: str, wanted: str) -> list[str]:
+    """The final answer as it stands; without a remark after it; and the value in it, if it is a sentence."""
+    marked = next(marked_answers(reply), None)
+    answer = marked or closing_words(reply)
+    if len(answer) > LONGEST_SENTENCE + 2 * len(wanted):
+        answer = answer[:LONGEST_SENTENCE] if marked else answer[-LONGEST_SENTENCE:].partition(" ")[2]
+    whole = tidy(answer)
+    statement = _statement(whole)
+    if (
+        not marked and re.search(r"[ \u3400-\u9fff]", statement) and not quantity(statement)
+    ):  # Working, which ends in its result.
+        statement = whole
+    found = [whole, statement]
+    is_prose = re.search(r"[a-z]{2} |[\u3400-\u9fff]", re.sub(r"\\[a-z]+", "", statement))
+    if is_prose and not DENIAL.search(statement) and not _HEDGE.search(statement):
+        found += _values_in_sentence(answer, statement, wanted, marked=bool(marked))
+    if not marked and plain(wanted) in TRUTH:  # "Yes, because ..." answers first and explains after.
+        found.append(tidy(re.split(r"[,.，。\n]", _tail(reply)[:100], maxsplit=1)[0]))
+    return list(dict.fromkeys(_LEAD_IN.sub("", each) for each in found))
+
+
+def _statement(answer: str) -> str:
+    """The answer without its remark, as in "42 (that is 6 × 7)". A second candidate is no remark."""
+    statement, *remark = _REMARK.split(_OPENING_WORD.sub("", answer), maxsplit=1)
+    if remark and (_HEDGE.match(remark[0]) or re.match("and |和", remark[0])):
+        return answer
+    return tidy(statement)
+
+
+def _values_in_sentence(answer: str, statement: str, wanted: str, *, marked: bool) -> list[str]:
+    """What is in bold, what follows "is", and the last formula or else the number."""
+    values = [tidy(bold[0])] if len(bold := _BOLD.findall(answer)) == 1 else []
+    if len(clauses := _COPULA.split(statement)) > 1:
+        values.append(tidy(clauses[-1]))
+    formulas = [tidy("".join(groups)) for groups in _FORMULA.findall(answer)]
+    if formulas and formulas[-1] and not quantity(formulas[-1]):
+        _, formula, after = statement.rpartition(formulas[-1])
+        if formula and not re.search(r"\d", after) and (len(formulas) == 1 or not marked):
+            return [*values, formula]
+    if (number := quantity(wanted)) and not any(map(quantity, values)):
+        found = [each.rstrip(",.;:!") for each in _NUMBER_IN_PROSE.findall(statement.rpartition("=")[2])]
+        # A closing sentence works towards its last number. A marked answer must leave no doubt.
+        opens = len(found) > 1 and re.match(rf"{re.escape(found[0])} (?!and )[a-z]", statement)
+        if len(found) == 1 or opens or (found and not marked):
+            value = found[0] if marked else found[-1]
+            values.append(statement[statement.rindex(value) :] if number.unit else value)
+    return values
+
+
+def _tail(reply: str) -> str:
+    return reply[-_LOOKED_AT:].rpartition("</think>")[2].replace("\r\n", "\n").strip()
+
+
+def _boxes(text: str) -> list[tuple[int, str]]:
+    """Each box with its place. Boxes side by side, as for two roots, are one answer."""
+    boxes: list[tuple[int, list[str]]] = []
+    end = 0
+    for box in _BOX.finditer(text):
+        if box.start() < end:
+            continue
+        close = box.end() if box[1] else _closing_brace(text, box.end())
+        if close is None:
+            break
+        content = (box[1] or text[box.end() : close]).strip()
+        if boxes and _BETWEEN_BOXES.fullmatch(text, end, box.start()):
+            boxes[-1][1].append(content)
+        elif content:
+            boxes.append((box.start(), [content]))
+        end = close
+    return [(place, ", ".join(dict.fromkeys(contents))) for place, contents in boxes]
+
+
+def _closing_brace(text: str, start: int) -> int | None:
+    depth = 1
+    for brace in _BRACE.finditer(text, start):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if depth == 0:
+            return brace.start()
+    return None
+
+
+def _following(text: str, paragraphs: int) -> str:
+    """What a marker introduces: a fenced or displayed block, a list, a line, or paragraphs."""
+    text = re.sub(r"\A(?:\*+(?=\s))?\s*", "", text)
+    first, _, rest = text.partition("\n")
+    for opener, closer in _OPENERS.items():
+        if first.startswith(opener) and closer not in first[len(opener) :]:
+            return (rest if opener == "```" else text[len(opener) :]).partition(closer)[0].strip()
+    if first.rstrip("* ").endswith((":", "：")):
+        return _following(rest, paragraphs) if rest.count(":\n") < 9 else ""
+    if paragraphs:
+        return "\n".join(re.split(r"\n\s*\n", text)[:paragraphs]).strip()
+    bullets = list(takewhile(lambda line: line.startswith(("- ", "* ")), text.split("\n")))
+    return ", ".join(line[2:] for line in bullets) or first.strip()
