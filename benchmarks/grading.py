@@ -12,7 +12,7 @@ from pathlib import Path
 from time import perf_counter
 
 import dsh_notebook as dsh
-from dsh_notebook.lab.measure.answers import final_answer
+from dsh_notebook.lab.answers.extraction import final_answer
 from dsh_notebook.text.plain import one_line, table
 
 GRADED = Path(__file__).resolve().parents[2] / "shared" / "data" / "graded"

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .errors import AccountError, APIError, DeepSeekError, InputError, Interrupted, Note
     from .lab.evaluation import Evaluation, evaluate
     from .lab.fitting import fit
+    from .lab.measure.grading import grade
     from .lab.measure.results import Sweep
     from .lab.measure.running import sweep
     from .lab.tasks.dataset import Task, Tasks
@@ -38,6 +39,7 @@ else:
         "errors": ["AccountError", "APIError", "DeepSeekError", "InputError", "Interrupted", "Note"],
         "lab.evaluation": ["Evaluation", "evaluate"],
         "lab.fitting": ["fit"],
+        "lab.measure.grading": ["grade"],
         "lab.measure.results": ["Sweep"],
         "lab.measure.running": ["sweep"],
         "lab.tasks.dataset": ["Task", "Tasks"],
@@ -58,7 +60,7 @@ else:
 __all__ = [
     "APIError", "AccountError", "BatchPlan", "Cost", "Decision", "DeepSeek", "DeepSeekError", "Evaluation",
     "InputError", "Interrupted", "Note", "Reason", "Replies", "Reply", "Request", "Router", "Step", "Sweep",
-    "Task", "Tasks", "Usage", "ask", "ask_many", "configure", "evaluate", "fit", "load_tasks",
+    "Task", "Tasks", "Usage", "ask", "ask_many", "configure", "evaluate", "fit", "grade", "load_tasks",
     "reasoning_action", "route", "sweep", "to_simplified", "tune",
 ]  # fmt: skip
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from ...errors import InputError
 from ...text.language import tr
-from ..tasks.dataset import Task
-from .answers import (
+from ..answers.equality import same, same_grid
+from ..answers.extraction import (
     DENIAL,
     LONGEST_SENTENCE,
     closing_words,
@@ -16,16 +16,19 @@ from .answers import (
     readings,
     solution_answer,
 )
-from .equality import same, same_grid
-from .notation import plain, quantity, tidy
+from ..answers.notation import plain, quantity, tidy
+from ..tasks.dataset import Task
 
 __all__ = ["ANSWER_FORMAT", "GRADERS", "as_number", "final_answer", "grade", "grader"]
 
 ANSWER_FORMAT = 'End your reply with a line of the form "Answer: ...", holding the final answer alone.'
 
 
-# The article "A" and the pronoun "I" are followed by a word, and a variable by an operator.
-_LETTERS = r"(?:\([A-Za-z]\)|\[[A-Z]\]|(?![AI] (?!is |or |and )[a-z])[A-Z]{1,8}(?![a-zA-Z\d'’^_]| ?[-+*=<>]\S| [+*=]))"
+_LETTERS = (
+    r"(?:\([A-Za-z]\)|\[[A-Z]\]"
+    r"|(?![AI] (?!is |or |and )[a-z])"  # Not the article "A" or the pronoun "I".
+    r"[A-Z]{1,8}(?![a-zA-Z\d'’^_]| ?[-+*=<>]\S| [+*=]))"  # Not the start of a word, or a variable.
+)
 _OPTION_WORD = r"(?:(?i:options?|choices?) |[选選][项項]? ?)"
 _CHOSEN = re.compile(
     rf"{_OPTION_WORD}?{_LETTERS}(?:(?:[ ,、/&和或]|and|or){{1,9}}{_OPTION_WORD}?{_LETTERS})*"

@@ -1,207 +1,138 @@
-"""From people's column names and label spellings to tasks."""
+"""The loader's options, the usual names of columns, and cells as text."""
 
+import datetime
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
-from itertools import chain, islice
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Literal, TypedDict
 
 from ...errors import InputError
-from ...text.plain import one_line
-from .dataset import LABELS, Label, Task
+from ...text.language import tr
+from .labels import LABELS
 
-# Where a row came from, such as "tasks.csv, line 7", and what it holds.
-Row = tuple[str, Sequence[Any]]
-Record = tuple[str, Any]
 
-HEADER_WITHIN = 30
-MAX_TASKS = 1_000_000
+class LoadOptions(TypedDict, total=False):
+    """The options of `load_tasks`, which every function that reads tasks passes on to it."""
 
-# The likeliest name comes first: beside "prompt", a column called "task" tends to hold an id.
+    text: str | None
+    label: str | Literal[False] | None
+    answer: str | Literal[False] | None
+    choices: str | Literal[False] | None
+    labels: Mapping[Any, str] | None
+    index_from: Literal[0, 1] | None
+    encoding: str | None
+    sheet: str | None
+    split: str | None
+
+
+# Where `save` puts labels when it cannot write them into the file's own column.
+OWN_LABEL_COLUMN = "dsh_label"
+
+# The parts of a task's text are joined in this order. For the other roles, the first name found counts.
 _NAMES = {
-    "text": "text prompt question problem instruction query request task input content prompts questions "
-    "tasks 文本 提示词 提示詞 提示 问题 問題 题目 題目 指令 任务描述 任務描述 任务 任務 内容 內容",
-    "label": "label effort reasoningeffort level difficulty 标签 標籤 难度 難度 等级 等級 级别 級別 档位",
-    "answer": "answer expected expectedanswer target gold 答案 标准答案 標準答案 参考答案 參考答案 预期答案",
+    "instruction": "system systemprompt instruction instructions 指令 task tasks 任务 任務 任务描述 任務描述",
+    "context": "context passage article paragraph story document 背景 材料 文章 段落 上下文 ctx",
+    "text": "title 标题 標題 body 正文 text 文本 sentence goal",
+    "question": "prompt prompts 提示词 提示詞 question questions problem problemstatement questioncontent "
+    "query request 问题 問題 题目 題目 题干 題幹 问题描述 题目描述 题目内容",
+    "input": "input inputs 输入 輸入 content 内容 內容 任务内容 任務內容",
+    "hint": "提示",  # A prompt where it stands alone, and a hint beside another text.
+    "messages": "messages conversations conversation",
+    "choices": "choices options endings candidates answeroptionlist 选项 選項",
+    "label": "dshlabel label effort reasoningeffort effortlevel level difficulty difficultylevel 标签 標籤 "
+    "难度 難度 难度等级 難度等級 难度级别 难易度 难易程度 等级 等級 级别 級別 档位 推理强度",
+    "answer": "answer finalanswer correctanswer expected expectedanswer expectedoutput target gold "
+    "groundtruth answerkey answeridx answerindex answervalue correctoption answers 答案 正确答案 正確答案 "
+    "标准答案 標準答案 参考答案 參考答案 预期答案",
+    "solution": "solution output response completion 输出 輸出 回答 解答",
     "parent": "parent",
     "errors": "errors 错误数 錯誤數",
 }
-_SPELLINGS: dict[str, Label] = {
-    word: label
-    for label, words in zip(
-        LABELS,
-        (
-            "low off easy simple trivial 低 易 简单 簡單 容易",
-            "high medium moderate normal 高 中 中等 一般 普通",
-            "max maximum hard difficult complex 最高 最大 难 難 困难 困難 复杂 複雜",
-        ),
-        strict=True,
-    )
-    for word in words.split()
-}
-_NO_LABEL = {"", "na", "n/a", "nan", "none", "null", "?", "#n/a", "unlabelled", "unlabeled", "无", "無"}
+_ROLES = {name: (role, rank) for role, names in _NAMES.items() for rank, name in enumerate(names.split())}
+TEXT_ROLES = ("instruction", "context", "text", "question", "input")
+# These go with a task, but are none by themselves.
+SIDE_NAMES = ("system", "systemprompt", "title", "标题", "標題")
+PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
+
+
+def check_options(options: LoadOptions) -> None:
+    for name in ("text", "label", "answer", "choices", "encoding", "sheet", "split"):
+        value = options.get(name)
+        if value is True or not isinstance(value, str | int | None):
+            raise InputError(
+                "bad-value", tr("{name} is {value}.", name=name, value=repr(value)), tr("Give one name.")
+            )
+    labels = options.get("labels") or {}
+    if not isinstance(labels, Mapping) or any(level not in LABELS for level in labels.values()):
+        raise InputError(
+            "bad-value",
+            tr("{name} is {value}.", name="labels", value=repr(labels)),
+            tr("Give a dict from your spellings to 'low', 'high' or 'max'."),
+        )
+    if options.get("index_from") not in (None, 0, 1):
+        cause = tr("{name} is {value}.", name="index_from", value=repr(options["index_from"]))
+        raise InputError("bad-value", cause, tr("Give 0 or 1."))
 
 
 @lru_cache(maxsize=1024)
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """A name without its case, spacing, character width or bracketed note."""
-    return re.sub(
-        r"(?<=.)\(.*\)|[\s_\-*:.。\u200b\ufeff]", "", unicodedata.normalize("NFKC", name)
-    ).casefold()
+    name = unicodedata.normalize("NFKC", name[:200])
+    return re.sub(r"(?<=.)\(.*\)|[\s_\-*:.。\u200b\ufeff]", "", name).casefold()
 
 
-def _cell(value: object) -> str:
+def role_of(name: str) -> str | None:
+    return _ROLES.get(plain_name(name), (None, 0))[0]
+
+
+def with_role(role: str, names: Iterable[str]) -> list[str]:
+    """The names that usually play this role, likeliest first."""
+    return sorted(
+        (name for name in names if role_of(name) == role), key=lambda name: _ROLES[plain_name(name)]
+    )
+
+
+def find(wanted: object, names: Sequence[str]) -> str | None:
+    """The column that the user means."""
+    name = cell_text(wanted)
+    return (
+        name
+        if name in names
+        else next((each for each in names if plain_name(each) == plain_name(name)), None)
+    )
+
+
+def wanted_text(options: LoadOptions) -> list[str]:
+    """The columns that `text=` names, by itself or as a template."""
+    text = cell_text(options.get("text"))
+    return [name for name in PLACEHOLDER.findall(text) if name] or ([text] if text else [])
+
+
+def holds_text(names: Sequence[str], options: LoadOptions) -> bool:
+    if wanted := wanted_text(options):
+        return any(find(name, names) for name in wanted)
+    roles = {role_of(name) for name in names if plain_name(name) not in SIDE_NAMES}
+    return not roles.isdisjoint((*TEXT_ROLES, "hint", "messages"))
+
+
+def header_likeness(cells: Sequence[object], options: LoadOptions) -> tuple[int, bool]:
+    """How many known names a row holds, and whether it has several cells, unlike a title such as "Tasks"."""
+    names = [name for name in map(cell_text, cells) if name]
+    if not holds_text(names, options):
+        return 0, False
+    chosen = [*wanted_text(options), options.get("label"), options.get("answer")]
+    known = {name for name in names if role_of(name)} | {find(name, names) for name in chosen if name}
+    return len(known - {None}), len(names) > 1
+
+
+def cell_text(value: object) -> str:
     """A cell as text, and "" for each library's way of saying that it is empty."""
     if isinstance(value, str):
         return value.replace("\r\n", "\n").replace("\xa0", " ").strip()
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if str(value) in ("None", "nan", "<NA>", "NaT") else str(value)
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The user's own column names and label spellings. None means the usual ones, False no column."""
-
-    text: str | None = None
-    label: str | Literal[False] | None = None
-    answer: str | Literal[False] | None = None
-    labels: Mapping[Any, str] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if wrong := [level for level in self.labels.values() if level not in LABELS]:
-            raise InputError(
-                "bad-value", f"labels= names the level {wrong[0]!r}.", "Use 'low', 'high' or 'max'."
-            )
-
-    @cached_property
-    def _names(self) -> dict[str, list[str]]:
-        chosen = {role: getattr(self, role, None) for role in _NAMES}
-        return {
-            role: _NAMES[role].split() if name is None else [] if name is False else [_plain(_cell(name))]
-            for role, name in chosen.items()
-        }
-
-    def find(self, header: Iterable[object]) -> dict[str, int]:
-        """The position of each column that the header names."""
-        cells = [_plain(_cell(cell)) for cell in header]
-        found: dict[str, int] = {}
-        for role, names in self._names.items():
-            if places := [cells.index(name) for name in names if name in cells]:
-                found[role] = places[0]
-        return found
-
-    def likeness(self, row: Sequence[object]) -> tuple[int, bool]:
-        """How much a row looks like the header. A title such as "Tasks" stands alone in its row."""
-        found = self.find(row)
-        return (len(found), sum(map(bool, map(_cell, row))) > 1) if "text" in found else (0, False)
-
-    def from_rows(self, rows: Iterable[Row]) -> list[Task]:
-        """Tasks from a table whose header is among its first rows."""
-        filled = (row for row in rows if any(map(_cell, row[1])))
-        top = list(islice(filled, HEADER_WITHIN))
-        if not top:
-            return []
-        start = max(range(len(top)), key=lambda index: self.likeness(top[index][1]))
-        where, header = top[start]
-        found = self._require(where, header)
-
-        def fields() -> Iterator[tuple[str, dict[str, Any]]]:
-            for where, cells in chain(top[start + 1 :], filled):
-                if any(map(_cell, cells[len(header) :])):
-                    raise InputError(
-                        "bad-row", f"{where}: more cells than the header has.", "Put the text in quotes."
-                    )
-                # Joined files repeat the header, and a table copied from a chat ends in a fence.
-                if cells not in (header, ["```"]):
-                    yield where, {role: cells[place] for role, place in found.items() if place < len(cells)}
-
-        return self._tasks(fields())
-
-    def from_records(self, records: Iterable[Record]) -> list[Task]:
-        """Tasks from strings, dicts, tasks, or (text, label, answer) tuples."""
-        layouts: dict[tuple[object, ...], dict[str, int]] = {}
-
-        def fields() -> Iterator[tuple[str, dict[str, Any]]]:
-            for where, record in records:
-                if isinstance(record, Task):
-                    yield where, {role: getattr(record, role) for role in _NAMES}
-                elif isinstance(record, Mapping):
-                    keys, values = tuple(record), list(record.values())
-                    if any(map(_cell, values)):
-                        if keys not in layouts:
-                            layouts[keys] = self._require(where, keys, roles=("text",))
-                        yield where, {role: values[place] for role, place in layouts[keys].items()}
-                elif isinstance(record, list | tuple) and len(record) <= 3:
-                    yield where, dict(zip(_NAMES, record, strict=False))
-                elif isinstance(record, str) or not _cell(record):
-                    yield where, {"text": record}
-                else:
-                    raise InputError(
-                        "bad-row",
-                        f"{where}: {one_line(repr(record), 40)} is not a task.",
-                        "Give text or a dict.",
-                    )
-            # One record may lack a label, but a name that no record has is a slip.
-            if layouts:
-                self._require(where, list(dict.fromkeys(chain.from_iterable(layouts))))
-
-        return self._tasks(fields())
-
-    def _require(
-        self, where: str, header: Sequence[object], roles: Iterable[str] = ("text", "label", "answer")
-    ) -> dict[str, int]:
-        found = self.find(header)
-        for role in roles:
-            name = getattr(self, role)
-            if role not in found and (name or role == "text"):
-                seen = one_line(", ".join(filter(None, map(_cell, header))), 120)
-                raise InputError(
-                    "no-column",
-                    f"{where}: no column called {name or 'text, prompt, task or 任务'} among: {seen}.",
-                    f"Name the right one with {role}=, or add a header.",
-                )
-        return found
-
-    def _tasks(self, rows: Iterable[tuple[str, dict[str, Any]]]) -> list[Task]:
-        spellings = _SPELLINGS | {_plain(_cell(word)): _SPELLINGS[to] for word, to in self.labels.items()}
-        tasks: list[Task] = []
-        words: list[str] = []
-        for where, row in rows:
-            text, label, answer, parent, errors = (_cell(row.get(role)) for role in _NAMES)
-            word = _plain(label)
-            if not (text or label or answer):
-                continue
-            if not text or isinstance(row["text"], list | dict):
-                raise InputError(
-                    "bad-row", f"{where}: the task has no text.", "Fill it in, or remove the row."
-                )
-            if word not in spellings and word not in _NO_LABEL:
-                label = one_line(label, 40)
-                raise InputError(
-                    "unknown-label",
-                    f"{where}: unknown label {label!r}.",
-                    f"Use low, high or max, or pass labels={{{label!r}: 'high'}}, or label=False.",
-                )
-            if not (failed := re.fullmatch(r"(\d{1,9})(\.0*)?", errors or "0")):
-                raise InputError("bad-row", f"{where}: errors is {one_line(errors, 40)!r}.", "Give a count.")
-            if len(tasks) == MAX_TASKS:
-                raise InputError(
-                    "too-large", f"{where}: more than {MAX_TASKS:,} tasks.", "Use a sample of them."
-                )
-            tasks.append(Task(text, spellings.get(word), answer or None, parent or None, int(failed[1])))
-            words.append(word)
-        return tasks if self.labels else _stretch_scale(tasks, words)
-
-
-def _stretch_scale(tasks: list[Task], words: list[str]) -> list[Task]:
-    """On a scale of low, medium and high, "high" is the top level."""
-    used = set(words) - _NO_LABEL
-    for bottom, middle, top in (("low", "medium", "high"), ("低", "中", "高")):
-        if used - {bottom} == {middle, top}:
-            return [
-                replace(t, label="max") if word == top else t for t, word in zip(tasks, words, strict=True)
-            ]
-    return tasks
+    text = str(value)
+    if isinstance(value, datetime.datetime):
+        text = text.removesuffix(" 00:00:00")
+    return "" if text in ("None", "nan", "<NA>", "NaT") else text

@@ -1,12 +1,14 @@
 """A task, and a set of tasks that remembers its features."""
 
 import copy
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from os import PathLike
-from typing import Any, Literal, Self, overload
+from pathlib import Path
+from typing import Any, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +17,13 @@ from ...batch.run import ProgressBar
 from ...effort.formula import WEIGHTS
 from ...effort.router import Router
 from ...text.files import user_path
-from ...text.plain import count
-from .disk import write_table
+from ...text.language import tr, tr_plural
+from .columns import LoadOptions
+from .labels import LABELS as LABELS
+from .labels import Label as Label
+from .rows import Fields, Reading
+from .saving import save_tasks
 
-Label = Literal["low", "high", "max"]
-LABELS: tuple[Label, ...] = ("low", "high", "max")
 UNLABELLED = len(LABELS)
 RANKS = {label: rank for rank, label in enumerate((*LABELS, None))}
 
@@ -54,17 +58,28 @@ class Task:
         return {"text": self.parent or self.text, "todo": todo, "errors": self.errors}
 
 
+@dataclass(frozen=True)
+class Origin:
+    """The file that tasks came from, if any, and how it was read."""
+
+    path: Path | None
+    options: LoadOptions
+    reading: Reading
+
+
 def _with_progress_bar(tasks: Sequence[Task]) -> Iterable[Task]:
-    return ProgressBar(tasks, desc="Reading tasks", unit=" tasks", delay=1, leave=False, file=sys.stdout)
+    return ProgressBar(
+        tasks, desc=tr("Reading tasks"), unit=tr(" tasks"), delay=1, leave=False, file=sys.stdout
+    )
 
 
 class Tasks(Sequence[Task]):
     """An immutable sequence of tasks. `ranks` holds each label's place in `LABELS`, or `UNLABELLED`."""
 
-    def __init__(self, tasks: Iterable[Task], name: str = "") -> None:
+    def __init__(self, tasks: Iterable[Task], name: str = "", origin: Origin | None = None) -> None:
         self._tasks = tuple(tasks)
         self.name = name
-        self.reading = ""
+        self._origin = origin or Origin(None, {}, Reading())
         self.ranks: Integers = np.array([RANKS[task.label] for task in self._tasks], dtype=np.intp)
         self._features: dict[object, Floats] = {}
 
@@ -85,12 +100,34 @@ class Tasks(Sequence[Task]):
         return isinstance(other, Sequence) and self._tasks == tuple(other)
 
     def __repr__(self) -> str:
-        return self.summary()
+        return f"{self.summary()}\n{self.reading}".strip()
+
+    @property
+    def path(self) -> Path | None:
+        """The table or file that these tasks were read from."""
+        return self._origin.path
+
+    @property
+    def reading(self) -> str:
+        """Which sheets, columns and label scale were used."""
+        return str(self._origin.reading)
 
     def summary(self) -> str:
         found = np.bincount(self.ranks, minlength=len(RANKS))
-        kinds = [f"{found[rank]:,} {label or 'unlabelled'}" for label, rank in RANKS.items() if found[rank]]
-        return f"{count(len(self), 'task')}{self.name and f' from {self.name}'}: {', '.join(kinds)}"
+        kinds = ", ".join(
+            f"{found[rank]:,} {label}" if label else tr("{n:,} unlabelled", n=found[rank])
+            for label, rank in RANKS.items()
+            if found[rank]
+        )
+        if not self.name:
+            return tr_plural("{n:,} task: {kinds}", "{n:,} tasks: {kinds}", len(self), kinds=kinds)
+        return tr_plural(
+            "{n:,} task from {name}: {kinds}",
+            "{n:,} tasks from {name}: {kinds}",
+            len(self),
+            name=self.name,
+            kinds=kinds,
+        )
 
     def relabel(self, index: int, label: Label | None) -> Self:
         """A copy with one label changed."""
@@ -115,11 +152,25 @@ class Tasks(Sequence[Task]):
         return self._features[key]
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write a .csv, .tsv, .xlsx, .json or .jsonl file that `load_tasks` reads back."""
-        extras = [name for name in ("answer", "parent", "errors") if any(getattr(t, name) for t in self)]
-        header = ["text", "label", *extras]
-        rows = [[getattr(task, name) for name in header] for task in self]
-        write_table(user_path(path), header, rows, overwrite=overwrite)
+        """Write a .csv, .tsv, .xlsx, .json or .jsonl file that `load_tasks` reads back.
+
+        Where the file already holds these tasks, `overwrite=True` writes their labels into it, and
+        leaves its other columns and sheets as they are.
+        """
+        target = user_path(path)
+        is_source = self.path is not None and os.path.realpath(target) == str(self.path)
+        tasks = [
+            Fields(
+                text=task.text,
+                label=task.label,
+                answer=task.answer,
+                parent=task.parent,
+                errors=task.errors,
+                row=task.row,
+            )
+            for task in self
+        ]
+        save_tasks(tasks, target, self._origin.options if is_source else None, overwrite=overwrite)
 
 
 def _words_of(router: Router) -> object:

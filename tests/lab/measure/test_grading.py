@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import dsh_notebook as dsh
 from dsh_notebook.errors import InputError
-from dsh_notebook.lab.measure import grading, maths
+from dsh_notebook.lab.answers import maths
+from dsh_notebook.lab.measure import grading
 from dsh_notebook.lab.tasks.dataset import Task
 from tests.support.data import needs_data, rows
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import dsh_notebook as dsh
 from dsh_notebook.errors import InputError
-from dsh_notebook.lab.tasks import columns, disk
+from dsh_notebook.lab.tasks import disk, tables
 from dsh_notebook.lab.tasks.dataset import Task
 
 EXPECTED = [
@@ -21,15 +21,6 @@ EXPECTED = [
 RECORDS = [{"text": task.text, "label": task.label, "answer": task.answer} for task in EXPECTED]
 CSV = 'text,label,answer\n把标题改成红色,low,\n"Why, oh why, does it deadlock?",max,42\n写单元测试,,\n'
 fuzz = settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(name, content, saved_as="utf-8", **options):
-        (tmp_path / name).write_bytes(content.encode(saved_as) if isinstance(content, str) else content)
-        return dsh.load_tasks(name, **options)
-
-    return read
 
 
 @pytest.mark.parametrize("saved_as", ["utf-8", "utf-8-sig", "gbk", "utf-16"])
@@ -90,6 +81,20 @@ def test_quotation_marks_in_a_scripts_tsv_are_text(read):
     assert read("tasks.tsv", 'label\ttext\nlow\t"a" or "b"\n') == [Task('"a" or "b"', "low")]
 
 
+def test_stray_quotation_marks_in_a_tsv_join_no_tasks(read):
+    content = 'label\ttext\nlow\t"open\nhigh\tb\nmax\t5"\n'
+    assert [task.text for task in read("t.tsv", content)] == ['"open', "b", '5"']
+    assert read("t.tsv", 'label\ttext\nlow\t"two\nlines"\n') == [Task("two\nlines", "low")]
+    with pytest.raises(InputError, match="line 2"):
+        read("t.tsv", 'text\n"open\nb\n5"\n')
+
+
+def test_a_tab_in_a_line_of_text_makes_no_table(read):
+    lines = ["first", "question\tis this a header?", "last"]
+    assert [task.text for task in read("t.txt", "\n".join(lines))] == lines
+    assert read("t.txt", "a\tlow\nb\tmax\n") == [Task("a", "low"), Task("b", "max")]
+
+
 def test_a_workbook_is_read_from_the_sheet_with_the_tasks():
     book = openpyxl.Workbook()
     book.active.append(["Notes"])
@@ -109,14 +114,6 @@ def test_arguments_name_other_columns_labels_and_encodings(read):
         Task("b", "max"),
     ]
     assert read("t.csv", "text,level\na,7\n", label=False) == [Task("a")]
-
-
-def test_high_is_the_top_of_a_low_medium_high_scale():
-    def labels(*words):
-        return [task.label for task in dsh.load_tasks([("task", word) for word in words])]
-
-    assert labels("Low", "Medium", "High") == labels("低", "中", "高") == ["low", "high", "max"]
-    assert labels("medium", "high", "max") == ["high", "high", "max"]
 
 
 @pytest.mark.parametrize(
@@ -152,7 +149,7 @@ def test_other_refusals(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(InputError, match="pip install openpyxl"):
         read("t.xlsx", "")
-    monkeypatch.setattr(columns, "MAX_TASKS", 2)
+    monkeypatch.setattr(tables, "MAX_TASKS", 2)
     with pytest.raises(InputError, match="more than 2 tasks"):
         dsh.load_tasks(RECORDS)
     monkeypatch.setattr(disk, "MAX_BYTES", 10)

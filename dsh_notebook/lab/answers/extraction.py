@@ -16,10 +16,12 @@ _BETWEEN_BOXES = re.compile(
 )
 _TAG = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.IGNORECASE | re.DOTALL)
 _AFTER_MARKER = r"(?:[ *_]{0,9}[:：])?[ \t]*"
-# Where a writer sets the answer apart. The `####` of GSM8K is told from a heading by being the last line.
+# Where a writer sets the answer apart.
 _DECLARED = re.compile(
-    rf"(?:(?:answers?|答案|^[ *]{{0,9}}答)[ *_]{{0,9}}[:：]|【答案】|final answer is\b|最[终終]答案[是为為]"
-    rf"|^[#* ]{{0,9}}(?:final answer|answer|答案|最[终終]答案)[* ]{{0,9}}$|#### (?=[^\n]+\Z)){_AFTER_MARKER}",
+    r"(?:(?:answers?|答案|^[ *]{0,9}答)[ *_]{0,9}[:：]"
+    r"|【答案】|final answer is\b|最[终終]答案[是为為]"
+    r"|^[#* ]{0,9}(?:final answer|answer|答案|最[终終]答案)[* ]{0,9}$"  # A heading.
+    r"|#### (?=[^\n]+\Z))" + _AFTER_MARKER,  # GSM8K's mark, which unlike a heading is on the last line.
     re.IGNORECASE | re.MULTILINE,
 )
 # Words that give the answer in passing, and that also turn up in the remarks after a box.
@@ -27,7 +29,7 @@ _MENTIONED = re.compile(
     r"(?:\b(?:answers?|(?:correct|best|right|closest) (?:option|choice)s?)(?: to \w+ \w+)? "
     r"(?:is|are|(?:should|must|would) be)\b"
     r"|(?:答案|正[确確]的?[选選][项項])(?:[应應][该該]?|就)?[是为為选選]"
-    rf"|(?:故|所以|因此|[应應][该該]?|本[题題])[,，]?[选選][择擇]?(?![项項择擇])){_AFTER_MARKER}",
+    r"|(?:故|所以|因此|[应應][该該]?|本[题題])[,，]?[选選][择擇]?(?![项項择擇]))" + _AFTER_MARKER,
     re.IGNORECASE,
 )
 _OPENERS = {"```": "```", "\\[": "\\]", "$$": "$$"}
@@ -38,7 +40,8 @@ _HEDGE = re.compile(
     re.IGNORECASE,
 )
 _REMARK = re.compile(
-    r" \(|(?<=[\d\u3400-\u9fff])\((?=[\u3400-\u9fff])|[.!] |。|[,;] ?(?=[^\W\d]{2})| [-—] | because | since "
+    r" \(|(?<=[\d\u3400-\u9fff])\((?=[\u3400-\u9fff])"  # In brackets.
+    r"|[.!] |。|[,;] ?(?=[^\W\d]{2})| [-—] | because | since "  # In the next sentence or clause.
 )
 _LEAD_IN = re.compile(
     r"\A(?:(?:about|approximately|exactly|roughly|indeed) |[≈=] ?|\([A-E]\) (?=\S)|大?[约約][为為]?)",
@@ -50,7 +53,9 @@ _FORMULA = re.compile(r"\\\((.+?)\\\)|\$(?=\S)([^$]+)(?<=\S)\$(?!\d)|`([^`]+)`")
 _COPULA = re.compile(r"\b(?:is|are|was|equals|be)\b:? |等于|[是为為]")
 # A number in a sentence, together with whatever is joined to it, so that 12:30 is not taken for 12.
 _NUMBER_IN_PROSE = re.compile(
-    r"(?:minus |negative |[负負]|百分之|根号)?(?<![!-~√π×°])[!-/:-~√π×°]*\d[!-~√π×°]*(?: ?[-+*/×] ?\d[!-~]*| \d[\d/]*)*"
+    r"(?:minus |negative |[负負]|百分之|根号)?"
+    r"(?<![!-~√π×°])[!-/:-~√π×°]*\d[!-~√π×°]*"  # A run of symbols that holds a digit.
+    r"(?: ?[-+*/×] ?\d[!-~]*| \d[\d/]*)*"
     r"(?: ?(?:[百千万萬亿億]|thousand|[mb]illion|percent|squared|cubed|pi\b|\\[!-~]+))*"
 )
 
@@ -89,7 +94,9 @@ def solution_answer(solution: str) -> str | None:
         return hashes[1].strip()
     if boxes := _boxes(solution):
         return boxes[-1][1]
-    closing = re.search(r"[.。\n] ?(?:The (?:final )?answer is:?|Answer:|答案[:：是为]+) *([^\n]{1,80})\Z", solution)
+    closing = re.search(
+        r"[.。\n] ?(?:The (?:final )?answer is:?|Answer:|答案[:：是为]+) *([^\n]{1,80})\Z", solution
+    )
     return closing[1].rstrip(".。") if closing else None
 
 

@@ -1,0 +1,1 @@
+"""Answers as people and models write them: finding one in a reply, and comparing two."""

@@ -1,0 +1,346 @@
+"""From the rows of a table to the fields of tasks, and a record of how they were read."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypedDict, cast
+
+from ...errors import InputError
+from ...text.language import tr, tr_plural
+from ...text.plain import one_line
+from ..answers.extraction import solution_answer
+from . import choices
+from .choices import LETTERS, Choices, structure
+from .columns import PLACEHOLDER, LoadOptions, cell_text, find, plain_name, role_of
+from .labels import LABELS, Label, scale_of
+from .layout import Layout, Layouts
+from .tables import Row, Table
+
+_SPEAKERS = {
+    "human": "user",
+    "gpt": "assistant",
+    "chatgpt": "assistant",
+    "bot": "assistant",
+    "model": "assistant",
+}
+_SHORTEST_REPEAT = 12
+
+
+class Fields(TypedDict):
+    text: str
+    label: Label | None
+    answer: str | None
+    parent: str | None
+    errors: int
+    row: Mapping[str, Any]
+
+
+@dataclass
+class Reading:
+    """Which sheets, columns and label scale were used. It is put into words only when it is shown."""
+
+    sheets: list[str] = field(default_factory=list)
+    text: list[str] = field(default_factory=list)
+    choices: list[str] = field(default_factory=list)
+    answer: list[str] = field(default_factory=list)
+    label: list[str] = field(default_factory=list)
+    index_from: int | None = None
+    scale: dict[str, Label | None] = field(default_factory=dict)
+    columns_left_out: list[str] = field(default_factory=list)
+    sheets_left_out: list[str] = field(default_factory=list)
+    chats_left_out: int = 0
+
+    def __str__(self) -> str:
+        def listed(names: Iterable[str]) -> str:
+            return one_line(", ".join(names), 100)
+
+        spellings = {
+            level: sorted(word for word in self.scale if self.scale[word] == level) for level in LABELS
+        }
+        scale = "; ".join(f"{listed(words)} → {level}" for level, words in spellings.items() if words)
+        is_renamed = any(level and word.lower() != level for word, level in self.scale.items())
+        sentences = [
+            (self.sheets, tr("Sheet: {names}.", names=listed(self.sheets))),
+            (self.text, tr("Text: {names}.", names=one_line(" + ".join(self.text), 100))),
+            (self.choices, tr("Options: {names}.", names=listed(self.choices))),
+            (self.answer, tr("Answer: {names}.", names=listed(self.answer))),
+            (self.index_from is not None, tr("Options count from {first}.", first=self.index_from)),
+            (self.label, tr("Label: {names}.", names=listed(self.label))),
+            (is_renamed, tr("Scale: {scale}.", scale=scale)),
+            (self.columns_left_out, tr("Columns not used: {names}.", names=listed(self.columns_left_out))),
+            (self.sheets_left_out, tr("Sheets not used: {names}.", names=listed(self.sheets_left_out))),
+            (
+                self.chats_left_out,
+                tr_plural(
+                    "Left out {n:,} conversation with no question.",
+                    "Left out {n:,} conversations with no question.",
+                    self.chats_left_out,
+                ),
+            ),
+        ]
+        return " ".join(sentence for applies, sentence in sentences if applies)
+
+
+@dataclass(slots=True)
+class Entry:
+    """A row on its way to being a task. `word` is its label as written."""
+
+    row: Row
+    layout: Layout
+    fields: Fields
+    options: Choices
+    word: str
+
+
+def read_rows(table: Table, options: LoadOptions) -> tuple[list[Entry], Reading]:
+    layouts = Layouts(table, options)
+    reading = Reading(
+        sheets=[sheet for sheet in table.headers if sheet], sheets_left_out=table.sheets_left_out
+    )
+    entries = []
+    for row in table.rows:
+        entry = _entry(row, layouts.of(row), table, options)
+        if entry.fields["text"]:
+            entries.append(entry)
+        elif any(_turns(row.cells.get(name)) is not None for name in entry.layout.text):
+            reading.chats_left_out += 1
+        elif entry.word or entry.fields["answer"] or entry.options:
+            raise _bad_row(table, row, tr("the task has no text."), tr("Fill it in, or remove the row."))
+    reading.scale = _set_labels(entries, table, options)
+    reading.index_from = _set_letters([entry for entry in entries if entry.options], table, options)
+    _note_columns(reading, list(layouts.found.values()), layouts.names)
+    return entries, reading
+
+
+def _note_columns(reading: Reading, layouts: Sequence[Layout], names: Sequence[str]) -> None:
+    def used(columns: Callable[[Layout], Sequence[str | None]]) -> list[str]:
+        return list(dict.fromkeys(name for layout in layouts for name in columns(layout) if name))
+
+    reading.text = used(lambda layout: layout.text)
+    reading.choices = used(lambda layout: layout.choices + layout.wrong_answers)
+    reading.answer = used(lambda layout: [layout.answer])
+    reading.label = used(lambda layout: [layout.label])
+    taken = {*reading.text, *reading.choices, *reading.answer, *reading.label}
+    taken.update(used(lambda layout: [layout.parent, layout.errors]))
+    reading.columns_left_out = [name for name in names if name not in taken and not name.startswith("#")]
+
+
+def _bad_row(table: Table, row: Row, fault: str, next_step: str, kind: str = "bad-row") -> InputError:
+    return InputError(kind, tr("{where}: {fault}", where=table.where(row), fault=fault), next_step)
+
+
+def _entry(row: Row, layout: Layout, table: Table, options: LoadOptions) -> Entry:
+    cells = row.cells
+    answer = _answer_text(cells.get(layout.answer or ""))
+    parts, listed = {}, None
+    for name in layout.text:
+        value = cells.get(name)
+        if (turns := _turns(value)) is not None:
+            if any(text is None for _, text in turns):
+                raise _bad_row(table, row, tr("a message holds more than text."), tr("Remove the row."))
+            value, reply = _conversation(cast("list[tuple[str, str]]", turns))
+            answer = answer or (reply if options.get("answer") is None else "")
+        elif isinstance(value, Mapping) and "stem" in value:  # ARC's own files.
+            value, listed = value["stem"], value.get("choices")
+        parts[name] = _flat_text(value)
+
+    if layout.wrong_answers and not layout.choices:
+        wrong = [text for name in layout.wrong_answers for text in _texts(cells[name])]
+        found = choices.shuffled(answer, wrong, "".join(parts.values()))
+    elif len(layout.choices) > 1:
+        last = max((place for place, name in enumerate(layout.choices) if cell_text(cells[name])), default=-1)
+        found = {name: cell_text(cells[name]) for name in layout.choices[: last + 1]}
+    else:
+        found = choices.from_cell(cells.get(layout.choices[0]) if layout.choices else listed)
+    if len(found) > len(LETTERS):
+        raise _bad_row(table, row, tr("there are more options than letters."), tr("Pass choices=False."))
+
+    errors = cell_text(cells.get(layout.errors or ""))
+    if not (failed := re.fullmatch(r"(\d{1,9})(\.0*)?", errors or "0")):
+        raise _bad_row(
+            table, row, tr("errors is {value}.", value=repr(one_line(errors, 40))), tr("Give a count.")
+        )
+    fields = Fields(
+        text=_text(parts, found, layout),
+        label=None,
+        answer=(answer if found else solution_answer(answer) or answer) or None,
+        parent=cell_text(cells.get(layout.parent or "")) or None,
+        errors=int(failed[1]),
+        row=cells,
+    )
+    return Entry(row, layout, fields, found, cell_text(cells.get(layout.label or "")))
+
+
+def _text(parts: dict[str, str], options: Choices, layout: Layout) -> str:
+    """The parts, a paragraph each or as the template places them, and then the options."""
+    if not any(parts.values()):
+        return ""
+    lines = choices.as_lines(options) if options else ""
+    if layout.template is None:
+        texts = list(dict.fromkeys(filter(None, parts.values())))
+        # A formatted prompt often stands beside the bare question that it holds.
+        for name, text in parts.items():
+            is_repeat = role_of(name) == "question" and len(text) >= _SHORTEST_REPEAT
+            if is_repeat and text in texts and any(text in other for other in texts if other != text):
+                texts.remove(text)
+        return "\n\n".join([*texts, lines]).strip()
+
+    whole = {"choices", *(layout.choices if len(layout.choices) == 1 else [])}
+    placed = set()
+
+    def fill(mark: re.Match[str]) -> str:
+        if not mark[1]:
+            return mark[0][0]
+        name = find(mark[1], list(parts)) or mark[1]
+        placed.add(name)
+        return lines if name in whole else parts.get(name, "")
+
+    text = PLACEHOLDER.sub(fill, layout.template)
+    return (text if placed & {*whole, *layout.choices} else f"{text}\n\n{lines}").strip()
+
+
+def _texts(value: Any) -> list[str]:
+    """The text in a cell, however deep in lists and dicts."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return [text for item in value for text in _texts(item)]
+    return [text] if (text := cell_text(value)) else []
+
+
+def _flat_text(value: Any) -> str:
+    if isinstance(value, str):
+        return cell_text(value)
+    value = structure(value)
+    is_words = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return "\n".join(_texts(value)) if is_words else cell_text(value)
+
+
+def _answer_text(value: Any) -> str:
+    """SQuAD and TriviaQA wrap their answers. Other accepted wordings stay in the task's row."""
+    wrapped = structure(value)
+    if isinstance(wrapped, Mapping) and ("answer_start" in wrapped or "aliases" in wrapped):
+        return next(iter(_texts(wrapped.get("text", wrapped.get("value")))), "")
+    value = value if isinstance(value, str) else wrapped
+    return cell_text(value[0] if isinstance(value, list) and len(value) == 1 else value)
+
+
+def _turns(value: Any) -> list[tuple[str, str | None]] | None:
+    """The speakers and words of OpenAI's `messages` or of ShareGPT, and None for anything else."""
+    if isinstance(value, str) and not re.match(r"""\[\s*\{\s*["'](?:role|content|from|value)["']""", value):
+        return None
+    messages = structure(value)
+    if not isinstance(messages, list) or not all(isinstance(each, Mapping) for each in messages):
+        return None
+    turns: list[tuple[str, str | None]] = []
+    for message in messages:
+        speaker = cell_text(message.get("role", message.get("from"))).lower()
+        content = message.get("content", message.get("value"))
+        if not speaker:
+            return None
+        blocks = [content] if isinstance(content, str | None) else structure(content)
+        texts = [
+            block.get("text") if isinstance(block, Mapping) else cell_text(block) for block in _listed(blocks)
+        ]
+        turns.append((_SPEAKERS.get(speaker, speaker), None if None in texts else "\n".join(map(str, texts))))
+    return turns
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _conversation(turns: list[tuple[str, str]]) -> tuple[str, str]:
+    """Everything up to the user's last message, and the reply that ends the conversation."""
+    asked = [place for place, (speaker, text) in enumerate(turns) if speaker == "user" and text]
+    if not asked:
+        return "", ""
+    before = [(speaker, text) for speaker, text in turns[: asked[-1] + 1] if text]
+    reply = turns[-1][1] if len(turns) > asked[-1] + 1 else ""
+    if all(speaker in ("system", "developer") for speaker, _ in before[:-1]):
+        return "\n\n".join(text for _, text in before), reply
+    return "\n\n".join(f"{speaker.capitalize()}: {text}" for speaker, text in before), reply
+
+
+def own_spellings(options: LoadOptions) -> dict[str, Label]:
+    return {cell_text(word): cast("Label", level) for word, level in (options.get("labels") or {}).items()}
+
+
+def _set_labels(entries: Sequence[Entry], table: Table, options: LoadOptions) -> dict[str, Label | None]:
+    words = list(dict.fromkeys(entry.word for entry in entries))
+    scale = scale_of(words, own_spellings(options))
+    for entry in entries:
+        if entry.word not in scale:
+            unknown = [one_line(word, 40) for word in words if word not in scale][:8]
+            example = {**own_spellings(options), **dict.fromkeys(unknown, "high")}
+            raise _bad_row(
+                table,
+                entry.row,
+                tr("unknown label {label}.", label=repr(unknown[0])),
+                tr(
+                    "Give each label its level, as in labels={labels}, or pass label=False.",
+                    labels=example,
+                ),
+                "unknown-label",
+            )
+        entry.fields["label"] = scale[entry.word]
+    return scale
+
+
+def _set_letters(entries: Sequence[Entry], table: Table, options: LoadOptions) -> int | None:
+    """Turn each answer into its option's letter. Where the answers are indexes, return the first index.
+
+    One way of reading must fit the whole column, since "2" may be a key, an index or an option's text.
+    """
+    answered = []
+    for entry in entries:
+        if (
+            entry.fields["answer"] == "-1" and "-1" not in entry.options.values()
+        ):  # A test set hides its answers.
+            entry.fields["answer"] = None
+        if answer := entry.fields["answer"]:
+            answered.append((entry, answer))
+    if not answered:
+        return None
+
+    first, given = answered[0][0], options.get("index_from")
+    ways: list[str | int] = ["key", "text", 0, 1]
+    if first.layout.wrong_answers:
+        ways = ["text"]
+    elif given is not None:
+        ways = [given, "key", "text"]
+    elif len(first.layout.choices) == 1 and not isinstance(
+        first.row.cells.get(first.layout.answer or ""), str
+    ):
+        ways = ["key", 0, 1, "text"]  # A number beside a list is an index into it.
+    letters = {
+        way: [choices.letters(answer, entry.options, way) for entry, answer in answered] for way in ways
+    }
+    way = min(ways, key=lambda each: letters[each].count(None))
+    if way == 0 and given is None and None not in letters[1] and len(first.layout.choices) > 1:
+        way = _first_index_by_names(first.layout.choices, table)
+    for (entry, answer), found in zip(answered, letters[way], strict=True):
+        if found is None:
+            raise _bad_row(
+                table,
+                entry.row,
+                tr("the answer {answer} is none of the options.", answer=repr(one_line(answer, 40))),
+                tr(
+                    "Fix the row, or pass choices=False if {names} are no options.",
+                    names=", ".join(entry.layout.choices),
+                ),
+            )
+        entry.fields["answer"] = found
+    return way if isinstance(way, int) else None
+
+
+def _first_index_by_names(columns: Sequence[str], table: Table) -> int:
+    """Where no answer is 0 or the last option's number, only names such as option1 can tell."""
+    if (digit := plain_name(columns[0])[-1]) in "01":
+        return int(digit)
+    raise InputError(
+        "ambiguous",
+        tr("{source}: the answers are numbers, and the first option could be 0 or 1.", source=table.source),
+        tr("Pass index_from=0 or index_from=1."),
+    )

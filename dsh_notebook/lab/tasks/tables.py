@@ -1,0 +1,215 @@
+"""Any source of tasks as a table: rows of named cells, each with the place that it came from."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, zip_longest
+from typing import Any, NamedTuple
+
+from ...errors import InputError
+from ...text.language import tr, tr_noop
+from ...text.plain import one_line
+from .choices import LETTERS
+from .columns import LoadOptions, cell_text, header_likeness, holds_text, role_of
+from .labels import is_spelling
+from .workbooks import Sheet
+
+HEADER_WITHIN = 30
+MAX_TASKS = 1_000_000
+
+LINE = tr_noop("{source}, line {number}")
+ROW = tr_noop("{source}, row {number}")
+ITEM = tr_noop("{source}, item {number}")
+SHEET_ROW = tr_noop("{source}, sheet {sheet}, row {number}")
+
+# Rows of cells, each with its number in the source.
+Grid = Iterable[tuple[int, Sequence[Any]]]
+
+
+class Row(NamedTuple):
+    number: int
+    cells: dict[str, Any]
+    sheet: str = ""
+
+
+class Header(NamedTuple):
+    """`number` is None where the file has no header, and the names are those of its shape."""
+
+    number: int | None
+    names: list[str]
+
+
+@dataclass
+class Table:
+    source: str
+    place: str
+    rows: list[Row] = field(default_factory=list)
+    headers: dict[str, Header] = field(default_factory=dict)  # By sheet, or under "".
+    sheets_left_out: list[str] = field(default_factory=list)
+    # What saving needs in order to change one column of the file and nothing else.
+    sheets: dict[str, Sheet] = field(default_factory=dict)
+    dialect: dict[str, Any] = field(default_factory=dict)
+
+    def where(self, row: Row) -> str:
+        return tr(self.place, source=self.source, sheet=row.sheet, number=row.number)
+
+    def add(self, row: Row) -> None:
+        if len(self.rows) == MAX_TASKS:
+            raise InputError(
+                "too-large",
+                tr("{where}: more than {limit:,} tasks.", where=self.where(row), limit=MAX_TASKS),
+                tr("Use a sample of them."),
+            )
+        self.rows.append(row)
+
+    def add_grid(self, grid: Grid, options: LoadOptions, sheet: str = "") -> None:
+        """Add the rows of a grid whose header is among its first rows."""
+        filled = (row for row in grid if any(map(cell_text, row[1])))
+        top = list(islice(filled, HEADER_WITHIN))
+        if not top:
+            return
+        header, start = find_header(top, options)
+        self.headers[sheet] = header
+        repeated = [cell_text(cell) for cell in top[start - 1][1]] if start else None
+        for number, cells in chain(top[start:], filled):
+            row = Row(number, dict(zip_longest(header.names, cells[: len(header.names)])), sheet)
+            texts = [cell_text(cell) for cell in cells]
+            if any(texts[len(header.names) :]):
+                raise InputError(
+                    "bad-row",
+                    tr("{where}: more cells than the header has.", where=self.where(row)),
+                    tr("Put the text in quotes."),
+                )
+            # Joined files repeat the header, and a table copied from a chat ends in a fence.
+            if texts not in (repeated, ["```"]):
+                self.add(row)
+
+    def add_records(self, records: Iterable[tuple[int, Any]]) -> None:
+        """Add dicts, strings, conversations, or (text, label, answer) tuples."""
+        for number, record in records:
+            if isinstance(record, Mapping):
+                cells = {str(name): value for name, value in record.items()}
+            elif isinstance(record, list) and record and all(isinstance(turn, Mapping) for turn in record):
+                cells = {"messages": record}
+            elif isinstance(record, list | tuple) and len(record) <= 3:
+                cells = dict(zip(("text", "label", "answer"), record, strict=False))
+            elif isinstance(record, str) or not cell_text(record):
+                cells = {"text": record}
+            else:
+                where = self.where(Row(number, {}))
+                raise InputError(
+                    "bad-row",
+                    tr("{where}: {value} is not a task.", where=where, value=one_line(repr(record), 40)),
+                    tr("Give text or a dict."),
+                )
+            if any(map(cell_text, cells.values())):
+                self.add(Row(number, cells))
+
+
+def find_header(top: Sequence[tuple[int, Sequence[Any]]], options: LoadOptions) -> tuple[Header, int]:
+    """The header, and how many of these rows stand above the tasks."""
+    if names := names_by_shape([cells for _, cells in top]):
+        return Header(None, names), 0
+    start = max(range(len(top)), key=lambda index: header_likeness(top[index][1], options))
+    number, cells = top[start]
+    unique: dict[str, None] = {}
+    for place, name in enumerate(map(cell_text, cells), 1):
+        unique[name if name and name not in unique else f"{name} #{place}".strip()] = None
+    return Header(number, list(unique)), start + 1
+
+
+def names_by_shape(rows: Sequence[Sequence[Any]]) -> list[str]:
+    """Two kinds of table need no header: MMLU's question, options and letter; and a text with its level."""
+    width, lasts = len(rows[0]), [cell_text(cells[-1]) for cells in rows]
+    if any(len(cells) != width for cells in rows):
+        return []
+    letters = list(LETTERS[: max(width - 2, 0)])
+    if len(letters) > 1 and set(lasts) <= set(letters) and list(rows[0][-2:]) != letters[-2:]:
+        return ["question", *letters, "answer"]
+    return ["text", "label"] if width == 2 and all(map(is_spelling, lasts)) else []
+
+
+def read_object(source: Any, options: LoadOptions) -> Table:
+    """From a DataFrame, a Hugging Face dataset, a list or a dict."""
+    source = chosen_split(source, options)
+    if hasattr(source, "column_names"):
+        table = Table(tr("the dataset"), ROW)
+        table.add_records(
+            enumerate(source.to_pylist() if hasattr(source, "to_pylist") else _named_classes(source))
+        )
+    elif hasattr(source, "columns"):
+        table = Table(tr("the DataFrame"), ROW)
+        rows = source.iter_rows() if hasattr(source, "iter_rows") else source.itertuples(False, None)
+        names = list(source.columns)
+        header = [] if names == list(range(len(names))) and options.get("text") is None else [(-1, names)]
+        table.add_grid(chain(header, enumerate(rows)), options)
+    elif isinstance(source, Iterable):
+        table = Table(tr("the list"), ITEM)
+        table.add_records(enumerate(records_of(source, options), 1))
+    else:
+        raise InputError(
+            "unknown-format",
+            tr("Cannot read tasks from {source}.", source=type(source).__name__),
+            tr("Give a list, a DataFrame or a path."),
+        )
+    return table
+
+
+def _named_classes(dataset: Any) -> Iterator[dict[str, Any]]:
+    """A Hugging Face dataset stores a class as its number, and -1 for none."""
+    classes = {
+        name: kind.names for name, kind in (dataset.features or {}).items() if hasattr(kind, "int2str")
+    }
+    for record in dataset:
+        yield record | {name: dict(enumerate(names)).get(record[name]) for name, names in classes.items()}
+
+
+def chosen_split(source: Any, options: LoadOptions) -> Any:
+    """One part of a `DatasetDict`, or of a dict such as {"train": [...], "test": [...]}."""
+    splits = {}
+    if isinstance(source, Mapping) and not holds_text(list(map(str, source)), options):
+        splits = {str(name): part for name, part in source.items() if _is_split(part)}
+    wanted = options.get("split")
+    if wanted is not None:
+        if wanted in splits:
+            return splits[wanted]
+        raise InputError(
+            "not-found",
+            tr("There is no split called {name}.", name=wanted),
+            tr("Use one of: {names}.", names=", ".join(splits)) if splits else tr("Leave split= out."),
+        )
+    if len(splits) > 1:
+        raise InputError(
+            "ambiguous",
+            tr("There are several splits: {names}.", names=", ".join(splits)),
+            tr(
+                "Choose one, as in split={name}.",
+                name=repr("test" if "test" in splits else next(iter(splits))),
+            ),
+        )
+    return next(iter(splits.values()), source)
+
+
+def _is_split(part: Any) -> bool:
+    is_records = isinstance(part, list) and bool(part) and isinstance(part[0], Mapping)
+    return is_records or hasattr(part, "column_names") or hasattr(part, "columns")
+
+
+def records_of(content: Any, options: LoadOptions) -> Iterable[Any]:
+    """The items of a list, of a dict of columns, of a dict around one list, or a single task."""
+    if not isinstance(content, Mapping):
+        return content if isinstance(content, Iterable) and not isinstance(content, str) else [content]
+    column = next((name for name in content if holds_text([str(name)], options)), None)
+    texts = content.get(column)
+    lists = [value for value in content.values() if isinstance(value, list)]
+    if isinstance(texts, str) or role_of(str(column)) == "messages":
+        return [content]
+    if len(lists) == 1 and not isinstance(texts, Mapping):
+        return lists[0]
+    if isinstance(texts, Mapping):  # As DataFrame.to_json writes it.
+        indexed = {name: cells for name, cells in content.items() if isinstance(cells, Mapping)}
+        return [{name: cells.get(row) for name, cells in indexed.items()} for row in texts]
+    if isinstance(texts, list | tuple):
+        columns = {name: cells for name, cells in content.items() if isinstance(cells, list | tuple)}
+        return [dict(zip(columns, row, strict=True)) for row in zip_longest(*columns.values())]
+    is_by_id = all(isinstance(record, Mapping) for record in content.values())
+    return list(content.values()) if is_by_id else [content]
