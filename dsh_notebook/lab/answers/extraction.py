@@ -36,7 +36,8 @@ _OPENERS = {"```": "```", "\\[": "\\]", "$$": "$$"}
 
 DENIAL = re.compile(r"\b(?:not|cannot|neither|incorrect|wrong)\b|n't|不是|不对|不正确|不等于", re.IGNORECASE)
 _HEDGE = re.compile(
-    r"\b(?:or|maybe|between|than|at least|at most)\b|或|可能|[大小多少]于|超过|以[上下]|[\d ](?:to|到|至) ?\d",
+    r"\b(?:or|maybe|between|than|at least|at most)\b"
+    r"|或|可能|[大小多少]于|超过|以[上下]|[\d ](?:to|到|至) ?\d",
     re.IGNORECASE,
 )
 _REMARK = re.compile(

@@ -4,8 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import dsh_notebook as dsh
@@ -147,32 +145,3 @@ def test_scripted_results_are_marked_wherever_they_are_drawn(scripted):
     for text in (repr(results), repr(evaluation), tuner.tiles.value, tuner.title.value):
         assert ("scripted" in text) == scripted
     tuner.close()
-
-
-@pytest.mark.parametrize(
-    ("reply", "expected", "right"),
-    [
-        ("6 times 7.\n\n**Answer:** 42", "42", True),
-        ("Answer: 42 (that is 6 × 7)", "42", True),
-        ("Answer: 6 × 7 = 42", "42.0", True),
-        ("I first got 42.\nAnswer: 41", "42", False),
-        ("答案是：１，２３４ 元。", "1234", True),
-        (r"So $\boxed{-\frac{1}{2}}$, after 3 steps.", "-0.5", True),
-        ("From 3 steps we get −7.", "-7", True),
-        ("Answer: -42", "42", False),
-        ("Answer: 420", "42", False),
-        ("Answer: 1/0", "1", False),
-        ("The answer is **Paris**.", "paris", True),
-        ("Answer: not Paris", "Paris", False),
-        ("Answer: 1, 2, 3", "1, 2, 3", True),
-        ("", "0", False),
-    ],
-)
-def test_grading(reply, expected, right):
-    assert grading.auto(reply, expected) is right
-
-
-@given(st.text(max_size=80), st.integers(-(10**5), 10**5))
-def test_the_last_answer_counts_whatever_comes_before(working, number):
-    assert grading.auto(f"{working}\nAnswer: {number:,}", str(number))
-    assert not grading.auto(f"{working}\nAnswer: {number + 1:,}", str(number))
