@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .effort.decision import Decision, Reason
     from .effort.router import Router
     from .errors import AccountError, APIError, DeepSeekError, InputError, Interrupted, Note
+    from .lab.comparison import Comparison, compare
     from .lab.evaluation import Evaluation, evaluate
     from .lab.fitting import fit
     from .lab.measure.grading import grade
@@ -37,6 +38,7 @@ else:
         "effort.decision": ["Decision", "Reason"],
         "effort.router": ["Router"],
         "errors": ["AccountError", "APIError", "DeepSeekError", "InputError", "Interrupted", "Note"],
+        "lab.comparison": ["Comparison", "compare"],
         "lab.evaluation": ["Evaluation", "evaluate"],
         "lab.fitting": ["fit"],
         "lab.measure.grading": ["grade"],
@@ -58,10 +60,10 @@ else:
 
 
 __all__ = [
-    "APIError", "AccountError", "BatchPlan", "Cost", "Decision", "DeepSeek", "DeepSeekError", "Evaluation",
-    "InputError", "Interrupted", "Note", "Reason", "Replies", "Reply", "Request", "Router", "Step", "Sweep",
-    "Task", "Tasks", "Usage", "ask", "ask_many", "configure", "evaluate", "fit", "grade", "load_tasks",
-    "reasoning_action", "route", "sweep", "to_simplified", "tune",
+    "APIError", "AccountError", "BatchPlan", "Comparison", "Cost", "Decision", "DeepSeek", "DeepSeekError",
+    "Evaluation", "InputError", "Interrupted", "Note", "Reason", "Replies", "Reply", "Request", "Router",
+    "Step", "Sweep", "Task", "Tasks", "Usage", "ask", "ask_many", "compare", "configure", "evaluate", "fit",
+    "grade", "load_tasks", "reasoning_action", "route", "sweep", "to_simplified", "tune",
 ]  # fmt: skip
 
 

@@ -17,6 +17,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ..display.palette import LEVEL_COLOURS
 from ..errors import InputError
+from ..text.language import current_language, speaking, tr
 from ..text.plain import one_line
 from .metrics import BINS, Confusion, Routing
 from .tasks.dataset import LABELS, UNLABELLED, Label
@@ -25,6 +26,7 @@ from .tasks.dataset import LABELS, UNLABELLED, Label
 INK = "#757d89"
 WARNING = "#e5484d"
 COLOURS: dict[Label | None, str] = {label: LEVEL_COLOURS[label or "off"] for label in (*LABELS, None)}
+ROUTER_COLOURS = (WARNING, "#8e4ec6", "#8a6a3b", "#d6409f")
 
 _SIZE = 9
 # matplotlib 3.10 sees the Noto collection only under its Japanese name.
@@ -33,24 +35,6 @@ _CJK_FAMILIES = (
     *("Hiragino Sans GB", "SimHei", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Noto Sans CJK JP"),
     "Arial Unicode MS",
 )
-_CHINESE = {
-    "low": "低",
-    "high": "高",
-    "max": "最高",
-    "unlabelled": "未标注",
-    "score": "得分",
-    "tasks": "任务数",
-    "labelled": "标注",
-    "sent to": "路由到",
-    "always low": "始终用低",
-    "always high": "始终用高",
-    "always max": "始终用最高",
-    "this router": "当前路由器",
-    "best thresholds": "最优阈值",
-    "right answers": "正确率",
-    "cost": "成本",
-    "scripted replies, not a real model": "脚本回复，并非真实模型",
-}
 
 
 @cache
@@ -61,24 +45,30 @@ def cjk_family() -> str | None:
 
 @cache
 def _explain_missing_font() -> None:
-    print(
+    advice = tr(
         "No installed font draws this text, so the chart is in English. Install Noto Sans CJK "
-        "(fonts-noto-cjk on Debian), delete matplotlib's font cache, and restart the kernel.",
-        file=sys.stderr,
+        "(fonts-noto-cjk on Debian), delete matplotlib's font cache, and restart the kernel."
     )
+    print(advice, file=sys.stderr)
+
+
+def new_axes(size: tuple[float, float]) -> Axes:
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
 class Lettering:
-    """For our own artists only: the user's matplotlib settings stay as they are."""
+    """The fonts for our own artists, and the `language` that they can draw. None asks for the interface's."""
 
-    def __init__(self, language: str) -> None:
-        if language not in ("en", "zh"):
-            raise InputError("bad-value", f"language is {language!r}.", "Use 'en' or 'zh'.")
+    def __init__(self, language: str | None) -> None:
+        if language not in ("en", "zh", None):
+            raise InputError(
+                "bad-value", tr("language is {value}.", value=repr(language)), tr("Use 'en' or 'zh'.")
+            )
         self.families = list(filter(None, ["DejaVu Sans", cjk_family()]))
-        self._words = _CHINESE if language == "zh" and self.drawable("".join(_CHINESE.values())) else {}
-
-    def __call__(self, words: str) -> str:
-        return self._words.get(words, words)
+        wants_chinese = (language or current_language()) == "zh"
+        self.language = "zh" if wants_chinese and self.drawable("中文") else "en"
 
     def drawable(self, text: str) -> str:
         """A user's text on one line, or "" if any of it would come out as a box."""
@@ -95,36 +85,39 @@ class Chart(ABC):
     size = (7.0, 3.0)
     _notice_height = 1.05
 
-    def __init__(self, ax: Axes, routing: Routing, language: str) -> None:
+    def __init__(self, ax: Axes, routing: Routing, language: str | None) -> None:
         self.ax = ax
         self.moving: list[Artist] = []
-        self._say = Lettering(language)
-        self._font: dict[str, Any] = {"family": self._say.families, "size": _SIZE}
+        self._lettering = lettering = Lettering(language)
+        self._font: dict[str, Any] = {"family": lettering.families, "size": _SIZE}
         self._style: dict[str, Any] = self._font | {"color": INK, "parse_math": False, "usetex": False}
         ax.grid(False)
         ax.set_facecolor("none")
         ax.spines[:].set_visible(False)
-        ax.tick_params(length=0, colors=INK, labelsize=_SIZE, labelfontfamily=self._say.families)
-        self._frame(routing)
+        ax.tick_params(length=0, colors=INK, labelsize=_SIZE, labelfontfamily=lettering.families)
+        with speaking(lettering.language):
+            self._names = {"off": tr("off"), "low": tr("low"), "high": tr("high"), "max": tr("max")}
+            self._frame(routing)
         self.show(routing)
 
     @classmethod
-    def plot(cls, routing: Routing, ax: Axes | None, title: str | None, language: str) -> Axes:
+    def plot(cls, routing: Routing, ax: Axes | None, title: str | None, language: str | None) -> Axes:
         if cls is TradeoffChart and not routing.tradeoff:
-            raise InputError("not-measured", "This chart needs measured tasks.", "Use a finished sweep.")
-        if ax is None:
-            from matplotlib import pyplot
-
-            ax = pyplot.subplots(figsize=cls.size, layout="constrained")[1]
-        chart = cls(ax, routing, language)
+            raise InputError(
+                "not-measured", tr("This chart needs measured tasks."), tr("Use a finished sweep.")
+            )
+        chart = cls(ax or new_axes(cls.size), routing, language)
         chart.mark_if_scripted(routing)
         if title:
-            ax.set_title(chart._say.drawable(title), pad=22, **chart._style).set_fontsize(_SIZE + 2)
-        return ax
+            chart.ax.set_title(chart._lettering.drawable(title), pad=22, **chart._style).set_fontsize(
+                _SIZE + 2
+            )
+        return chart.ax
 
     def mark_if_scripted(self, routing: Routing) -> None:
         if routing.measured and routing.measured.scripted:
-            notice = self._say("scripted replies, not a real model")
+            with speaking(self._lettering.language):
+                notice = tr("scripted replies, not a real model")
             self._text(
                 0.01, self._notice_height, notice, transform=self.ax.transAxes, ha="left", color=WARNING
             )
@@ -157,13 +150,13 @@ class ScoreChart(Chart):
     _notice_height = 0.95  # the shares are above the axes
 
     def _frame(self, routing: Routing) -> None:
-        ax, say, across = self.ax, self._say, self.ax.get_xaxis_transform()
+        ax, across = self.ax, self.ax.get_xaxis_transform()
         self._rule()
         ax.set(xlim=(0, 1), ylim=(0, 1), xticks=np.linspace(0, 1, 6))
         ax.yaxis.set_major_locator(MaxNLocator(4, integer=True, prune="lower"))
         ax.yaxis.set_major_formatter(FuncFormatter(lambda n, _: f"{n / 1000:g}k" if n >= 1000 else f"{n:g}"))
-        self._name_axes("", say("tasks"))
-        ax.set_xlabel(say("score"), loc="left", **self._style)
+        self._name_axes("", tr("tasks"))
+        ax.set_xlabel(tr("score"), loc="left", **self._style)
         tints = [COLOURS[label] for label in LABELS]
         self._bands = [Rectangle((0, 0), 0, 1, transform=across, color=c, alpha=0.09, lw=0) for c in tints]
         self._bars = [PathPatch(Path([(0, 0)]), color=colour, lw=0) for colour in COLOURS.values()]
@@ -175,13 +168,16 @@ class ScoreChart(Chart):
         self.moving += self._shares
         if routing.labelled:
             kinds = list(COLOURS) if routing.labelled < len(routing.tasks) else LABELS
-            keys = [Patch(color=COLOURS[kind], label=say(kind or "unlabelled")) for kind in kinds]
-            keys.insert(0, Patch(alpha=0, label=say("labelled")))
+            keys = [
+                Patch(color=COLOURS[kind], label=self._names[kind] if kind else tr("unlabelled"))
+                for kind in kinds
+            ]
+            keys.insert(0, Patch(alpha=0, label=tr("labelled")))
             spacing = {"handlelength": 0.7, "handletextpad": 0.4, "columnspacing": 1, "borderaxespad": 0}
             self._legend(keys, ncols=len(keys), loc="upper right", bbox_to_anchor=(1, -0.1), **spacing)
 
     def show(self, routing: Routing) -> None:
-        edges = np.array([0, routing.router.low_threshold, routing.router.high_threshold, 1])
+        edges = routing.edges
         for band, left, right in zip(self._bands, edges, edges[1:], strict=False):
             band.set_bounds(left, 0, right - left, 1)
         for line, threshold in zip(self._lines, edges[1:3], strict=True):
@@ -190,8 +186,12 @@ class ScoreChart(Chart):
         low, high, top = (edges[:-1] + edges[1:]) / 2
         high = np.clip(high, 0.27, 0.73)
         places = np.clip(low, 0.08, high - 0.19), high, np.clip(top, high + 0.19, 0.92)
-        for text, place, (level, share) in zip(self._shares, places, routing.shares.items(), strict=True):
-            text.set(x=place, text=f"{self._say(level)} {share:.0%}")
+        bands = routing.router.bands
+        levels = ("off" if "off" in bands and "low" not in bands else "low", "high", "max")
+        for text, place, level, share in zip(
+            self._shares, places, levels, routing.shares.values(), strict=True
+        ):
+            text.set(x=place, text=f"{self._names[level]} {share:.0%}")
         self._stack(routing, edges)
 
     def _stack(self, routing: Routing, edges: Any) -> None:
@@ -216,11 +216,11 @@ class ConfusionChart(Chart):
     size = (3.2, 3.0)
 
     def _frame(self, routing: Routing) -> None:
-        ax, names = self.ax, [self._say(label) for label in LABELS]
+        ax, names = self.ax, [self._names[label] for label in LABELS]
         ax.set(xlim=(-0.5, 2.5), ylim=(2.5, -0.5))
         ax.set_xticks(range(len(names)), names)
         ax.set_yticks(range(len(names)), names, rotation=90, va="center")
-        self._name_axes(self._say("sent to"), self._say("labelled"))
+        self._name_axes(tr("sent to"), tr("labelled"))
         self._cells = {}
         for row, column in np.ndindex(routing.confusion.shape):
             colour = COLOURS[LABELS[row]] if row == column else WARNING if column < row else INK
@@ -240,25 +240,26 @@ class ConfusionChart(Chart):
 
 
 class TradeoffChart(Chart):
-    """Measured cost against accuracy: the three fixed levels, the frontier, and the router."""
+    """Measured cost against accuracy: the fixed levels, the frontier, and the router."""
 
     def _frame(self, routing: Routing) -> None:
         assert routing.tradeoff
-        ax, say, measured = self.ax, self._say, routing.tradeoff.measured
+        ax, measured = self.ax, routing.tradeoff.measured
         self._scale, unit = measured.cost_scale
         self._rule()
-        self._name_axes(f"{say('cost')}, {say.drawable(unit)}", say("right answers"))
+        self._name_axes(self._lettering.drawable(tr("cost, {unit}", unit=unit)), tr("right answers"))
         ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_locator(MaxNLocator(6))
+        always = {level: tr("always {level}", level=name) for level, name in self._names.items()}
         dot: dict[str, Any] = {"marker": "o", "ms": 8, "ls": ""}
         dots = [
-            Line2D([cost * self._scale], [right], color=COLOURS[level], label=say(f"always {level}"), **dot)
+            Line2D([cost * self._scale], [right], color=LEVEL_COLOURS[level], label=always[level], **dot)
             for level, (cost, right) in routing.tradeoff.always.items()
         ]
-        self._frontier = Line2D([], [], color=INK, lw=1.3, marker=".", ms=4, label=say("best thresholds"))
+        self._frontier = Line2D([], [], color=INK, lw=1.3, marker=".", ms=4, label=tr("best thresholds"))
         self._frontier.set_drawstyle("steps-post")
         self._router = Line2D([], [], color=WARNING, marker="o", ms=13, mfc="none", mew=2.2, ls="")
-        self._router.set_label(say("this router"))
+        self._router.set_label(tr("this router"))
         self.moving += [ax.add_line(line) for line in (self._frontier, *dots, self._router)]
         self._legend(
             [*dots, self._frontier, self._router],

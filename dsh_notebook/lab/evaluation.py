@@ -1,17 +1,19 @@
 """`evaluate`: a router on some tasks, with the tasks worth a look and the charts."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from ..effort import formula
 from ..effort.router import Router
 from ..errors import InputError
+from ..text.language import tr
 from ..text.plain import table
 from .measure.results import Sweep
-from .metrics import Routing, percent
-from .tasks.dataset import LABELS, UNLABELLED, Floats, Integers
-from .tasks.loading import TaskSource, load_tasks
+from .metrics import Routing, percent, show_shares
+from .tasks.dataset import UNLABELLED, Floats, Integers
+from .tasks.loading import LoadOptions, TaskSource, load_tasks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,8 +26,7 @@ class Evaluation(Routing):
         """The positions of the misrouted tasks, furthest from their label's band first."""
         labels = self.tasks.ranks
         wrong = np.flatnonzero((labels != self.routed) & (labels != UNLABELLED))
-        edges = np.array([0, self.router.low_threshold, self.router.high_threshold, 1])
-        labels, scores = labels[wrong], self.scores[wrong]
+        labels, scores, edges = labels[wrong], self.scores[wrong], self.edges
         distance = np.maximum(edges[labels] - scores, scores - edges[labels + 1])
         return _largest(wrong, distance + abs(labels - self.routed[wrong]), limit)
 
@@ -41,40 +42,48 @@ class Evaluation(Routing):
     def _margins(self, scores: Floats) -> Floats:
         return np.minimum(abs(scores - self.router.low_threshold), abs(scores - self.router.high_threshold))
 
-    def plot(self, ax: "Axes | None" = None, *, title: str | None = None, language: str = "en") -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, title: str | None = None, language: str | None = None
+    ) -> "Axes":
         """The scores by label, with the three bands and their shares. `language` is "en" or "zh"."""
         from .charts import ScoreChart
 
         return ScoreChart.plot(self, ax, title, language)
 
     def plot_confusion(
-        self, ax: "Axes | None" = None, *, title: str | None = None, language: str = "en"
+        self, ax: "Axes | None" = None, *, title: str | None = None, language: str | None = None
     ) -> "Axes":
         if not self.labelled:
-            raise InputError(
-                "no-labels", "A confusion matrix needs labels.", "Add a label column, or use plot()."
-            )
+            cause = tr("A confusion matrix needs labels.")
+            raise InputError("no-labels", cause, tr("Add a label column, or use plot()."))
         from .charts import ConfusionChart
 
         return ConfusionChart.plot(self, ax, title, language)
 
     def plot_tradeoff(
-        self, ax: "Axes | None" = None, *, title: str | None = None, language: str = "en"
+        self, ax: "Axes | None" = None, *, title: str | None = None, language: str | None = None
     ) -> "Axes":
         from .charts import TradeoffChart
 
         return TradeoffChart.plot(self, ax, title, language)
 
     def __repr__(self) -> str:
-        rows = [["sent to " + ", ".join(LABELS), ", ".join(f"{share:.0%}" for share in self.shares.values())]]
+        tradeoff = self.tradeoff
+        shares: Mapping[Any, float] = tradeoff.shares if tradeoff else self.shares
+        rows = [[tr("sent to"), show_shares(shares)]]
         if self.labelled:
-            rows.append(["balanced accuracy", percent(self.balanced_accuracy)])
-            rows.append(["max sent to low", percent(self.max_to_low)])
-        if tradeoff := self.tradeoff:
-            rows.append(["right answers", percent(self.measured_accuracy)])
-            rows.append(["cost", tradeoff.measured.show_cost(tradeoff.router.cost)])
-            rows.append(["saved against always max", percent(self.saving)])
-        return f"{self.tasks.summary()}\n{table(rows)}"
+            rows.append([tr("balanced accuracy"), percent(self.balanced_accuracy)])
+            rows.append([tr("max sent to low"), percent(self.max_to_low)])
+        if tradeoff:
+            rows.append([tr("right answers"), percent(self.measured_accuracy)])
+            rows.append([tr("cost"), tradeoff.measured.show_cost(tradeoff.router.cost)])
+            rows.append([tr("saved against always {level}", level=tradeoff.baseline), percent(self.saving)])
+        lines = [self.tasks.summary(), self.tasks.reading, table(rows)]
+        if self.seen:
+            lines.append(
+                tr("The router was fitted on {n:,} of these tasks, so the figures flatter it.", n=self.seen)
+            )
+        return "\n".join(filter(None, lines))
 
 
 def _largest(positions: Integers, keys: Floats, limit: int | None) -> list[int]:
@@ -86,14 +95,15 @@ def _largest(positions: Integers, keys: Floats, limit: int | None) -> list[int]:
     return [int(position) for position in positions[np.argsort(-keys, kind="stable")[:limit]]]
 
 
-def evaluate(router: Router, tasks: TaskSource = None) -> Evaluation:
-    """Score `tasks`, which is anything that `load_tasks` reads. Loaded tasks keep their features."""
+def evaluate(router: Router, tasks: TaskSource = None, **options: Unpack[LoadOptions]) -> Evaluation:
+    """Score `tasks`, which is anything that `load_tasks` reads with `options`. Nothing is sent.
+
+    >>> dsh.evaluate(dsh.Router(), [("Debug the deadlock", "max")]).balanced_accuracy
+    1.0
+    """
     if not isinstance(router, Router):
-        raise InputError(
-            "bad-value",
-            f"evaluate got a {type(router).__name__} as its router.",
-            "Call evaluate(router, tasks).",
-        )
-    tasks = load_tasks(tasks)
+        cause = tr("evaluate got a {type} as its router.", type=type(router).__name__)
+        raise InputError("bad-type", cause, tr("Call evaluate(router, tasks)."))
+    tasks = load_tasks(tasks, **options)
     measured = tasks.measured if isinstance(tasks, Sweep) else None
     return Evaluation(router, tasks, formula.score(router.weights, tasks.features(router)), measured)

@@ -1,24 +1,23 @@
 """The figures of a router on some tasks: against their labels, and against what a sweep measured."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..effort.decision import Level
 from ..effort.router import Router
-from .tasks.dataset import LABELS, RANKS, UNLABELLED, Floats, Integers, Label, Tasks
+from ..effort.workload import fingerprint
+from .tasks.dataset import LABELS, RANKS, UNLABELLED, Floats, Integers, Label, Task, Tasks
+from .tradeoff import Measurements, Tradeoff, ranks_of
 
 BINS = 50
-THRESHOLDS = np.arange(101) / 100
-LOWS, HIGHS = np.triu_indices(len(THRESHOLDS))
 
 
 def route_scores(router: Router, scores: Floats) -> Integers:
     """The rank of each score's level. `off` counts as low."""
-    routed: Integers = (scores >= router.low_threshold).astype(np.intp) + (scores >= router.high_threshold)
-    return routed
+    return np.maximum(ranks_of(router, scores) - 1, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,68 +58,14 @@ def percent(share: float | None) -> str:
     return "–" if share is None else f"{share:.1%}"
 
 
-@dataclass(frozen=True, eq=False)
-class Measurements:
-    """A row for each of a sweep's `finished` tasks, and a column for each level."""
-
-    finished: NDArray[np.bool_]
-    cost: Floats
-    accuracy: Floats
-    unit: str
-    scripted: bool
-
-    def show_cost(self, mean: float) -> str:
-        """A mean cost in the unit that the charts use."""
-        scale, unit = self.cost_scale
-        amount = mean * scale
-        return f"{amount:,.0f} {unit}" if amount >= 100 else f"{amount:.3g} {unit}"
-
-    @property
-    def cost_scale(self) -> tuple[int, str]:
-        return (1, "tokens / task") if self.unit == "tokens" else (1000, f"{self.unit} / 1,000 tasks")
+def show_shares(shares: Mapping[Level, float]) -> str:
+    return ", ".join(f"{level} {share:.0%}" for level, share in shares.items())
 
 
-class Point(NamedTuple):
-    """The mean cost of a task, and the share of right answers."""
-
-    cost: float
-    accuracy: float
-
-
-@dataclass(frozen=True, eq=False)
-class Tradeoff:
-    """`frontier` has a row of cost, accuracy, low and high threshold for each pair that no other beats."""
-
-    measured: Measurements
-    always: dict[Label, Point]
-    router: Point
-    frontier: Floats
-
-
-def totals_over_thresholds(scores: Floats, values: Floats) -> Floats:
-    """For each pair in `LOWS` and `HIGHS`, the sum over tasks of `values[task, level it is sent to]`."""
-    bins = np.searchsorted(THRESHOLDS, scores, side="right")
-    low, high, top = (np.bincount(bins, column, len(THRESHOLDS) + 1).cumsum() for column in values.T)
-    totals: Floats = low[LOWS] + high[HIGHS] - high[LOWS] + top[-1] - top[HIGHS]
-    return totals
-
-
-def tradeoff_of(measured: Measurements, scores: Floats, routed: Integers) -> Tradeoff:
-    scores, routed = scores[measured.finished], routed[measured.finished]
-    cost, right = measured.cost, measured.accuracy
-    tasks = np.arange(len(scores))
-
-    def point(levels: Integers | int) -> Point:
-        return Point(float(cost[tasks, levels].mean()), float(right[tasks, levels].mean()))
-
-    # Rounded, or the noise of summing would tell equal outcomes apart.
-    costs, rights = ((totals_over_thresholds(scores, v) / len(tasks)).round(12) for v in (cost, right))
-    order = np.lexsort((-rights, costs))
-    best = order[np.diff(np.maximum.accumulate(rights[order]), prepend=-1) > 0]
-    frontier = np.column_stack([costs[best], rights[best], THRESHOLDS[LOWS[best]], THRESHOLDS[HIGHS[best]]])
-    return Tradeoff(
-        measured, {level: point(rank) for rank, level in enumerate(LABELS)}, point(routed), frontier
-    )
+def count_seen(router: Router, tasks: Iterable[Task]) -> int:
+    """How many of these tasks the router was fitted on."""
+    fitted_on = router.workload.fitted_on
+    return sum(fingerprint(task.prompt) in fitted_on for task in tasks) if fitted_on else 0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,6 +81,13 @@ class Routing:
     def routed(self) -> Integers:
         """Each task's level, as its place in low, high, max."""
         return route_scores(self.router, self.scores)
+
+    @property
+    def edges(self) -> Floats:
+        """Where the bands of low, high and max start, and 1. A band that the router never picks is empty."""
+        bands = self.router.bands
+        top = bands.get("max", 1.0)
+        return np.array([0, bands.get("high", top), top, 1])
 
     @property
     def levels(self) -> list[Label]:
@@ -175,7 +127,8 @@ class Routing:
     @cached_property
     def tradeoff(self) -> Tradeoff | None:
         """Measured cost against accuracy, where the tasks come from a sweep."""
-        return tradeoff_of(self.measured, self.scores, self.routed) if self.measured else None
+        data = self.measured
+        return Tradeoff(data, self.router, self.scores[data.finished]) if data else None
 
     @property
     def measured_accuracy(self) -> float | None:
@@ -184,6 +137,10 @@ class Routing:
 
     @property
     def saving(self) -> float | None:
-        """In a sweep, the share of the cost of always max that this router saves."""
-        most = self.tradeoff.always["max"].cost if self.tradeoff else 0
-        return 1 - self.tradeoff.router.cost / most if self.tradeoff and most else None
+        """In a sweep, the share of cost saved against the cheapest fixed level that is as accurate."""
+        return self.tradeoff.saving if self.tradeoff else None
+
+    @cached_property
+    def seen(self) -> int:
+        """How many of the tasks the router was fitted on. Figures from those flatter it."""
+        return count_seen(self.router, self.tasks)

@@ -1,111 +1,244 @@
-"""Running each task at low, high and max, to measure the effort that it needs."""
+"""Running each task at several levels, to measure the effort that it needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import product
-from typing import Any, Literal, overload
+from typing import Any, Literal, NamedTuple, Unpack, overload
 
 from ...batch.plan import BatchPlan, Job
+from ...batch.results import Trial
 from ...chat.reply import Reply
-from ...client import DeepSeek, default_client
-from ...errors import InputError
-from ...text.plain import count, one_line
+from ...chat.session import Session
+from ...client import DeepSeek, QuestionOptions, default_client
+from ...config.settings import Options
+from ...effort.decision import Level, levels_in_order
+from ...errors import InputError, Note
+from ...text.language import tr, tr_plural
+from ...text.plain import one_line, table
 from ..tasks.dataset import LABELS, Task, Tasks
-from ..tasks.loading import TaskSource, load_tasks
-from .grading import ANSWER_FORMAT, GRADERS, as_number
+from ..tasks.loading import LoadOptions, TaskSource, load_tasks
+from .grading import ANSWER_FORMAT, as_number, final_answer, grader
 from .results import Run, Sweep
 
 MAX_REPEATS = 100
+# Tasks that some level solves half of the time all fail this trial once in a thousand sweeps.
+TRIAL_TASKS = 10
+
+Grade = str | Callable[..., object]
+
+
+class SweepOptions(QuestionOptions, LoadOptions, total=False):
+    workers: int
+    progress: bool
+
+
+class _Slot(NamedTuple):
+    task: int
+    level: Level
+    repeat: int
 
 
 @overload
-def sweep(tasks: TaskSource, *, dry_run: Literal[False] = False, **options: Any) -> Sweep: ...
-@overload
-def sweep(tasks: TaskSource, *, dry_run: Literal[True], **options: Any) -> BatchPlan: ...
 def sweep(
     tasks: TaskSource,
     *,
-    grade: str | Callable[[str, Any], object] = "auto",
+    levels: Sequence[Level] = ...,
+    grade: Grade = ...,
+    repeats: int = ...,
+    client: DeepSeek | None = ...,
+    keep_going: bool = ...,
+    quiet: bool = ...,
+    dry_run: Literal[False] = ...,
+    **options: Unpack[SweepOptions],
+) -> Sweep: ...
+@overload
+def sweep(
+    tasks: TaskSource,
+    *,
+    levels: Sequence[Level] = ...,
+    grade: Grade = ...,
+    repeats: int = ...,
+    client: DeepSeek | None = ...,
+    keep_going: bool = ...,
+    quiet: bool = ...,
+    dry_run: Literal[True],
+    **options: Unpack[SweepOptions],
+) -> BatchPlan: ...
+def sweep(
+    tasks: TaskSource,
+    *,
+    levels: Sequence[Level] = LABELS,
+    grade: Grade = "auto",
     repeats: int = 1,
     client: DeepSeek | None = None,
+    keep_going: bool = False,
+    quiet: bool = False,
     dry_run: bool = False,
-    **options: Any,
+    **options: Unpack[SweepOptions],
 ) -> Sweep | BatchPlan:
-    """Run each task at each level, grade the replies, and label it with the lowest level that is right.
+    """Run each task at each level, and grade the replies. Pass the result to `fit`, `compare` or `tune`.
 
-    grade     "exact", "numeric", "auto" (numeric where the answer is a number), or `f(reply_text, answer)`
-    repeats   runs at each level; a level is right when most of them are
-    dry_run   send nothing, and return the number of requests and an estimate
-    options   those of `ask_many`, such as `workers`, `max_cost` and `model`
+    levels      two or more of off, low, high and max
+    grade       "auto", "exact", "numeric", `f(reply_text, answer)` or `f(reply_text, answer, row)`
+    repeats     runs at each level; a level is right when most of them are
+    keep_going  go on even when the first ten tasks are all graded wrong, which is usually a grading fault
+    quiet       do not print the plan
+    dry_run     send nothing, and return the number of requests and an estimate
+    options     those of `load_tasks`, and those of `ask_many`, such as `workers`, `max_cost` and `model`
 
-    After an interrupt or `max_cost`, the same call resumes from the store. Pass the result to `tune`,
-    `fit` or `evaluate`. `.save("sweep.json")` keeps it, and `load_tasks` reads it back.
+    After an interrupt or `max_cost`, the same call resumes from the store.
+
+    >>> dsh.sweep([("What is 12 + 30?", None, 42)], quiet=True, progress=False)[0].label
+    'low'
     """
-    if not isinstance(repeats, int) or not 1 <= repeats <= MAX_REPEATS:
-        raise InputError(
-            "bad-value", f"repeats is {repeats!r}.", f"Give a whole number from 1 to {MAX_REPEATS}."
-        )
-    if "effort" in options:
-        raise InputError("bad-value", "A sweep tries every effort.", "Leave effort= out.")
+    levels, is_right = levels_in_order(levels), grader(grade)
+    _check(levels, repeats, "effort" in options)
     client = client or default_client()
-    given = load_tasks(tasks)
-    if callable(grade):
-        grader, chosen = grade, list(given)
-    else:
-        chosen = _gradable(given, grade)
-        grader = GRADERS[grade]
-        options["system"] = f"{options.get('system', client.system) or ''}\n\n{ANSWER_FORMAT}".strip()
+    asking: dict[str, Any] = dict(options)
+    loading = {name: asking.pop(name) for name in LoadOptions.__optional_keys__ if name in asking}
+    given = load_tasks(tasks, **loading)
+    chosen = list(given) if callable(grade) else _with_answers(given, numeric=grade == "numeric")
+    if not callable(grade):
+        asking["system"] = f"{asking.get('system', client.system) or ''}\n\n{ANSWER_FORMAT}".strip()
 
     # A task's runs stay together, so that a sweep which stops early has whole tasks to show.
-    slots = list(product(range(len(chosen)), LABELS, range(repeats)))
-    jobs = [Job(_prompt(chosen[task]), effort=level, sample=repeat) for task, level, repeat in slots]
-    plan = client.ask_many(jobs, dry_run=True, **options)
-    if dry_run:
-        return plan
-    if left_out := len(given) - len(chosen):
-        print(f"Leaving out {count(left_out, 'task')} with no expected answer.")
-    sizes = f"{count(len(chosen), 'task')} × {len(LABELS)} levels × {count(repeats, 'run')}"
-    print(f"{sizes} = {count(len(jobs), 'request')}. {plan.summary}", flush=True)
-    replies = client.ask_many(jobs, **options)
+    slots = [_Slot(*slot) for slot in product(range(len(chosen)), levels, range(repeats))]
+    jobs = [Job(chosen[slot.task].prompt, effort=slot.level, sample=slot.repeat) for slot in slots]
+    if given.reading and not quiet:
+        print(given.reading)
+    if dry_run or not quiet:
+        plan = client.ask_many(jobs, dry_run=True, **asking)
+        if dry_run:
+            return plan
+        _announce(len(chosen), len(given) - len(chosen), len(levels), repeats, plan)
 
-    # A reply that ran out of tokens is a paid, wrong answer. One that failed says nothing about the level.
-    done = [pair for pair in zip(slots, replies, strict=True) if pair[1].status in ("complete", "truncated")]
-    costs, unit = _costs([reply for _, reply in done])
-    runs = []
-    for ((task, level, _), reply), cost in zip(done, costs, strict=True):
-        right = reply.status == "complete" and bool(grader(reply.text, chosen[task].answer))
-        runs.append(Run(task, level, right, cost, reply.text))
-    scripted = any(reply.scripted for reply in replies)
-    model = replies[0].model
+    grades = _Grades(chosen, slots, is_right)
+    trial_size = min(TRIAL_TASKS, len(chosen)) * len(levels) * repeats
+    trial = None if keep_going else Trial(trial_size, grades.judge_trial)
+    replies = client.ask_many(jobs, trial=trial, **asking)
+    settings = {name: value for name, value in asking.items() if name in Options.__optional_keys__}
+    runs, unit = grades.runs(replies, client.session(settings))
     return Sweep(
-        chosen, runs, repeats=repeats, model=model, unit=unit, scripted=scripted, stopped=replies.stopped
+        chosen,
+        runs,
+        levels=levels,
+        repeats=repeats,
+        model=replies[0].model,
+        unit=unit,
+        scripted=any(reply.scripted for reply in replies),
+        stopped=replies.stopped,
     )
 
 
-def _gradable(tasks: Tasks, grade: str) -> list[Task]:
-    if grade not in GRADERS:
-        raise InputError("bad-value", f"grade is {grade!r}.", "Use 'auto', 'exact', 'numeric' or a function.")
+class _Grades:
+    """Grades each reply once, since a grader of the user's may be slow or cost money."""
+
+    def __init__(self, tasks: list[Task], slots: list[_Slot], is_right: Callable[[str, Task], bool]) -> None:
+        self._tasks, self._slots, self._is_right = tasks, slots, is_right
+        self._verdicts: dict[_Slot, bool] = {}
+
+    def _graded(self, replies: Sequence[Reply]) -> list[tuple[_Slot, Reply]]:
+        """A reply that ran out of tokens is a paid, wrong answer. A failed one says nothing."""
+        pairs = zip(self._slots, replies, strict=False)
+        done = [(slot, reply) for slot, reply in pairs if reply.status in ("complete", "truncated")]
+        for slot, reply in done:
+            if slot not in self._verdicts:
+                self._verdicts[slot] = reply.status == "complete" and self._is_right(
+                    reply.text, self._tasks[slot.task]
+                )
+        return done
+
+    def runs(self, replies: Sequence[Reply], session: Session) -> tuple[list[Run], str]:
+        done = self._graded(replies)
+        costs, unit = _costs([reply for _, reply in done], session)
+        runs = []
+        for (slot, reply), cost in zip(done, costs, strict=True):
+            tokens = reply.usage.completion_tokens if reply.usage else None
+            cut = reply.status == "truncated"
+            runs.append(Run(slot.task, slot.level, self._verdicts[slot], cost, reply.text, tokens, cut))
+        return runs, unit
+
+    def judge_trial(self, replies: Sequence[Reply]) -> Note | None:
+        """A reason to stop, if every one of the first replies is wrong."""
+        done = self._graded(replies)
+        if not done or any(self._verdicts.values()):
+            return None
+        heading = tr_plural(
+            "The first task was graded wrong at every level, so nothing more was sent.",
+            "The first {n:,} tasks were graded wrong at every level, so nothing more was sent.",
+            len({slot.task for slot, _ in done}),
+        )
+        whole = [(slot, reply) for slot, reply in done if reply.status == "complete"]
+        if not whole:
+            return Note("all-wrong", heading, tr("Every reply ran out of tokens. Raise max_tokens."))
+        slot, reply = whole[-1]
+        task = self._tasks[slot.task]
+        rows = [
+            [tr("task"), one_line(task.text, 200)],
+            [tr("reply at {level}", level=slot.level), _ending(reply.text)],
+            [tr("read as"), one_line(final_answer(reply.text), 200)],
+            [tr("expected"), one_line(task.answer or "", 200)],
+        ]
+        advice = tr("Check answer= and grade=. If the tasks are just that hard, pass keep_going=True.")
+        return Note("all-wrong", heading, f"{advice}\n{table(rows)}")
+
+
+def _check(levels: Sequence[Level], repeats: int, has_effort: bool) -> None:
+    if len(levels) < 2:
+        raise InputError("bad-value", tr("A sweep compares levels."), tr("Give two or more as levels=."))
+    if not isinstance(repeats, int) or not 1 <= repeats <= MAX_REPEATS:
+        cause = tr("repeats is {value}.", value=repr(repeats))
+        raise InputError("bad-value", cause, tr("Give a whole number from 1 to {n}.", n=MAX_REPEATS))
+    if has_effort:
+        raise InputError(
+            "bad-value", tr("A sweep sets the effort itself."), tr("Use levels= in place of effort=.")
+        )
+
+
+def _with_answers(tasks: Tasks, numeric: bool) -> list[Task]:
     chosen = [task for task in tasks if task.answer is not None]
     if not chosen:
-        raise InputError(
-            "no-answers",
-            "No task has an expected answer.",
-            "Add an answer column, or pass a function as grade=.",
-        )
-    for answer in (task.answer or "" for task in chosen if grade == "numeric"):
+        advice = tr("Name the column with answer=, or pass a function as grade=.")
+        raise InputError("no-answers", tr("No task has an expected answer."), advice)
+    for answer in (task.answer or "" for task in chosen if numeric):
         if as_number(answer) is None:
-            raise InputError(
-                "bad-value", f"The answer {one_line(answer, 40)!r} is not a number.", "Use grade='auto'."
-            )
+            cause = tr("The answer {answer} is not a number.", answer=repr(one_line(answer, 40)))
+            raise InputError("not-a-number", cause, tr("Use grade='auto'."))
     return chosen
 
 
-def _prompt(task: Task) -> str:
-    return f"{task.parent}\n\n{task.text}" if task.parent else task.text
+def _announce(tasks: int, left_out: int, levels: int, repeats: int, plan: BatchPlan) -> None:
+    if left_out:
+        print(
+            tr_plural(
+                "Leaving out {n:,} task with no expected answer.",
+                "Leaving out {n:,} tasks with no expected answer.",
+                left_out,
+            )
+        )
+    sizes = (
+        tr_plural("{n:,} task", "{n:,} tasks", tasks),
+        tr_plural("{n:,} level", "{n:,} levels", levels),
+        tr_plural("{n:,} run", "{n:,} runs", repeats),
+    )
+    total = tr_plural("{n:,} request", "{n:,} requests", tasks * levels * repeats)
+    print(f"{' × '.join(sizes)} = {total}. {plan.summary}", flush=True)
 
 
-def _costs(replies: list[Reply]) -> tuple[list[float], str]:
-    """In money where every reply has a price in one currency, and otherwise in tokens."""
-    priced = [reply.cost for reply in replies if reply.cost]
-    if len(priced) == len(replies) and len({cost.currency for cost in priced}) == 1:
-        return [cost.amount for cost in priced], priced[0].currency
-    return [reply.usage.total_tokens if reply.usage else 0 for reply in replies], "tokens"
+def _ending(reply: str) -> str:
+    """The answer is at the end."""
+    return one_line(reply if len(reply) <= 200 else "…" + reply[-199:], 200)
+
+
+def _costs(replies: list[Reply], session: Session) -> tuple[list[float], str]:
+    """In money where the model has a price, and otherwise in tokens.
+
+    It is the off-peak price with no cache hits, so that no level gains by when it was run, or after which.
+    """
+    counts = [
+        (each.usage.prompt_tokens, each.usage.completion_tokens) if each.usage else (0, 0) for each in replies
+    ]
+    if price := session.price:
+        return [
+            (read * price.miss + written * price.output) / 1e6 for read, written in counts
+        ], price.currency
+    return [read + written for read, written in counts], "tokens"

@@ -59,7 +59,7 @@ def tiles(now: Evaluation, default: Evaluation) -> str:
         mark = " (scripted)" if now.tradeoff.measured.scripted else ""
         shown += [
             tile(f"Right answers{mark}", lambda each: each.measured_accuracy, 1),
-            tile(f"Saved vs max{mark}", lambda each: each.saving, 1),
+            tile(f"Saved{mark}", lambda each: each.saving, 1),
         ]
     else:
         if not now.labelled:

@@ -117,7 +117,9 @@ class Saving:
         for path in paths[1:]:
             tasks.save(path, overwrite=overwrite)
         router.save(paths[0], overwrite=overwrite)
-        source = f"router = dsh.Router.load({names[0]!r})\nrouter = {as_python(router)}"
+        source = f"router = dsh.Router.load({names[0]!r})"
+        if not router.workload.words:
+            source += f"\nrouter = {as_python(router)}"
         return (
             f"Saved {inert(' and '.join(filter(None, names)))}. Either line gives this router:{code(source)}"
         )

@@ -14,10 +14,11 @@ from ...errors import DeepSeekError, InputError
 from ...text.plain import one_line
 from ..charts import Lettering
 from ..evaluation import Evaluation, evaluate
-from ..fitting import UNDER_COST, adjusted, fit_with_report
+from ..fitting import UNDER_COST, fit_with_report
 from ..measure.results import Sweep
 from ..tasks.dataset import Label, Task, Tasks
 from ..tasks.loading import TaskSource, load_tasks
+from ..tradeoff import adjusted
 from . import markup
 from .controls import Controls, box, button, close_inside, explained, set_visible
 from .markup import block, inert
@@ -142,6 +143,9 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
         """Make the magics and `dsh.ask` use this router."""
         with self._reporting() as say:
             configure(router=self.router)
+            if self.router.workload.words:
+                say("%%deepseek now uses this router. Its learned words need Save to outlast a restart.")
+                return
             line = f"import dsh_notebook as dsh; dsh.configure(router={as_python(self.router)})"
             advice = "%%deepseek now uses this router. To keep it after a restart, paste this into a cell:"
             say(advice + markup.code(line))

@@ -1,15 +1,13 @@
 import json
-from itertools import count, product
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
 
 import dsh_notebook as dsh
-from dsh_notebook.demo.wire import refusal
+from dsh_notebook.demo.wire import DONE, Response, chunk, refusal, usage
 from dsh_notebook.errors import InputError
-from dsh_notebook.lab.evaluation import Evaluation
 from dsh_notebook.lab.measure import grading
 from dsh_notebook.lab.measure.results import Run, Sweep
 from dsh_notebook.lab.tasks.dataset import LABELS, RANKS, Task
@@ -20,7 +18,7 @@ TASKS = [{"text": f"needs {level}", "answer": 42} for level in (*LABELS, "magic"
 
 def by_effort(request):
     """Right from the level that the prompt names, and wordier at each level."""
-    rank = RANKS[request.body["reasoning_effort"]]
+    rank = RANKS[request.body.get("reasoning_effort", "low")]
     needed = RANKS.get(request.body["messages"][-1]["content"].split()[1], 3)
     return stream(f"Answer: {42 if rank >= needed else 7}", "想" * 40 * (1 + rank))
 
@@ -51,15 +49,18 @@ def test_a_level_must_be_right_in_most_repeats():
 
 def test_nothing_is_sent_for_a_dry_run_or_a_bad_argument(sweep, server):
     assert len(sweep(dry_run=True).requests) == 12
-    for options, message in [
-        ({"tasks": ["no answer"]}, "No task has an expected answer"),
-        ({"tasks": [("a", None, "Paris")], "grade": "numeric"}, "not a number"),
-        ({"grade": "fuzzy"}, "grade is 'fuzzy'"),
-        ({"repeats": 0}, "repeats is 0"),
-        ({"effort": "low"}, "every effort"),
+    for options, kind in [
+        ({"tasks": ["no answer"]}, "no-answers"),
+        ({"tasks": [("a", None, "Paris")], "grade": "numeric"}, "not-a-number"),
+        ({"grade": "fuzzy"}, "bad-value"),
+        ({"repeats": 0}, "bad-value"),
+        ({"effort": "low"}, "bad-value"),
+        ({"levels": ("low", "low")}, "bad-value"),
+        ({"levels": ("low", "medium")}, "bad-value"),
     ]:
-        with pytest.raises(InputError, match=message):
+        with pytest.raises(InputError) as error:
             sweep(**options)
+        assert error.value.kind == kind
     assert not server.requests
 
 
@@ -100,48 +101,92 @@ def test_results_save_and_load(sweep):
     loaded = dsh.load_tasks("sweep.json")
     assert (loaded, loaded.runs, repr(loaded)) == (results, results.runs, repr(results))
     content = json.loads(Path("sweep.json").read_bytes())
-    for change, message in [({"dsh_notebook_sweep": 2}, "version 2"), ({"tasks": []}, "damaged")]:
+    for change, kind in [
+        ({"dsh_notebook_sweep": 3}, "newer-version"),
+        ({"tasks": []}, "bad-file"),
+        ({"levels": ["low"]}, "bad-file"),
+    ]:
         Path("other.json").write_text(json.dumps(content | change), encoding="utf-8")
-        with pytest.raises(InputError, match=message):
+        with pytest.raises(InputError, match="other") as error:
             Sweep.load("other.json")
+        assert error.value.kind == kind
 
 
-def random_sweep(size, scripted=False):
-    generator = np.random.default_rng(0)
-    runs = [
-        Run(
-            task,
-            level,
-            bool(generator.random() < 0.4 + 0.2 * RANKS[level]),
-            generator.random() + RANKS[level],
-            "",
-        )
-        for task, level in product(range(size), LABELS)
+def test_a_version_1_file_opens_whole():
+    path = Path(__file__).parents[2] / "released" / "sweep.json"
+    saved, loaded = json.loads(path.read_bytes()), dsh.load_tasks(path)
+    assert saved["dsh_notebook_sweep"] == 1
+    for name, items in (("tasks", loaded), ("runs", loaded.runs)):
+        assert [{key: getattr(item, key) for key in saved[name][0]} for item in items] == saved[name]
+    assert (loaded.levels, loaded.repeats, loaded.model, loaded.unit) == (LABELS, 2, "deepseek-flash", "USD")
+    assert loaded.accuracy.tolist() == [[1, 1, 1], [0, 1, 1], [0, 0, 0]]
+
+
+def test_any_levels_can_be_measured_and_off_counts_as_low(sweep, server):
+    results = sweep(levels=("high", "off"), workers=1)
+    assert results.levels == ("off", "high")
+    assert [body["thinking"]["type"] for body in server.bodies[:2]] == ["disabled", "enabled"]
+    assert [task.label for task in results] == ["low", "high", None, None]
+    results.save("sweep.json")
+    assert dsh.load_tasks("sweep.json").levels == results.levels
+
+
+def test_a_part_keeps_its_measurements(sweep):
+    results = sweep().relabel(2, "low")
+    part = results[:0:-1]
+    assert (type(part), list(part)) == (Sweep, list(results)[:0:-1])
+    assert np.array_equal(part.cost, results.cost[:0:-1])
+    assert np.array_equal(part.accuracy, results.accuracy[:0:-1])
+    first, second = results.take([0, 1, 2, 3] * 2).split()
+    assert len(first) == len(second) == 4
+    assert not {task.text for task in first} & {task.text for task in second}
+    with pytest.raises(InputError):
+        results.split(0.01)
+
+
+def test_the_frame_has_a_row_for_each_run(sweep):
+    frame = sweep(repeats=2).to_frame()
+    assert frame.groupby("level", sort=False).correct.mean().to_dict() == {
+        "low": 0.25,
+        "high": 0.5,
+        "max": 0.75,
+    }
+    assert frame.repeat.tolist() == [0, 1] * 12
+    assert frame.loc[0, ["text", "answer", "reply", "tokens"]].tolist() == [
+        "needs low",
+        "42",
+        "Answer: 42",
+        13,
     ]
-    return Sweep([Task("a")] * size, runs, repeats=1, model="m", unit="tokens", scripted=scripted)
 
 
-def test_the_frontier_is_reached_by_its_thresholds_and_beaten_by_none():
-    results, scores = random_sweep(30), np.arange(30) / 29
-
-    def at(low, high):
-        return Evaluation(dsh.Router(low, high), results, scores, results.measured).tradeoff
-
-    frontier = at(0.3, 0.6).frontier
-    for cost, accuracy, low, high in frontier:
-        assert at(low, high).router == pytest.approx((cost, accuracy))
-    for low, high in product(np.arange(11) / 10, repeat=2):
-        cost, accuracy = at(min(low, high), high).router
-        assert ((frontier[:, 0] <= cost + 1e-9) & (frontier[:, 1] >= accuracy - 1e-9)).any()
-    assert at(0, 0).router == at(0, 0).always["max"]
+def test_it_stops_paying_when_its_first_tasks_are_all_wrong(sweep, server):
+    tasks = [(f"needs low {number}", None, "forty-one") for number in range(30)]
+    results = sweep(tasks, workers=16)
+    assert (results.stopped.kind, results.unfinished, len(server.requests)) == ("all-wrong", 20, 30)
+    assert "Answer: 42" in repr(results) and "forty-one" in repr(results)
+    with pytest.raises(InputError) as error:
+        dsh.fit(results)
+    assert error.value.kind == "all-wrong"
+    assert not sweep(tasks, keep_going=True).unfinished
+    assert len(server.requests) == 90
 
 
-@pytest.mark.parametrize("scripted", [False, True])
-def test_scripted_results_are_marked_wherever_they_are_drawn(scripted):
-    results = random_sweep(5, scripted)
-    evaluation, tuner = dsh.evaluate(dsh.Router(), results), dsh.tune(results)
-    for plot in (results.plot, evaluation.plot, evaluation.plot_confusion):
-        assert any("scripted" in text.get_text() for text in plot(Figure().subplots()).texts) == scripted
-    for text in (repr(results), repr(evaluation), tuner.tiles.value, tuner.title.value):
-        assert ("scripted" in text) == scripted
-    tuner.close()
+def test_one_right_answer_passes_the_trial_and_each_reply_is_graded_once(sweep):
+    graded = []
+
+    def grade(reply, answer, row):
+        graded.append(row["number"])
+        return row["number"] == 9
+
+    results = sweep([{"Frage": f"needs low {n}", "number": n} for n in range(12)], text="Frage", grade=grade)
+    assert (results.unfinished, results.unsolved, sorted(graded)) == (0, 11, sorted([*range(12)] * 3))
+
+
+def test_a_level_gains_nothing_from_the_cache(sweep, server):
+    def cached_after_low(request):
+        hits = 0 if request.body["reasoning_effort"] == "low" else 900
+        return Response([chunk({"content": "Answer: 42"}, "stop", usage=usage(1000, 0, 10, hits)), DONE])
+
+    server.default = cached_after_low
+    assert np.ptp(sweep().cost) == 0

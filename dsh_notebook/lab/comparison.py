@@ -1,0 +1,317 @@
+"""`compare`: routers beside the fixed levels and a random mix, with intervals."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import cycle, islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..display.palette import LEVEL_COLOURS
+from ..effort.decision import LEVELS, Level, nearest_level
+from ..effort.router import Router
+from ..errors import InputError, Note
+from ..text.language import speaking, tr, tr_plural
+from ..text.plain import one_line, table
+from .intervals import Estimate, paired_bootstrap, proportion
+from .measure.results import Sweep, data_frame
+from .metrics import count_seen, show_shares
+from .tasks.dataset import Floats, Tasks
+from .tasks.loading import TaskSource, load_tasks
+from .tradeoff import Measurements, random_mix
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
+
+_MIX = "random"
+_SEEN = "†"
+_MARKERS = "Ds^vPX*"
+
+
+@dataclass(frozen=True)
+class Result:
+    """How one fixed level or one router did. `cost` is the mean for a task, in the sweep's unit.
+
+    `gain` is the accuracy over each fixed level, and over a "random" mix of them at the same cost.
+    `saving` is the share of each fixed level's cost that is saved. `baseline` is the cheapest level that
+    is as accurate. `seen` counts the tasks that the router was fitted on.
+    """
+
+    name: str
+    is_router: bool
+    accuracy: Estimate
+    cost: Estimate
+    gain: dict[str, Estimate]
+    saving: dict[Level, Estimate]
+    baseline: Level
+    shares: dict[Level, float]
+    seen: int
+
+    @property
+    def saved(self) -> Estimate:
+        return self.saving[self.baseline]
+
+    @property
+    def label(self) -> str:
+        name = one_line(self.name, 40) if self.is_router else tr("always {level}", level=self.name)
+        return f"{name} {_SEEN}" if self.seen else name
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """A `Result` for each of the fixed `levels` and each of the `routers`, by name."""
+
+    levels: dict[Level, Result]
+    routers: dict[str, Result]
+    measured: Measurements
+    notes: list[Note]
+
+    def __repr__(self) -> str:
+        data = self.measured
+        rows = [["", tr("right, %"), data.cost_scale[1], tr("sent to")]]
+        for result in self._results:
+            shares = show_shares(result.shares) if result.is_router else ""
+            rows.append(
+                [result.label, _show(result.accuracy, _points), _show(result.cost, data.amount), shares]
+            )
+        heading = tr_plural(
+            "{n:,} measured task, with 95% intervals.",
+            "{n:,} measured tasks, with 95% intervals.",
+            len(data.cost),
+        )
+        parts = [f"{heading}\n{table(rows)}", *map(self._differences, self.routers.values())]
+        return "\n\n".join([*parts, "\n".join(self.notes)]).rstrip()
+
+    @property
+    def _results(self) -> list[Result]:
+        return [*self.levels.values(), *self.routers.values()]
+
+    def _differences(self, result: Result) -> str:
+        rows = [[tr("{router} against", router=result.label), tr("points gained"), tr("cost saved, %")]]
+        for level, fixed in self.levels.items():
+            rows.append(
+                [fixed.label, _show(result.gain[level], _signed), _show(result.saving[level], _signed)]
+            )
+        rows.append([tr("a random mix"), _show(result.gain[_MIX], _signed), tr("the same cost")])
+        if result.accuracy.value > self.levels[result.baseline].accuracy.value:
+            verdict = tr(
+                "Saved: {share:.1%} against always {level}, the most accurate fixed level.", **_saved(result)
+            )
+        else:
+            verdict = tr(
+                "Saved: {share:.1%} against always {level}, the cheapest that is as accurate.",
+                **_saved(result),
+            )
+        return f"{table(rows)}\n{verdict}"
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each fixed level and router. Each figure has its interval in `_ci_low` and `_ci_high`."""
+        rows = []
+        for result in self._results:
+            figures = {"accuracy": result.accuracy, "cost": result.cost, "saved": result.saved}
+            figures |= {f"gain_vs_{name}": gain for name, gain in result.gain.items()}
+            figures |= {f"saved_vs_{level}": saving for level, saving in result.saving.items()}
+            row: dict[str, Any] = {"kind": "router" if result.is_router else "fixed"}
+            for name, (value, low, high) in figures.items():
+                row |= {name: value, f"{name}_ci_low": low, f"{name}_ci_high": high}
+            row |= {f"share_{level}": share for level, share in result.shares.items()}
+            row |= {
+                "saved_against": result.baseline,
+                "tasks": len(self.measured.cost),
+                "fitted_on": result.seen,
+            }
+            rows.append(row | {"unit": self.measured.unit, "scripted": self.measured.scripted})
+        names = [*(f"always {level}" for level in self.levels), *self.routers]
+        return data_frame(rows, index=names)
+
+    def plot(
+        self, ax: "Axes | None" = None, *, title: str | None = None, language: str | None = None
+    ) -> "Axes":
+        """Accuracy against cost, with intervals, in your own matplotlib style."""
+        from .charts import Lettering, new_axes
+
+        lettering = Lettering(language)
+        with speaking(lettering.language):
+            ax = ax or new_axes((6.4, 3.4))
+            style: dict[str, Any] = {"family": lettering.families, "parse_math": False, "usetex": False}
+            handles = self._draw(ax)
+            ax.set_xlabel(tr("cost, {unit}", unit=self.measured.cost_scale[1]), **style)
+            ax.set_ylabel(tr("right answers"), **style)
+            if title:
+                ax.set_title(lettering.drawable(title), **style)
+            remarks = [tr("bars: 95% intervals, n = {n:,}", n=len(self.measured.cost))]
+            if any(result.seen for result in self.routers.values()):
+                remarks.append(tr("† on tasks that it was fitted to"))
+            if self.measured.scripted:
+                remarks.append(tr("scripted replies, not a real model"))
+            # A name that no installed font can draw gives way to the router's number.
+            names = [result.label for result in self.levels.values()]
+            names += [
+                lettering.drawable(each.label) or str(n) for n, each in enumerate(self.routers.values(), 1)
+            ]
+            looks: dict[str, Any] = {
+                "frameon": False,
+                "fontsize": "small",
+                "title_fontsize": "x-small",
+                "alignment": "left",
+            }
+            looks |= {"loc": "center left", "bbox_to_anchor": (1.02, 0.5)}
+            legend = ax.legend(handles, [""] * len(handles), title="\n".join(remarks), **looks)
+            # Named afterwards, since matplotlib would leave out a name that starts with "_".
+            for text, name in zip(legend.get_texts(), [*names, tr("a random mix")], strict=True):
+                text.set_text(name)
+            for text in (*legend.get_texts(), legend.get_title()):
+                text.set(**style)
+        return ax
+
+    def _draw(self, ax: "Axes") -> list[Any]:
+        """Draw each result and then the random mix, and return their artists."""
+        from matplotlib.ticker import MaxNLocator
+
+        from .charts import INK, ROUTER_COLOURS
+
+        scale = self.measured.cost_scale[0]
+        looks = [(LEVEL_COLOURS[level], "o") for level in self.levels]
+        looks += islice(zip(cycle(ROUTER_COLOURS), cycle(_MARKERS)), len(self.routers))
+        handles: list[Any] = []
+        for result, (colour, marker) in zip(self._results, looks, strict=True):
+            cost, accuracy = np.array(result.cost) * scale, np.array(result.accuracy)
+            bars = ax.errorbar(
+                cost[0],
+                accuracy[0],
+                xerr=abs(cost[1:, None] - cost[0]),
+                yerr=abs(accuracy[1:, None] - accuracy[0]),
+                fmt=marker,
+                color=colour,
+                markerfacecolor="white" if result.seen else colour,
+                elinewidth=0.8,
+            )
+            handles.append(bars)
+        costs, accuracies = np.array(list(self.measured.always.values())).T
+        budgets = np.sort(costs)
+        mixed = random_mix(costs[:, None], accuracies[:, None], budgets)
+        handles += ax.plot(budgets * scale, mixed, "--", color=INK, linewidth=1, zorder=1)
+        ax.set_xlim(left=0)
+        ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:z.3g}%" if -1e-9 < share < 1.001 else "")
+        ax.spines[["top", "right"]].set_visible(False)
+        return handles
+
+
+def compare(sweep: TaskSource, routers: Mapping[str, Router] | Router | None = None) -> Comparison:
+    """Set routers beside each fixed level and a random mix of levels, on what a sweep measured.
+
+    `sweep` is the result of `dsh.sweep`, or its file. `routers` gives each router a name, and is the shipped
+    one by default. Nothing is sent: a router gets the runs that were measured at the levels it picks.
+
+    >>> results = dsh.sweep([("What is 12 + 30?", None, 42)], progress=False, quiet=True)
+    >>> dsh.compare(results, {"mine": dsh.Router()}).routers["mine"].accuracy.value
+    1.0
+    """
+    named = _by_name(routers)
+    tasks = load_tasks(sweep)
+    if not isinstance(tasks, Sweep) or tasks.measured is None:
+        cause = tr("compare needs tasks that were measured at every level.")
+        raise InputError("not-measured", cause, tr("Pass the result of a finished dsh.sweep."))
+    data = tasks.measured
+    finished = Tasks(task for task, done in zip(tasks, data.finished, strict=True) if done)
+    picked = {
+        name: [router.route(**task.signals).level for task in finished] for name, router in named.items()
+    }
+    choices = [np.full(len(finished), column) for column in range(len(data.levels))]
+    choices += [
+        data.columns_of(np.array([LEVELS.index(level) for level in each])) for each in picked.values()
+    ]
+    columns = np.column_stack(choices)
+    rights = np.take_along_axis(data.accuracy, columns, axis=1)
+    # means[0] has each contender's cost and means[1] its accuracy, with the fixed levels first.
+    estimate = paired_bootstrap(np.stack([np.take_along_axis(data.cost, columns, axis=1), rights], axis=1))
+    fixed = len(data.levels)
+
+    def result(i: int, name: str, router: Router | None = None) -> Result:
+        gain: dict[str, Estimate] = {}
+        saving: dict[Level, Estimate] = {}
+        for j, level in enumerate(data.levels):
+            gain[level] = estimate(partial(_gain, i, j))
+            saving[level] = estimate(partial(_saving, i, j))
+        gain[_MIX] = estimate(
+            lambda means: means[1, i] - random_mix(means[0, :fixed], means[1, :fixed], means[0, i])
+        )
+        accuracy = proportion(float(rights[:, i].sum()), len(finished))
+        cost, baseline = estimate(lambda means: means[0, i]), data.baseline(accuracy.value)
+        seen = count_seen(router, finished) if router else 0
+        return Result(
+            name, bool(router), accuracy, cost, gain, saving, baseline, data.shares(columns[:, i]), seen
+        )
+
+    levels = {level: result(i, level) for i, level in enumerate(data.levels)}
+    results = {name: result(i, name, router) for i, (name, router) in enumerate(named.items(), fixed)}
+    return Comparison(levels, results, data, list(_notes(tasks, results, picked)))
+
+
+def _by_name(routers: Mapping[str, Router] | Router | None) -> dict[str, Router]:
+    if routers is None:
+        return {"shipped": Router()}
+    if isinstance(routers, Router):
+        return {routers.name or "router": routers}
+    if not isinstance(routers, Mapping) or not all(isinstance(each, Router) for each in routers.values()):
+        cause = tr("compare needs routers by name.")
+        raise InputError("bad-type", cause, tr("Give a dict, as in {example}.", example='{"mine": router}'))
+    return {str(name): router for name, router in routers.items()}
+
+
+def _gain(first: int, second: int, means: Floats) -> Floats:
+    gain: Floats = means[1, first] - means[1, second]
+    return gain
+
+
+def _saving(first: int, second: int, means: Floats) -> Floats:
+    """A server that reports no usage makes every level free, and then nothing is saved."""
+    cost, usual = means[0, first], means[0, second]
+    saving: Floats = (usual - cost) / np.where(usual > 0, usual, np.inf)
+    return saving
+
+
+def _notes(sweep: Sweep, results: dict[str, Result], picked: dict[str, list[Level]]) -> Iterator[Note]:
+    for name, result in results.items():
+        if result.seen:
+            cause = tr(
+                "† {router} was fitted on {seen:,} of these tasks, so its figures flatter it.",
+                router=one_line(name, 40),
+                seen=result.seen,
+            )
+            yield Note("fitted-on", cause, tr("Fit on one part of sweep.split(), and compare on the other."))
+        for level in LEVELS:
+            if level in picked[name] and level not in sweep.levels:
+                cause = tr(
+                    "{router} picks {level}, which was not measured, so {nearest} stands in for it.",
+                    router=one_line(name, 40),
+                    level=level,
+                    nearest=nearest_level(level, sweep.levels),
+                )
+                yield Note("not-measured", cause)
+    if sweep.unfinished:
+        cause = tr_plural(
+            "{n:,} unfinished task is left out.", "{n:,} unfinished tasks are left out.", sweep.unfinished
+        )
+        yield Note("unfinished", cause, tr("Run the same sweep again to finish it."))
+    if sweep.scripted:
+        yield Note("scripted", tr("These replies were scripted, and are not a real model's."))
+
+
+def _saved(result: Result) -> dict[str, object]:
+    return {"share": result.saved.value, "level": result.baseline}
+
+
+def _show(estimate: Estimate, number: Callable[[float], str]) -> str:
+    return f"{number(estimate.value)} [{number(estimate.low)}, {number(estimate.high)}]"
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
+def _signed(share: float) -> str:
+    return f"{100 * share:+z.1f}"
