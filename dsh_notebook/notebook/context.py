@@ -46,9 +46,9 @@ def gather(flags: Line, namespace: dict[str, Any], history: History, redact: Red
             raise InputError(
                 "not-found", tr("No cell has run yet, so there is none to attach."), tr("Run one first.")
             )
-        attachments += _cells(runs, shown, Scrubber(redact, _secret_values(namespace)))
+        attachments += _cells(runs, shown, Scrubber(redact, secret_values(namespace)))
     if flags.get("--fix") and history.failure:
-        attachments += _failure(history.failure, Scrubber(redact, _secret_values(namespace)))
+        attachments += _failure(history.failure, Scrubber(redact, secret_values(namespace)))
     return attachments
 
 
@@ -58,9 +58,9 @@ def _expression(source: str, namespace: dict[str, Any], history: History, redact
         with redirect_stdout(printed):
             value = eval(source, namespace)
     except Exception as error:
-        raise _bad_expression(source, error, namespace, Scrubber(redact, _secret_values(namespace))) from None
+        raise _bad_expression(source, error, namespace, Scrubber(redact, secret_values(namespace))) from None
     if value is None and printed.getvalue():  # Such as df.info().
-        scrub = Scrubber(redact, _secret_values(namespace))
+        scrub = Scrubber(redact, secret_values(namespace))
         return attach_scrubbed(scrub(source), as_on_screen(printed.getvalue(), scrub), scrub)
     if is_pyplot(value) and not value.get_fignums():  # A notebook closes each figure once it is shown.
         runs = history.last_cells(MOST_RECORDED_CELLS)
@@ -91,7 +91,7 @@ def _bad_expression(source: str, error: Exception, namespace: dict[str, Any], sc
     return InputError("bad-value", tr("{source} raised {error}.", source=source, error=words), next_step)
 
 
-def _secret_values(namespace: dict[str, Any]) -> list[str]:
+def secret_values(namespace: dict[str, Any]) -> list[str]:
     """An output shows the value of `password` without its name."""
     variables = [*namespace.items(), *os.environ.items()]
     return [
