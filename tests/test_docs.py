@@ -71,16 +71,16 @@ def test_a_saved_notebook_reads_in_a_static_viewer(path):
         (
             "01-quickstart",
             [
-                "low · score",
-                "high · score",
-                "max · score",
+                "low · looks",
+                "high · looks",
+                "max · looks",
                 "训练误差很低",
                 "损失一开始是有限值",
                 "6 steps in all",
             ],
         ),
         ("02-analysis", ["1 earlier turn sent", "case-sensitive", "negative", "replayed from"]),
-        ("04-agent", ["max · Step 1", "high · Step 2", "low · Step 3", "KeyError", "errors ↑"]),
+        ("04-agent", ["max · Step 1", "high · Step 2", "low · Step 3", "KeyError", "after an error"]),
     ],
 )
 def test_final_outputs(name, expected):

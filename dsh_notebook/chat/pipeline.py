@@ -39,7 +39,7 @@ def ask(session: Session, question: Question, watch: Watcher) -> Reply:
 
 
 def dry_run(session: Session, question: Question) -> Request:
-    question = session.conversations.join(question, session.settings)[1]
+    question = session.conversations.join(question, session.settings, dry_run=True)[1]
     return build_request(session, question, route(session, question))
 
 

@@ -86,7 +86,7 @@ _COLUMNS = [column.name for column in fields(Call)]
 
 @dataclass(eq=False)
 class _Write:
-    call: Call
+    call: Call | None
     replies: list[tuple[str, str]]
     error: StoreError | None = None
 
@@ -117,7 +117,11 @@ class Store:
         except (ValueError, TypeError):
             raise self._unusable("a reply in it is damaged") from None
 
-    def record(self, call: Call, replies: Mapping[str, Mapping[str, Any]]) -> None:
+    def put(self, key: str, value: Mapping[str, Any]) -> None:
+        """Keep something that is no call's reply."""
+        self.record(None, {key: value})
+
+    def record(self, call: Call | None, replies: Mapping[str, Mapping[str, Any]]) -> None:
         """Log a call and keep its replies. They are on the disk when this returns."""
         write = _Write(call, [(key, json.dumps(reply, ensure_ascii=False)) for key, reply in replies.items()])
         waiting = _WAITING[self.path]
@@ -147,7 +151,7 @@ class Store:
             )
             database.executemany(
                 f"INSERT INTO calls ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})",
-                [[getattr(each.call, column) for column in _COLUMNS] for each in group],
+                [[getattr(each.call, column) for column in _COLUMNS] for each in group if each.call],
             )
             database.execute("COMMIT")
 

@@ -30,9 +30,7 @@ def _respond(request: Incoming) -> Response:
         return Response(_play({"answer": chinese}, request.body))
     script = find_script(text)
     if not script or ("steps" in script and "tools" not in request.body):
-        return refusal(
-            400, "the demo has no script for this. `%dsh demo` lists its prompts, `%dsh login` goes live"
-        )
+        return refusal(400, "The demo has no script for this prompt.", code="no_script")
     if "steps" in script:
         return Response(_play(_step(script, messages[asked_at:]), request.body))
     return Response(_play(script | script.get(request.body.get("reasoning_effort", "off"), {}), request.body))

@@ -55,8 +55,10 @@ def usage(prompt: int, reasoning: int, answer: int, cached: int = 0) -> dict[str
     }
 
 
-def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    body = json.dumps({"error": {"message": message, "type": "invalid_request_error"}})
+def refusal(
+    status: int, message: str, headers: Mapping[str, str] | None = None, code: str | None = None
+) -> Response:
+    body = json.dumps({"error": {"message": message, "type": "invalid_request_error", "code": code}})
     return Response([body.encode()], status, "application/json", headers or {})
 
 

@@ -1,26 +1,86 @@
 """The words of the status line."""
 
 from collections.abc import Sequence
-from math import inf
 
 from ..api.usage import total_costs, total_usage
 from ..chat.reply import FIXED, Reply, Step, Translation
 from ..effort.decision import LEVELS, Decision
-from ..text.plain import count
+from ..effort.keywords import GROUP_WEIGHTS
+from ..text.language import tr, tr_noop, tr_plural
 
-# Every request has a base and some length, so those explain nothing.
-_WORTH_NAMING = {"base": inf, "limit": inf, "length": 0.11}
+_STALL_SECONDS = 3
+# What to say of a reason that decided the level. The first that applies is used.
+_RAISED_BY = {
+    "errors": tr_noop("after an error"),
+    "still wrong": tr_noop("the last answer was wrong"),
+    "hard": tr_noop("has one of your hard words"),
+}
+_KINDS_OF_WORK = {
+    "planning": tr_noop("looks like planning"),
+    "algorithms": tr_noop("looks like an algorithm"),
+    "concurrency": tr_noop("looks like concurrency"),
+    "security": tr_noop("looks like a security question"),
+    "debugging": tr_noop("looks like debugging"),
+    "symptoms": tr_noop("looks like debugging"),
+    "performance": tr_noop("looks like performance work"),
+    "proofs": tr_noop("looks like a proof"),
+    "coding": tr_noop("looks like writing code"),
+    "refactoring": tr_noop("looks like changing code"),
+    "tests": tr_noop("looks like writing tests"),
+    "documentation": tr_noop("looks like documentation"),
+    "analysis": tr_noop("looks like analysis"),
+    "small edit": tr_noop("looks like a small edit"),
+    "styling": tr_noop("looks like a change of style"),
+    "question": tr_noop("looks like a quick question"),
+}
+# For each level, the keywords that can explain it, and what to say when there are none.
+_LEVELS = {
+    "off": ("easy_weight", tr_noop("looks simple")),
+    "low": ("easy_weight", tr_noop("looks simple")),
+    "high": ("routine_weight", tr_noop("neither simple nor clearly hard")),
+    "max": ("hard_weight", tr_noop("looks hard")),
+}
 
 
 def decision_parts(decision: Decision) -> list[str]:
-    """The level, the score and the main reasons."""
-    if [reason.name for reason in decision.reasons] == [FIXED]:
-        return [decision.level, FIXED]
-    ranked = sorted(decision.reasons, key=lambda reason: -abs(reason.value))
-    main = [each for each in ranked if abs(each.value) >= _WORTH_NAMING.get(each.name, 0.02)][:3]
-    reasons = ", ".join(f"{reason.name} {'↑' if reason.value > 0 else '↓'}" for reason in main)
-    score = f"score {decision.score:.2f} ({reasons or 'middling wording'})"
-    return [decision.level, score, *filter(None, [decision.note])]
+    """The level, and the reason for it in a few words."""
+    return [decision.level, _why(decision)]
+
+
+def _why(decision: Decision) -> str:
+    values = {reason.name: reason.value for reason in decision.reasons}
+    if FIXED in values:
+        return tr("fixed effort")
+    if decision.note:
+        return decision.note
+    weight, otherwise = _LEVELS[decision.level]
+    for name, words in _RAISED_BY.items():
+        if values.get(name, 0) > 0 and decision.level in ("high", "max"):
+            return tr(words)
+    if "previous turn" in values:
+        return tr("same as the previous turn")
+    if "workload" in values:
+        return tr("fitted to your own tasks")
+    for name, words in _KINDS_OF_WORK.items():
+        if name in values and GROUP_WEIGHTS.get(name) == weight:
+            return tr(words)
+    if decision.level == "max" and values.get("length", 0) > values.get("wording", 0):
+        return tr("a long request")
+    return tr(otherwise)
+
+
+def score_hint(decision: Decision) -> str:
+    """For the level's tooltip."""
+    if any(reason.name == FIXED for reason in decision.reasons):
+        return ""
+    return tr("Score {score:.2f} out of 1. `%dsh explain TEXT` shows what counted.", score=decision.score)
+
+
+def stall(seconds: float) -> str:
+    """What to say of a reply that has gone silent. Short pauses are usual."""
+    if seconds < _STALL_SECONDS:
+        return ""
+    return tr("the server has sent nothing for {seconds:.0f} s", seconds=seconds)
 
 
 def spending(spent: Sequence[Reply | Translation], with_reasoning: bool = True) -> list[str]:
@@ -28,56 +88,81 @@ def spending(spent: Sequence[Reply | Translation], with_reasoning: bool = True) 
     usage = total_usage(each.usage for each in spent)
     if not usage:
         return []
-    reasoning = (
-        f" ({usage.reasoning_tokens:,} reasoning)" if usage.reasoning_tokens and with_reasoning else ""
-    )
-    costs = total_costs(each.cost for each in spent)
-    return [count(usage.total_tokens, "token") + reasoning, *(f"≈{cost}" for cost in costs)]
+    if usage.reasoning_tokens and with_reasoning:
+        tokens = tr_plural(
+            "{n:,} token ({reasoning:,} reasoning)",
+            "{n:,} tokens ({reasoning:,} reasoning)",
+            usage.total_tokens,
+            reasoning=usage.reasoning_tokens,
+        )
+    else:
+        tokens = tr_plural("{n:,} token", "{n:,} tokens", usage.total_tokens)
+    return [tokens, *(f"≈{cost}" for cost in total_costs(each.cost for each in spent))]
 
 
 def status_parts(reply: Reply) -> list[str]:
     parts = _totals_by_level(reply.steps) if reply.steps else decision_parts(reply.decision)
     if reply.steps:
-        parts.append(f"{count(len(reply.steps), 'step')} in all")
+        parts.append(tr_plural("{n:,} step in all", "{n:,} steps in all", len(reply.steps)))
     if reply.replayed:
-        saved = f", {reply.cost} saved" if reply.cost else ""
-        parts += [
-            *spending([reply])[:1],
-            f"replayed from {reply.created.astimezone():%Y-%m-%d} at no cost{saved}",
-        ]
+        parts += [*spending([reply])[:1], _replay(reply)]
     else:
         parts += spending([reply])
         if replayed := sum(step.reply.replayed for step in reply.steps):
-            parts.append(f"{count(replayed, 'step')} of these replayed at no cost")
+            parts.append(
+                tr_plural(
+                    "{n:,} step of these replayed at no cost",
+                    "{n:,} steps of these replayed at no cost",
+                    replayed,
+                )
+            )
     if reply.usage or reply.text or reply.reasoning:
-        parts.append(f"{reply.seconds:.1f} s")
+        parts.append(tr("{seconds:.1f} s", seconds=reply.seconds))
     if reply.retries:
-        parts.append(f"retried {count(reply.retries, 'time')}")
+        parts.append(tr_plural("retried {n:,} time", "retried {n:,} times", reply.retries))
     if reply.translation:
-        parts.append(_translation(reply.translation))
+        parts += _translation(reply.translation)
     if reply.scripted:
-        parts.append("scripted demo reply, not from a model")
+        parts.append(tr("scripted demo reply, not from a model"))
     return [*parts, *reply.notes]
 
 
 def warning(reply: Reply) -> str:
     """What to say of a reply that is not complete. A failure's cause follows as the cell's error."""
-    if reply.status == "failed":
-        return "failed: this reply is incomplete" if reply.text or reply.reasoning else "failed"
-    return {"complete": "", "truncated": f"truncated: {reply.error}"}.get(reply.status, reply.status)
+    if reply.status == "complete" or reply.error.kind == "no-script":
+        return ""
+    if reply.status == "truncated":
+        return tr("truncated: {cause}", cause=reply.error)
+    if reply.status == "interrupted":
+        return tr("interrupted")
+    if reply.error.kind == "invalid-answer":
+        return tr("this answer was rejected")
+    return tr("failed: this reply is incomplete") if reply.text or reply.reasoning else tr("failed")
 
 
-def _translation(translation: Translation) -> str:
-    parts = spending([translation]) if translation.usage.total_tokens else ["no tokens"]
-    if failed := translation.failed_batches:
-        parts.append(f"{failed} {'batch' if failed == 1 else 'batches'} kept in the original")
-    return "translation: " + ", ".join([*parts, *filter(None, [translation.stopped])])
+def _replay(reply: Reply) -> str:
+    day = f"{reply.created.astimezone():%Y-%m-%d}"
+    if reply.cost:
+        return tr("replayed from {day} at no cost, {cost} saved", day=day, cost=reply.cost)
+    return tr("replayed from {day} at no cost", day=day)
+
+
+def _translation(translation: Translation) -> list[str]:
+    if translation.usage.total_tokens:
+        parts = [tr("translation: {spent}", spent=", ".join(spending([translation])))]
+    else:
+        parts = [tr("translation: no tokens")]
+    if kept := translation.failed_batches:
+        parts.append(
+            tr_plural("{n:,} batch kept in the original", "{n:,} batches kept in the original", kept)
+        )
+    return [*parts, *filter(None, [translation.stopped])]
 
 
 def _totals_by_level(steps: list[Step]) -> list[str]:
-    by_level = {level: [step.reply for step in steps if step.level == level] for level in reversed(LEVELS)}
-    return [
-        f"{level}: " + ", ".join([count(len(replies), "step"), *spending(replies, with_reasoning=False)])
-        for level, replies in by_level.items()
-        if replies
-    ]
+    parts = []
+    for level in reversed(LEVELS):
+        if replies := [step.reply for step in steps if step.level == level]:
+            taken = tr_plural("{n:,} step", "{n:,} steps", len(replies))
+            parts.append(f"{level}: " + ", ".join([taken, *spending(replies, with_reasoning=False)]))
+    return parts

@@ -2,8 +2,8 @@
 
 from ..chat.reply import Action, Reply, Step
 from ..text.plain import NO_MATHS, escape_everything, escape_html, fence, visible
-from .bundles import Bundle, answer_bundle, fold_html, level_html, line_bundle, status_bundle
-from .status import decision_parts
+from .bundles import Bundle, answer_bundle, fold_markdown, level_html, line_bundle, status_bundle
+from .status import decision_parts, score_hint
 
 _TODO_MARKS = {"completed": "✓", "in_progress": "▶", "pending": "○"}
 
@@ -33,10 +33,12 @@ def step_heading(step: Step, state: str) -> list[str]:
 def step_bundle(step: Step) -> Bundle:
     """A whole step in one output, because JupyterLab hides a cell's outputs after the fiftieth."""
     reply = step.reply
-    heading = line_bundle(step_heading(step, step.state), escape=escape_everything)
+    heading = line_bundle(
+        step_heading(step, step.state), escape=escape_everything, hint=score_hint(reply.decision)
+    )
     blocks, lines = [heading["text/html"]], [heading["text/plain"]]
     if reply.reasoning_zh:
-        blocks.append(fold_html(reply.reasoning_zh, reply.reasoning, escape_everything))
+        blocks.append(fold_markdown(reply.reasoning_zh, reply.reasoning))
         lines.append(visible(reply.reasoning_zh))
     if reply.text.strip():
         answer = answer_bundle(reply.text)

@@ -17,11 +17,12 @@ from ..display.bundles import (
     status_bundle,
 )
 from ..display.steps import action_lines, checklist_bundle, step_bundle, step_heading
+from ..text.language import tr
 from ..text.plain import escape_everything
 from .outputs import Slot, confirm, is_rich, show
 from .runner import run_code
 from .terminal import TerminalView
-from .view import THINKING, last_lines
+from .view import last_lines
 
 
 def run_agent(shell: Any, session: Session, question: Question, yes: bool, dry_run: bool) -> Reply | None:
@@ -31,7 +32,7 @@ def run_agent(shell: Any, session: Session, question: Question, yes: bool, dry_r
         return None
 
     def approve(code: str) -> bool:
-        return yes or confirm("Run the code above?", "so no code ran. Add --yes to run it unasked")
+        return yes or confirm("Run the code above?", tr("No code ran. Add --yes to run it unasked."))
 
     view = AgentView() if is_rich(shell) else AgentTerminalView(session.settings.translate)
     return run.run(Kernel(approve, partial(run_code, shell)), view.watch)
@@ -70,7 +71,7 @@ class AgentView:
         self._slot.redraw(len(self._reasoning) + 3 * len(self._answer), self._frame)
 
     def _frame(self) -> Bundle:
-        heading = line_bundle(step_heading(self._steps[-1], THINKING), self._alert, escape_everything)
+        heading = line_bundle(step_heading(self._steps[-1], tr("Thinking…")), self._alert, escape_everything)
         blocks = [heading["text/html"]]
         if self._reasoning:
             blocks.append(reasoning_html(self._reasoning, escape_everything))

@@ -1,10 +1,25 @@
 """Getting a prompt past IPython's own input handling, which would strip `>>>` and act on `?`."""
 
 import re
+import sys
+from functools import partial
+from typing import Any
+
+from IPython.core.magic import no_var_expand
+
+from .login import without_keys
 
 _MAGICS = "get_ipython().magics_manager.registry['DeepSeekMagics']"
 _CELL = re.compile(r"[ \t]*%%deepseek(?:\s(.*))?", re.DOTALL)
-_LINE = re.compile(r"([ \t]*)(?:([\w.\[\]'\"]+)\s*=\s*)?%(deepseek|dsh(?=\s+explain\s))\s+(\S.*)", re.DOTALL)
+# A magic starts a line or follows an equals sign. The other branches step over text that is not code.
+_CALLS = re.compile(
+    r"""(?P<before>(?:^|=)[ \t]*+)
+        (?:%(?P<magic>deepseek|dsh(?=[^\S\n]+(?:explain|login)\b))[^\S\n]+(?P<rest>\S.*) | [%!].*)
+    | \#.*
+    | (?P<long>"{3}|'{3}) (?s:\\.|(?!(?P=long)).)*+ (?P=long)?
+    | (?P<short>["']) (?:\\(?s:.)|(?!(?P=short)).)*+ (?P=short)?""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 def keep_as_typed(lines: list[str]) -> list[str]:
@@ -14,22 +29,69 @@ def keep_as_typed(lines: list[str]) -> list[str]:
         # IPython refuses an empty body, which `--fix` does not need.
         flags, body = (cell[1] or "").strip(), "".join(lines[first + 1 :]) or "\n"
         return [f"get_ipython().run_cell_magic('deepseek', {flags!r}, {body!r})\n"]
-    if lines and lines[first].lstrip().startswith("%%"):
+    source = "".join(lines)
+    if not ("%deepseek" in source or "%dsh" in source) or source.lstrip().startswith("%%"):
         return lines
-    rewritten, quotes = [], 0
-    for line in lines:
-        call = None if quotes % 2 else _LINE.fullmatch(line)
-        if call:
-            indent, target, magic, rest = call.groups()
-            if target and magic == "deepseek":  # The magic itself returns nothing, or it would show twice.
-                line = f"{indent}{target} = {_MAGICS}.reply_to({rest.rstrip()!r})\n"
-            else:
-                line = f"{indent}get_ipython().run_line_magic({magic!r}, {rest.rstrip()!r})\n"
-        else:
-            quotes += line.count('"""') + line.count("'''")
-        rewritten.append(line)
-    return rewritten
+    return _CALLS.sub(_as_call, source).splitlines(keepends=True)
 
 
 # Keeps it out of the terminal's check for a finished cell, which would end the cell at its first line.
 keep_as_typed.has_side_effects = True  # type: ignore[attr-defined]
+
+
+def _as_call(found: re.Match[str]) -> str:
+    if not found["magic"]:
+        return found[0]
+    before, magic, rest = found["before"], found["magic"], found["rest"].rstrip()
+    if magic == "dsh":  # A traceback would quote a key that was typed here.
+        rest = without_keys(f"%dsh {rest}").removeprefix("%dsh ")
+    elif "=" in before:  # The magic itself returns nothing, or it would show twice.
+        return f"{before}{_MAGICS}.reply_to({rest!r})"
+    return f"{before}get_ipython().run_line_magic({magic!r}, {rest!r})"
+
+
+class LoadingCell:
+    """The rest of the cell that loads the extension, which IPython translated before we were there.
+
+    It has made `%deepseek what is a monad?` a call of `%pinfo monad`. Until the cell ends, such calls come
+    here, and the line that they come from is run as it was typed.
+    """
+
+    def __init__(self, shell: Any) -> None:
+        self._shell, self._table = shell, shell.magics_manager.magics["line"]
+        self._lines = dict(enumerate(running_source(shell).lstrip("\n").split("\n"), 1))
+        self._originals: dict[str, Any] = {}
+        if any(map(_our_call, self._lines.values())):
+            self._originals = {name: shell.find_line_magic(name) for name in ("pinfo", "pinfo2", "deepseek")}
+            self._table.update({name: no_var_expand(partial(self._run, name)) for name in self._originals})
+            shell.events.register("post_run_cell", self.close)
+
+    def close(self, result: Any = None) -> None:
+        if self._originals:
+            self._table.update(self._originals)
+            self._originals = {}
+            self._shell.events.unregister("post_run_cell", self.close)
+
+    def _run(self, name: str, argument: str) -> Any:
+        caller = sys._getframe(2)  # Above run_line_magic.
+        line = self._lines.get(caller.f_lineno, "").strip()
+        call = _our_call(line)
+        if call and name != "deepseek" and line.rstrip("?").endswith(argument):
+            exec(_CALLS.sub(_as_call, line), caller.f_globals, caller.f_locals)
+            return None
+        if name == "deepseek" and self._is_assigned(argument.strip()):
+            return self._shell.magics_manager.registry["DeepSeekMagics"].reply_to(argument)
+        return self._originals[name](argument)
+
+    def _is_assigned(self, rest: str) -> bool:
+        calls = filter(None, map(_our_call, self._lines.values()))
+        return any("=" in call["before"] and call["rest"].rstrip() == rest for call in calls)
+
+
+def running_source(shell: Any) -> str:
+    """The running cell, as it was typed."""
+    return str(shell.history_manager.input_hist_raw[-1])
+
+
+def _our_call(line: str) -> re.Match[str] | None:
+    return next((found for found in _CALLS.finditer(line) if found["magic"]), None)

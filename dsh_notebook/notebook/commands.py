@@ -6,91 +6,100 @@ import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from IPython.core.error import UsageError
 
 from ..api.usage import PRICES_READ_ON
+from ..chat.formats import FORMATS
 from ..chat.store import Store
 from ..chat.translator import translation_target
 from ..client import DeepSeek
 from ..config.settings import DEFAULT_ROUTER
 from ..display.bundles import answer_bundle
-from ..errors import InputError
+from ..errors import InputError, Note
 from ..text.files import user_path
-from ..text.plain import count, did_you_mean, fence, table, visible
+from ..text.language import notice_prompt, tr, tr_noop, tr_plural
+from ..text.plain import did_you_mean, fence, table, visible
 from ..text.redact import Secret
+from .as_typed import running_source
 from .outputs import ask_user, confirm, show
 
 
 def status(shell: Any, client: DeepSeek, argument: str) -> None:
-    """status: the model, server, key, router and store in use"""
     session = client.session()
-    endpoint, store, source = session.endpoint, session.store, session.key_source
-    missing = f"none; run `%dsh login` or set {endpoint.key_variable}" if endpoint.needs_key else "none"
-    translator, translate_model = translation_target(session.settings)
+    endpoint, store = session.endpoint, session.store
+    server = tr("the scripted demo") if client.demo else f"{endpoint.shown_url} ({endpoint.provider.name})"
+    if session.key_source:
+        key = tr("from {source}", source=session.key_source)
+    elif endpoint.needs_key:
+        key = tr("none; run `%dsh login` or set {variable}", variable=endpoint.key_variable)
+    else:
+        key = tr("none")
+    translation = tr("off; -t turns it on")
+    if client.translate:
+        translator, model = translation_target(session.settings)
+        translation = tr("{model} at {server}", model=model, server=translator.origin)
+    cost = tr("estimated in {currency}, list prices of {day}", currency=client.currency, day=PRICES_READ_ON)
     rows = [
-        ["model", client.model],
-        [
-            "server",
-            "the scripted demo" if client.demo else f"{endpoint.shown_url} ({endpoint.provider.name})",
-        ],
-        ["key", f"from {source}" if source else missing],
-        ["effort", client.effort],
-        ["router", repr(client.router) if client.router != DEFAULT_ROUTER else "default"],
-        ["steering", client.steering],
-        [
-            "translation",
-            f"{translate_model} at {translator.origin}" if client.translate else "off; -t turns it on",
-        ],
-        ["chat", client.chat or "none; cells are independent"],
-        ["store", "off" if not store else str(store.path)],
-        [
-            "cost",
-            f"estimated in {client.currency}, list prices of {PRICES_READ_ON}"
-            if session.price
-            else "tokens only",
-        ],
+        [tr("model"), client.model],
+        [tr("server"), server],
+        [tr("key"), key],
+        [tr("effort"), client.effort],
+        [tr("router"), repr(client.router) if client.router != DEFAULT_ROUTER else tr("default")],
+        [tr("steering"), client.steering],
+        [tr("translation"), translation],
+        [tr("chat"), client.chat or tr("none; cells are independent")],
+        [tr("store"), str(store.path) if store else tr("not in use")],
+        [tr("cost"), cost if session.price else tr("tokens only")],
     ]
     print(session.redact(table(rows)))
 
 
 def login(shell: Any, client: DeepSeek, argument: str) -> None:
-    """login: type the key at a hidden prompt; it is kept in memory only"""
     endpoint = client.endpoint()
-    prompt = f"API key for {endpoint.origin}: "
-    key = Secret(ask_user(lambda: getpass.getpass(prompt), f"so set {endpoint.key_variable} instead"))
+    prompt = tr("API key for {server}: ", server=endpoint.origin)
+    otherwise = tr("Set {variable} instead.", variable=endpoint.key_variable)
+    key = Secret.of(ask_user(lambda: getpass.getpass(prompt), otherwise))
     if not key:
-        raise InputError("not-found", "No key was typed, so nothing changed.", "Run `%dsh login` again.")
+        raise InputError(
+            "not-found", tr("No key was typed, so nothing changed."), tr("Run `%dsh login` again.")
+        )
     client.keyring.give(endpoint, key)
-    if client.demo:
-        demo(shell, client, "off")
-    print("The key is kept in memory until the kernel stops.")
+    if stop_demo(client):
+        print(tr("The demo is off."))
+    print(tr("The key is kept in memory until the kernel stops."))
 
 
 def demo(shell: Any, client: DeepSeek, argument: str) -> None:
-    """demo [off|auto]: play scripted replies from a local server; auto does so only if there is no key"""
-
     if argument not in ("", "off", "auto"):
-        raise UsageError("Write `%dsh demo`, `%dsh demo off` or `%dsh demo auto`.")
+        raise UsageError(tr("Write `%dsh demo`, `%dsh demo off` or `%dsh demo auto`."))
     endpoint = client.endpoint() if argument == "auto" else None
-    if endpoint and (not endpoint.needs_key or client.keyring.find(endpoint)[0]):
-        print(stop_demo(client), f"Requests go to {endpoint.origin}.")
+    if argument == "off":
+        stop_demo(client)
+        print(tr("The demo is off."))
+    elif endpoint and (not endpoint.needs_key or client.keyring.find(endpoint)[0]):
+        stop_demo(client)
+        print(tr("The demo is off. Requests go to {server}.", server=endpoint.origin))
     else:
-        print(stop_demo(client) if argument == "off" else start_demo(client))
+        from ..demo.catalogue import listed_prompts
+
+        start_demo(client)
+        print(tr("The demo is on. Replies are scripted, not from a model, and nothing leaves this machine."))
+        print(tr("`%dsh login` goes live, and `%dsh demo off` ends it. Try one of these in a new cell:"))
+        print("\n".join(f"  {line}" for line in listed_prompts()))
 
 
 def explain(shell: Any, client: DeepSeek, argument: str) -> None:
-    """explain TEXT: the level that TEXT would get, and why; nothing is sent"""
     from .explanation import explanation_bundle
 
     if not argument:
-        raise UsageError("There is no text to explain. Write `%dsh explain TEXT`.")
+        raise UsageError(tr("There is no text to explain. Write `%dsh explain TEXT`."))
+    notice_prompt(argument)
     show(explanation_bundle(client.session().redact(argument), client.router, client.effort))
 
 
 def tune(shell: Any, client: DeepSeek, argument: str) -> None:
-    """tune [TASKS]: open the tuner on a variable, a file, `log` (your own calls) or the samples"""
     from IPython.display import display
 
     from ..lab.tuner import tune
@@ -100,71 +109,105 @@ def tune(shell: Any, client: DeepSeek, argument: str) -> None:
 
 
 def load(shell: Any, client: DeepSeek, argument: str) -> None:
-    """load FILE: use a router file, or the plugin settings in a DSH cordis.patch.yml"""
     from ..config.plugin_config import load_plugin_config
 
     if not argument:
-        raise UsageError("There is no file to load. Write `%dsh load FILE`.")
+        raise UsageError(tr("There is no file to load. Write `%dsh load FILE`."))
     path = user_path(_unquoted(argument))
     if path.suffix.lower() in (".yml", ".yaml"):
         print("\n".join(load_plugin_config(client, path)))
     else:
         client.configure(router=path)
-        print(f"applied  router = {client.router!r}")
+        print(tr("The router is now {router}.", router=repr(client.router)))
 
 
 def chat(shell: Any, client: DeepSeek, argument: str) -> None:
-    """chat [NAME] [--reset]: show a conversation, or forget it"""
     words = argument.split()
     name = _unquoted(" ".join(word for word in words if word != "--reset")) or client.chat
     conversations = client.session().conversations
     turns = conversations.named(name) if name else conversations.latest()
     if "--reset" in words:
         name = name or next((turn.chat for turn in turns), "")
-        print(f"Forgot {count(conversations.forget(name), 'turn')}.")
+        print(tr_plural("Forgot {n:,} turn.", "Forgot {n:,} turns.", conversations.forget(name)))
         return
     if not turns:
-        others = ", ".join(conversations.names())
-        print(f"No turns in {name or 'any conversation'} yet." + (f" There are: {others}." if others else ""))
+        print(tr("No turns in {name} yet.", name=name) if name else tr("No turns in any conversation yet."))
+        if others := conversations.names():
+            print(tr("There are these conversations: {names}.", names=", ".join(others)))
         return
     markdown, plain = [], []
     for reply in filter(None, (turn.reply for turn in turns)):
         answer = answer_bundle(reply.text)
-        markdown += ["**You**", fence(reply.prompt), "**DeepSeek**", answer["text/markdown"]]
-        plain += [f"You: {visible(reply.prompt)}", f"DeepSeek: {answer['text/plain']}"]
+        markdown += [f"**{tr('You')}**", fence(reply.prompt), "**DeepSeek**", answer["text/markdown"]]
+        plain += [f"{tr('You')}: {visible(reply.prompt)}", f"DeepSeek: {answer['text/plain']}"]
     show({"text/markdown": "\n\n".join(markdown), "text/plain": "\n\n".join(plain)})
 
 
+def code(shell: Any, client: DeepSeek, argument: str) -> None:
+    turns = client.session().conversations.latest()
+    reply = turns[-1].reply if turns else None
+    if not reply or not (reply.format.next_cell(reply.text) or "```" in reply.text):
+        next_step = tr("Run the cell that asked for the code again, and then this one.")
+        raise InputError("not-found", tr("The last reply holds no code."), next_step)
+    # The code takes this command's place, so that Run All has nothing to repeat.
+    alone = running_source(shell).split() == ["%dsh", "code"]
+    shell.set_next_input(visible(FORMATS["code"].next_cell(reply.text)), replace=alone)
+
+
 def usage(shell: Any, client: DeepSeek, argument: str) -> None:
-    """usage: calls, tokens and cost by level and by day, and what replay saved"""
     from .usage_report import show_usage
 
     show_usage(shell, _store(client).totals(), scripted=bool(client.demo))
 
 
 def erase_store(shell: Any, client: DeepSeek, argument: str) -> None:
-    """erase-store: delete the stored replies and the call log, after asking"""
     store = _store(client)
-    calls = count(sum(total.calls for total in store.totals()), "call")
+    calls = sum(total.calls for total in store.totals())
+    question = tr_plural(
+        "Erase {path}, with its {n:,} call?", "Erase {path}, with its {n:,} calls?", calls, path=store.path
+    )
     if not store.path.exists():
-        print("There is no store yet.")
-    elif confirm(f"Erase {store.path}, with its {calls}?", "so nothing was erased. Delete the file yourself"):
+        print(tr("There is no store yet."))
+    elif confirm(question, tr("Nothing was erased. Delete the file yourself.")):
         store.erase()
-        print("Erased.")
+        print(tr("Erased."))
     else:
-        print("Nothing was erased.")
+        print(tr("Nothing was erased."))
 
 
-COMMANDS: dict[str, Callable[[Any, DeepSeek, str], None]] = {
-    command.__name__.replace("_", "-"): command
-    for command in (status, login, demo, explain, tune, load, chat, usage, erase_store)
+class Command(NamedTuple):
+    run: Callable[[Any, DeepSeek, str], None]
+    arguments: str
+    help: str
+
+
+COMMANDS = {
+    "status": Command(status, "", tr_noop("the model, server, key, router and store in use")),
+    "login": Command(login, "", tr_noop("type the key at a hidden prompt; it is kept in memory only")),
+    "demo": Command(
+        demo, "[off|auto]", tr_noop("play scripted replies; auto does so only if there is no key")
+    ),
+    "explain": Command(explain, "TEXT", tr_noop("the level that TEXT would get, and why; nothing is sent")),
+    "tune": Command(
+        tune,
+        "[TASKS]",
+        tr_noop("open the tuner on a variable, a file, `log` (your own calls) or the samples"),
+    ),
+    "load": Command(
+        load, "FILE", tr_noop("use a router file, or the plugin settings in a DSH cordis.patch.yml")
+    ),
+    "chat": Command(chat, "[NAME] [--reset]", tr_noop("show a conversation, or forget it")),
+    "code": Command(code, "", tr_noop("put the last reply's code in this cell, without running it")),
+    "usage": Command(usage, "", tr_noop("calls, tokens and cost by level and by day, and what replay saved")),
+    "erase-store": Command(
+        erase_store, "", tr_noop("delete the stored replies and the call log, after asking")
+    ),
 }
-_TAKE_NOTHING = ("status", "login", "usage", "erase-store")
 
 
 def manual() -> str:
-    rows = [f"%dsh {command.__doc__}".split(": ", 1) for command in COMMANDS.values()]
-    return f"Set up and inspect %%deepseek.\n\n{table(rows)}"
+    rows = [[f"%dsh {name} {each.arguments}".strip(), tr(each.help)] for name, each in COMMANDS.items()]
+    return f"{tr('Set up and inspect %%deepseek.')}\n\n{table(rows)}"
 
 
 def run(shell: Any, client: DeepSeek, line: str) -> None:
@@ -172,21 +215,24 @@ def run(shell: Any, client: DeepSeek, line: str) -> None:
     if not name:
         print(manual())
     elif name not in COMMANDS:
-        raise UsageError("There is no such command. " + did_you_mean(name, COMMANDS, "`%dsh` lists them."))
+        advice = did_you_mean(name, COMMANDS, tr("`%dsh` lists them."))
+        raise UsageError(Note("unknown-name", tr("There is no such command."), advice))
     elif argument and name == "login":
         raise UsageError(
-            "Write `%dsh login` alone: a key typed in a cell is saved with the notebook, so delete it."
+            tr("Write `%dsh login` alone: a key typed in a cell is saved with the notebook, so delete it.")
         )
-    elif argument and name in _TAKE_NOTHING:
-        raise UsageError(f"Write `%dsh {name}` alone.")
+    elif argument and not COMMANDS[name].arguments:
+        raise UsageError(tr("Write `%dsh {command}` alone.", command=name))
     else:
-        COMMANDS[name](shell, client, argument.strip())
+        COMMANDS[name].run(shell, client, argument.strip())
 
 
 def _store(client: DeepSeek) -> Store:
     if store := client.session().store:
         return store
-    raise InputError("bad-value", "The store is off.", "Turn it on with `%config DeepSeek.store = True`.")
+    raise InputError(
+        "bad-value", tr("The store is off."), tr("Turn it on with `%config DeepSeek.store = True`.")
+    )
 
 
 def _unquoted(text: str) -> str:
@@ -197,8 +243,7 @@ _running = ExitStack()
 atexit.register(_running.close)
 
 
-def start_demo(client: DeepSeek) -> str:
-    from ..demo.catalogue import listed_prompts
+def start_demo(client: DeepSeek) -> None:
     from ..demo.server import serve_scripts
 
     if not client.demo:
@@ -210,15 +255,11 @@ def start_demo(client: DeepSeek) -> str:
         }
         translator = dict.fromkeys(("translate_provider", "translate_base_url", "translate_api_key_env"), "")
         client.demo = {**server, **translator, "store": store}
-    prompts = "\n".join(f"  {line}" for line in listed_prompts())
-    return (
-        "The demo is on. Replies are scripted, not from a model, and nothing leaves this machine.\n"
-        f"`%dsh login` goes live, and `%dsh demo off` ends it. It knows only these prompts:\n{prompts}"
-    )
 
 
-def stop_demo(client: DeepSeek) -> str:
-    client.demo = {}
+def stop_demo(client: DeepSeek) -> bool:
+    """Says whether it was on."""
+    was_on, client.demo = bool(client.demo), {}
     client.close()
     _running.close()
-    return "The demo is off."
+    return was_on

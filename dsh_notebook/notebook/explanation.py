@@ -5,24 +5,39 @@ import re
 from ..chat.request import router_note
 from ..display.bundles import Bundle, line_bundle
 from ..display.palette import tint
+from ..display.status import decision_parts
 from ..effort.decision import Decision
+from ..effort.keywords import KEYWORDS
 from ..effort.router import Router
+from ..text.language import tr, tr_noop
 from ..text.plain import NO_MATHS, escape_html, shorten, table, visible
 
 _UP, _DOWN = "max", "low"
 _LONGEST_TEXT = 2000
+_LABELS = {
+    "base": tr_noop("starting score"),
+    "limit": tr_noop("kept within 0 to 1"),
+    "length": tr_noop("length"),
+    "structure": tr_noop("structure"),
+    "wording": tr_noop("wording"),
+    "workload": tr_noop("your own tasks"),
+    "hard": tr_noop("your hard words"),
+}
 
 
 def explanation_bundle(text: str, router: Router, effort: str) -> Bundle:
     decision = router.explain(text)
-    bands = f"low below {router.low_threshold:.2f}, max from {router.high_threshold:.2f}"
+    score = tr("score {score:.2f}", score=decision.score)
+    bands = tr(
+        "low below {low:.2f}, max from {high:.2f}", low=router.low_threshold, high=router.high_threshold
+    )
     notes: list[str] = [*router_note(router)]
     if effort != "auto":
-        notes.append(f"not in use: effort is fixed at {effort}")
-    heading = line_bundle([decision.level, f"score {decision.score:.2f}", bands, *notes])
-    rows = [[reason.name, f"{reason.value:+.2f}", ", ".join(reason.words)] for reason in decision.reasons]
+        notes.append(tr("not in use: effort is fixed at {level}", level=effort))
+    heading = line_bundle([*decision_parts(decision), score, bands, *notes])
+    rows = [[_label(each.name), f"{each.value:+.2f}", ", ".join(each.words)] for each in decision.reasons]
     html_rows = "".join(
-        f'<div><span style="display:inline-block;width:8em">{escape_html(name)}</span>'
+        f'<div><span style="display:inline-block;width:12em">{escape_html(name)}</span>'
         f'<span style="display:inline-block;width:3.5em;font-variant-numeric:tabular-nums">{value}</span>'
         f'<span style="display:inline-block;height:0.7em;width:{min(abs(reason.value), 1) * 14:.1f}em;'
         f'background-color:{tint(_UP if reason.value > 0 else _DOWN, 0.6)}"></span> '
@@ -35,6 +50,13 @@ def explanation_bundle(text: str, router: Router, effort: str) -> Bundle:
         f'<div style="white-space:pre-wrap;font-size:1.1em;margin:0.4em 0">{marked}</div>{html_rows}</div>',
         "text/plain": f"{heading['text/plain']}\n{visible(table(rows))}",
     }
+
+
+def _label(name: str) -> str:
+    """A group of keywords keeps its name, which is how a router's `keywords` spell it."""
+    if name in _LABELS:
+        return tr(_LABELS[name])
+    return tr("keyword: {group}", group=name) if name in KEYWORDS else name
 
 
 def _highlighted(text: str, decision: Decision) -> str:

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from ..chat.formats import FORMATS
 from ..config.settings import EFFORTS
+from ..errors import Note
+from ..text.language import tr, tr_noop
 from ..text.plain import did_you_mean
 
 
@@ -26,24 +28,26 @@ class Flag(NamedTuple):
 
 
 FLAGS = (
-    Flag("--effort", "-e", "|".join(EFFORTS), "how hard to think; auto lets the router choose"),
-    Flag("--model", "-m", "MODEL", "the model, for this cell"),
-    Flag("--system", "-s", "TEXT", "the system prompt, for this cell; quote it"),
-    Flag("--max-tokens", "", "N", "the longest reply, reasoning included"),
-    Flag("--out", "-o", "NAME", "put the Reply in a variable, also when it is cut short"),
-    Flag("--format", "", "|".join(FORMATS), "code fills the next cell, and never runs it"),
-    Flag("--translate", "-t", "", "translate reasoning that is not Chinese"),
-    Flag("--var", "-v", "EXPRESSION", "attach a variable or an expression; repeat it, or write a, b"),
-    Flag("--file", "", "PATH", "attach a file or a folder's listing; may be repeated"),
-    Flag("--cells", "", "N", "attach the code of the last N cells that ran"),
-    Flag("--outputs", "", "N", "attach the last N cells with what they printed, returned and drew"),
-    Flag("--fix", "", "", "attach the last failed cell and its traceback; needs no prompt"),
-    Flag("--continue", "-c", "", "follow on from the last reply"),
-    Flag("--chat", "", "NAME", "join a named conversation"),
-    Flag("--fresh", "", "", "ask again instead of replaying a stored reply"),
-    Flag("--dry-run", "", "", "show the decision and the exact request; send nothing"),
-    Flag("--agent", "", "", "work through a todo list, running code that you approve"),
-    Flag("--yes", "", "", "with --agent, run its code without asking; this is no sandbox"),
+    Flag("--effort", "-e", "|".join(EFFORTS), tr_noop("how hard to think; auto lets the router choose")),
+    Flag("--model", "-m", "MODEL", tr_noop("the model, for this cell")),
+    Flag("--system", "-s", "TEXT", tr_noop("the system prompt, for this cell; quote it")),
+    Flag("--max-tokens", "", "N", tr_noop("the longest reply, reasoning included")),
+    Flag("--out", "-o", "NAME", tr_noop("put the Reply in a variable, also when it is cut short")),
+    Flag("--format", "", "|".join(FORMATS), tr_noop("code fills the next cell, and never runs it")),
+    Flag("--translate", "-t", "", tr_noop("translate reasoning that is not Chinese")),
+    Flag(
+        "--var", "-v", "EXPRESSION", tr_noop("attach a variable or an expression; repeat it, or write a, b")
+    ),
+    Flag("--file", "", "PATH", tr_noop("attach a file or a folder's listing; may be repeated")),
+    Flag("--cells", "", "N", tr_noop("attach the code of the last N cells that ran")),
+    Flag("--outputs", "", "N", tr_noop("attach the last N cells with what they printed, returned and drew")),
+    Flag("--fix", "", "", tr_noop("attach the last failed cell and its traceback; needs no prompt")),
+    Flag("--continue", "-c", "", tr_noop("follow on from the last reply")),
+    Flag("--chat", "", "NAME", tr_noop("join a named conversation")),
+    Flag("--fresh", "", "", tr_noop("ask again instead of replaying a stored reply")),
+    Flag("--dry-run", "", "", tr_noop("show the decision and the exact request; send nothing")),
+    Flag("--agent", "", "", tr_noop("work through a todo list, running code that you approve")),
+    Flag("--yes", "", "", tr_noop("with --agent, run its code without asking; this is no sandbox")),
 )
 BY_NAME = {name: flag for flag in FLAGS for name in (flag.long, flag.short) if name}
 
@@ -134,31 +138,72 @@ def _unquoted(value: re.Match[str]) -> str:
 
 
 def manual() -> str:
-    usages = [f"{flag.short + ', ' if flag.short else ''}{flag.long} {flag.value}".strip() for flag in FLAGS]
-    return "\n".join(f"{usage}\n    {flag.help}" for usage, flag in zip(usages, FLAGS, strict=True))
+    """What `%%deepseek?` shows."""
+    lines = [
+        tr("Ask DeepSeek, at the reasoning effort that the prompt needs."),
+        "",
+        "    %%deepseek -v df",
+        "    " + tr("Find the outliers in df, and explain why they are outliers."),
+        "",
+        "    %deepseek -e low " + tr("what is a monad?"),
+        "",
+        tr("The prompt is sent as typed, with no {x} or $x expansion. Flags end at its first word."),
+        "",
+    ]
+    for flag in FLAGS:
+        names = ", ".join(filter(None, [flag.short, flag.long]))
+        lines += [f"{names} {flag.value}".strip(), f"    {tr(flag.help)}"]
+    lines += [
+        "",
+        tr("Cells are independent unless they use -c or --chat. An unchanged request is replayed free."),
+        tr("A failed or interrupted call keeps its partial text and stops Run All."),
+        tr("`%dsh login` takes a key, `%dsh demo` needs none, and `%config DeepSeek` lists the settings."),
+    ]
+    return "\n".join(lines)
 
 
-def _unknown(name: str) -> str:
-    advice = did_you_mean(name, BY_NAME, "`%%deepseek?` lists them; put -- before a prompt that starts so.")
-    return f"There is no flag {name}. {advice}"
+def _unknown(name: str) -> Note:
+    advice = tr("`%%deepseek?` lists them; put -- before a prompt that starts so.")
+    return Note(
+        "unknown-name", tr("There is no flag {name}.", name=name), did_you_mean(name, BY_NAME, advice)
+    )
 
 
 def _checked(flag: Flag, found: re.Match[str] | None, has_equals: bool) -> Any:
     if not flag.value:
         if has_equals:
-            raise ValueError(f"{flag.long} takes no value. Write it alone.")
+            raise ValueError(tr("{flag} takes no value. Write it alone.", flag=flag.long))
         return True
     if not found:
-        raise ValueError(f"{flag.long} needs a value, with any quote closed. Write {flag.long} {flag.value}.")
+        raise ValueError(
+            tr(
+                "{flag} needs a value, with any quote closed. Write {flag} {value}.",
+                flag=flag.long,
+                value=flag.value,
+            )
+        )
     value = _unquoted(found)
     if flag.choices:
         if value.lower() not in flag.choices:
-            raise ValueError(f"{flag.long} cannot be {value!r}. Use one of {', '.join(flag.choices)}.")
+            raise ValueError(
+                tr(
+                    "{flag} cannot be {value}. Use one of {choices}.",
+                    flag=flag.long,
+                    value=repr(value),
+                    choices=", ".join(flag.choices),
+                )
+            )
         return value.lower()
     if flag.value == "N":
         if not (value.isdecimal() and len(value) < 10 and int(value)):
-            raise ValueError(f"{flag.long} cannot be {value!r}. Give a whole number above 0.")
+            raise ValueError(
+                tr(
+                    "{flag} cannot be {value}. Give a whole number above 0.",
+                    flag=flag.long,
+                    value=repr(value),
+                )
+            )
         return int(value)
     if flag.long == "--out" and (not value.isidentifier() or keyword.iskeyword(value)):
-        raise ValueError(f"--out cannot be {value!r}. Give a variable's name.")
+        raise ValueError(tr("--out cannot be {value}. Give a variable's name.", value=repr(value)))
     return value

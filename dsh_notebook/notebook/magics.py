@@ -1,28 +1,45 @@
 """`%%deepseek`, `%deepseek` and `%dsh`: read the line, call the pipeline, show the result."""
 
-import inspect
-import sys
+from collections.abc import Callable
 from typing import Any
 
 from IPython.core.error import UsageError
-from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
+from IPython.core.magic import MAGIC_NO_VAR_EXPAND_ATTR, Magics, magics_class
 
 from ..chat import pipeline
 from ..chat.formats import FORMATS
 from ..chat.reply import Reply
 from ..chat.request import Question
+from ..chat.session import Session
 from ..client import DeepSeek
-from ..errors import DeepSeekError, Interrupted
+from ..display.bundles import line_bundle, reply_bundles
+from ..errors import DeepSeekError, InputError, Interrupted
+from ..text.language import notice_prompt, tr
 from ..text.plain import visible
 from . import commands
 from .context import fix_prompt, gather
 from .flags import Line, manual, parse_line
 from .history import History
-from .outputs import is_rich
+from .outputs import is_rich, show
 from .terminal import TerminalView
 from .view import ReplyView
 
 _SETTING_FLAGS = ("--effort", "--model", "--system", "--max-tokens", "--translate", "--chat")
+
+
+class _Magic:
+    """A magic whose line is not expanded, and whose help is in the language of the moment it is read."""
+
+    def __init__(self, run: Callable[..., None], manual: Callable[[], str]) -> None:
+        self._run, self._manual = run, manual
+        setattr(self, MAGIC_NO_VAR_EXPAND_ATTR, True)
+
+    def __call__(self, *line_and_cell: str) -> None:
+        self._run(*line_and_cell)
+
+    @property
+    def __doc__(self) -> str:  # type: ignore[override]
+        return self._manual()
 
 
 @magics_class
@@ -33,66 +50,57 @@ class DeepSeekMagics(Magics):
         super().__init__(shell)
         self.client = client
         self.history = History(shell)
-        self.stdout_errors = sys.stdout.errors
+        deepseek = _Magic(self.deepseek, manual)
+        self.magics["line"].update(deepseek=deepseek, dsh=_Magic(self.dsh, commands.manual))
+        self.magics["cell"].update(deepseek=deepseek)
 
-    @no_var_expand
-    @line_cell_magic
     def deepseek(self, line: str, cell: str | None = None) -> None:
-        """Ask DeepSeek, at the reasoning effort that the prompt needs.
-
-            %%deepseek -v df
-            找出 df 里的异常值，并解释为什么。
-
-            %deepseek -e low what is a monad?
-
-        The prompt is sent as typed, with no {x} or $x expansion. On one line, flags end at its first word.
-
-        Flags:
-
-        FLAGS
-
-        Cells are independent unless they use -c or --chat, and an unchanged request is replayed at no cost.
-        A failed or interrupted call keeps its partial text and stops Run All.
-        For a key see `%dsh login`, to try it without one `%dsh demo`, and for settings `%config DeepSeek`.
-        """
         self.reply_to(line, cell)
 
+    def dsh(self, line: str) -> None:
+        commands.run(self.shell, self.client, line)
+
     def reply_to(self, line: str, cell: str | None = None) -> Reply | None:
+        typed = cell if cell and cell.strip() else None
         flags = parse_line(line)
+        notice_prompt(typed or flags.prompt)
         reply = None
         try:
-            reply = self._answer(flags, _prompt(flags, cell))
-        except (DeepSeekError, Interrupted) as error:
-            reply = error.reply
+            reply = self._answer(flags, _prompt(flags, typed))
+        except (DeepSeekError, KeyboardInterrupt, UsageError) as error:
+            reply = error.reply if isinstance(error, DeepSeekError | Interrupted) else None
+            if not flags.get("--dry-run"):
+                self.client.session().conversations.fail(typed or flags.prompt or line)
             raise
         finally:
             if name := flags.get("--out"):
                 self.shell.user_ns[name] = reply
         return reply
 
-    deepseek.__doc__ = inspect.cleandoc(str(deepseek.__doc__)).replace("FLAGS", manual())
-
-    @no_var_expand
-    @line_magic
-    def dsh(self, line: str) -> Any:
-        return commands.run(self.shell, self.client, line)
-
-    dsh.__doc__ = commands.manual()
-
     def _answer(self, flags: Line, prompt: str) -> Reply | None:
-        if flags.get("--fix") and not self.history.failure:
-            print("Nothing to fix: no cell has failed, or it has since run well.")
-            return None
         settings = {name[2:].replace("-", "_"): flags.get(name) for name in _SETTING_FLAGS if flags.all(name)}
         session = self.client.session(settings)
+        fixing = flags.get("--fix", False)
+        mended = fixing and not self.history.failure
         question = Question(
-            prompt or (fix_prompt() if flags.get("--fix") else ""),
-            gather(flags, self.shell.user_ns, self.history, session.redact),
+            prompt or (fix_prompt() if fixing else ""),
+            [] if mended else gather(flags, self.shell.user_ns, self.history, session.redact),
             FORMATS[flags.get("--format", "markdown")],
             follow=flags.get("--continue", False),
-            debugging=flags.get("--fix", False),
+            debugging=fixing,
             fresh=flags.get("--fresh", False),
         )
+        try:
+            if mended:
+                return self._earlier_fix(flags, session, prompt, question)
+            return self._ask(flags, session, prompt, question)
+        except InputError as error:
+            if error.kind != "nothing-to-follow":
+                raise
+            print(error)  # Like the --fix that it follows, it lets Run All go on.
+            return None
+
+    def _ask(self, flags: Line, session: Session, prompt: str, question: Question) -> Reply | None:
         if flags.get("--agent"):
             from .agent import run_agent
 
@@ -100,27 +108,58 @@ class DeepSeekMagics(Magics):
         if flags.get("--dry-run"):
             print(pipeline.dry_run(session, question))
             return None
-        view = ReplyView() if is_rich(self.shell) else TerminalView(session.settings.translate)
+        view = (ReplyView if is_rich(self.shell) else TerminalView)(session.settings.translate)
         reply = pipeline.ask(session, question, view.watch)
-        self._fill_next_cell(reply)
+        if flags.get("--fix"):
+            from .fixes import keep_fix
+
+            keep_fix(session, prompt, reply)
+        self._offer_code(reply)
         return reply
 
-    def _fill_next_cell(self, reply: Reply) -> None:
-        if reply.status == "complete" and not reply.replayed and (code := reply.format.next_cell(reply.text)):
+    def _earlier_fix(self, flags: Line, session: Session, prompt: str, question: Question) -> Reply | None:
+        from .fixes import recall_fix
+
+        asking = not flags.get("--dry-run")
+        if asking and (reply := recall_fix(session, prompt, question)):
+            for bundle in reply_bundles(reply):
+                show(bundle)
+            self._offer_code(reply)
+            return reply
+        print(tr("Nothing to fix: no cell has failed, or it has since run well."))
+        if asking and is_rich(self.shell):  # In a terminal, no line is waiting to follow this one.
+            session.conversations.skip(question.prompt)
+        return None
+
+    def _offer_code(self, reply: Reply) -> None:
+        """A kernel cannot see whether the cell is there already, so only a new answer adds one.
+
+        A replay is not new, and nor is a scripted reply, although the demo's store starts empty.
+        """
+        if reply.status != "complete" or not (code := reply.format.next_cell(reply.text)):
+            return
+        if reply.replayed or reply.scripted:
+            show(
+                line_bundle(
+                    [tr("No cell was added. To get this code in one, run `%dsh code` in a new cell.")]
+                )
+            )
+        else:
             self.shell.set_next_input(visible(code), replace=False)
 
 
 def _prompt(flags: Line, cell: str | None) -> str:
-    body = (cell or "").strip("\r\n") if (cell or "").strip() else ""
     if flags.problem:
         raise UsageError(flags.problem)
-    if flags.prompt and body:
-        word = flags.prompt.split()[0]
+    if flags.prompt and cell:
         raise UsageError(
-            f"{word!r} is not a flag. Put the prompt below the first line, and quote values with spaces."
+            tr(
+                "{word} is not a flag. Put the prompt below the first line, and quote values with spaces.",
+                word=repr(flags.prompt.split()[0]),
+            )
         )
     if flags.get("--yes") and not flags.get("--agent"):
-        raise UsageError("--yes only means something with --agent. Add that, or leave it out.")
+        raise UsageError(tr("--yes only means something with --agent. Add that, or leave it out."))
     if flags.get("--agent") and flags.get("--format", "markdown") != "markdown":
-        raise UsageError("--agent answers in Markdown. Leave out --format.")
-    return body or flags.prompt
+        raise UsageError(tr("--agent answers in Markdown. Leave out --format."))
+    return cell.strip("\r\n") if cell else flags.prompt

@@ -9,7 +9,8 @@ from IPython.core.error import StdinNotImplementedError
 from IPython.display import publish_display_data
 
 from ..display.bundles import Bundle
-from ..errors import InputError
+from ..errors import InputError, Interrupted
+from ..text.language import tr
 
 EMPTY: Bundle = {"text/plain": ""}
 _CHARACTERS_A_SECOND = 12_000
@@ -52,10 +53,13 @@ class Slot:
 
 
 def ask_user(read: Callable[[], str], otherwise: str) -> str:
+    """What the user types. `otherwise` is the next step where no one can type."""
     try:
         return read()
+    except KeyboardInterrupt:
+        raise Interrupted(tr("Nothing was typed, so nothing changed.")) from None
     except (StdinNotImplementedError, EOFError, OSError):
-        raise InputError("not-found", f"There is no way to ask for input here, {otherwise}.") from None
+        raise InputError("not-found", tr("There is no way to ask for input here."), otherwise) from None
 
 
 def confirm(question: str, otherwise: str) -> bool:

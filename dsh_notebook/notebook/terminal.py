@@ -4,6 +4,8 @@ import sys
 
 from ..chat import events
 from ..display.bundles import status_bundle
+from ..display.status import stall
+from ..text.language import tr
 from ..text.plain import visible
 
 
@@ -17,27 +19,34 @@ class TerminalView:
     def _start_reply(self) -> None:
         self._thought = 0
         self._translation = ""
-        self._answering = False
+        self._answering = self._stalled = self._translation_is_late = False
 
     def watch(self, event: events.Event) -> None:
         match event:
+            case events.Started():
+                self._start_reply()
+            case events.Waiting(seconds) if stall(seconds) and not self._stalled:
+                self._say(f"[{stall(seconds)}]", dim=True)
+                self._stalled = True
             case events.Retrying(notice):
                 self._say(notice)
+            case events.Answering(last=True) if self._translation_is_late:
+                self._answer(event.text)
+                self._say(f"[{tr('Translating the reasoning…')}]", dim=True)
             case events.Thinking(new=new) if self._translating:
+                self._translation_is_late = True
                 self._think(new)
             case events.Thinking(settled, pending):
                 # The last characters may yet be converted as part of a phrase.
                 self._think((settled + pending[:-4])[self._thought :])
             case events.Thought(shown, original):
+                self._translation_is_late = False
                 self._think((original if self._translating else shown)[self._thought :])
                 self._translation = shown if self._translating and shown != original else ""
-            case events.Answering(text) if text:
-                if not self._answering and self._thought:
-                    self._say("")
-                self._answering = True
-                self._write(text)
+            case events.Answering(text):
+                self._answer(text)
             case events.Retracted():
-                self._say("[that was reasoning]")
+                self._say(f"[{tr('that was reasoning')}]")
                 self._start_reply()
             case events.Finished(reply):
                 self._show_translation()
@@ -45,13 +54,21 @@ class TerminalView:
 
     def _think(self, new: str) -> None:
         if new and not self._thought:
-            self._say("[思考过程 Reasoning]", dim=True)
+            self._say(f"[{tr('Reasoning')}]", dim=True)
         self._thought += len(new)
+        self._stalled = self._stalled and not new
         self._write(new, dim=True)
+
+    def _answer(self, text: str) -> None:
+        if text:
+            if not self._answering and self._thought:
+                self._say("")
+            self._answering, self._stalled = True, False
+            self._write(text)
 
     def _show_translation(self) -> None:
         if self._translation:
-            self._say(f"\n[思考过程的译文 Translated reasoning]\n{self._translation}", dim=True)
+            self._say(f"\n[{tr('Translated reasoning')}]\n{self._translation}", dim=True)
             self._translation = ""
 
     def _say(self, line: str, dim: bool = False) -> None:

@@ -1,30 +1,25 @@
 """The live view of one reply: reasoning, then the answer, then the status line.
 
-Only the end of the text is redrawn. What is finished goes into outputs that grow geometrically, which
-keeps the bytes sent linear, and the outputs fewer than the 50 that JupyterLab shows.
+Only the end of the text is redrawn. Reasoning passes through a window, and is rendered once, when it ends.
+The answer's finished blocks go into outputs that grow geometrically, which keeps the bytes sent linear, and
+the outputs fewer than the 50 that JupyterLab shows.
 """
 
+from collections.abc import Callable
+
 from ..chat import events
-from ..chat.formats import MARKDOWN, Format
+from ..chat.formats import Format
 from ..chat.reply import Reply
-from ..display.bundles import (
-    Bundle,
-    answer_bundle,
-    details_html,
-    fold_bundle,
-    level_html,
-    line_bundle,
-    reasoning_html,
-    status_bundle,
-)
-from ..display.status import decision_parts
-from ..text.plain import fence, visible
+from ..chinese.detect import judge
+from ..display.bundles import Bundle, answer_bundle, fold_bundle, line_bundle, status_bundle, window_html
+from ..display.status import decision_parts, score_hint, stall
+from ..text.language import tr
+from ..text.plain import fence, one_line, visible
 from .outputs import EMPTY, Slot
 
 _SMALLEST_PAGE = 300  # characters
 _LARGEST_LIVE = 8000
 _LAST_LINES = 2000
-THINKING = "思考中 Thinking…"
 
 
 def last_lines(text: str) -> str:
@@ -33,75 +28,93 @@ def last_lines(text: str) -> str:
 
 
 class ReplyView:
-    def __init__(self) -> None:
-        self._top, self._tail = Slot(), Slot()
-        self._heading: list[str] = []
-        self._format = MARKDOWN
-        self._in_top: int | None = None
-        """How much reasoning the top output holds, once it holds any."""
-        self._retry = ""
+    _reply: Reply
+
+    def __init__(self, translating: bool) -> None:
+        self._translating = translating
+        self._free = [Slot()]
+        """The outputs below the text. The first holds the waiting or status line, until text needs it."""
+        self._fold: Slot | None = None
         self._answer: _Answer | None = None
+        self._retry = ""
+        self._finished = self._stalled = False
 
     def watch(self, event: events.Event) -> None:
-        if isinstance(event, events.Thinking | events.Thought) and self._answer_is_on_top():
-            self._top = Slot()  # Reasoning that began after the answer goes below it.
         match event:
             case events.Started(reply):
-                self._heading, self._format = decision_parts(reply.decision), reply.format
+                self._start(reply)
             case events.Waiting(seconds):
-                waited = f"waiting {seconds:.0f} s" if seconds >= 2 else "waiting"
-                self._top.draw(line_bundle([*self._heading, waited], self._retry))
+                self._wait(seconds)
+            case events.Retrying(notice) if self._finished:
+                self._free[0].draw(status_bundle(self._reply, alert=notice))
             case events.Retrying(notice):
                 self._retry = notice
-                self._top.draw(line_bundle(self._heading, notice))
-            case events.Thinking(settled, pending):
-                self._think(settled, pending)
+                self._free[0].draw(self._heading(alert=notice))
+            case events.Thinking(settled, pending, new):
+                self._resume(new)
+                self._fold = self._fold or self._take_slot()
+                self._fold.redraw(_LAST_LINES, lambda: self._window(settled, pending, new))
             case events.Thought(shown, original):
-                self._in_top = len(shown)
-                self._top.draw(fold_bundle(shown, original))
+                self._fold = self._fold or self._take_slot()
+                self._fold.draw(fold_bundle(shown, original))
             case events.Answering(text, last):
-                self._answer = self._answer or _Answer(self._next_slot(), self._format)
+                self._resume(text)
+                self._answer = self._answer or _Answer(self._take_slot, self._reply.format)
                 self._answer.add(text, last)
             case events.Retracted() if self._answer:
-                slots, self._answer = self._answer.slots, None
-                for slot in slots:
+                for slot in self._answer.slots:
                     slot.draw(EMPTY)
-                self._tail = slots[-1] if slots[-1] is not self._top else Slot()
+                self._free, self._answer = self._answer.slots + self._free, None
             case events.Finished(reply):
-                self._finish(reply)
+                self._reply, self._finished = reply, True
+                self._free[0].draw(status_bundle(reply))
 
-    def _answer_is_on_top(self) -> bool:
-        return self._answer is not None and self._answer.slots[0] is self._top
+    def _start(self, reply: Reply) -> None:
+        """After a rejected answer, the next try goes below it."""
+        if self._finished:
+            self._take_slot()
+        self._reply, self._fold, self._answer, self._retry = reply, None, None, ""
+        self._finished = self._stalled = False
 
-    def _next_slot(self) -> Slot:
-        return self._top if self._in_top is None else self._tail
+    def _take_slot(self) -> Slot:
+        slot, *rest = self._free
+        self._free = rest or [Slot()]
+        return slot
 
-    def _think(self, settled: str, pending: str) -> None:
-        start = self._in_top or 0
-        if self._answer:  # Translations are still landing, and the answer has the other output.
-            self._top.redraw(len(settled) + len(pending), lambda: self._open_fold(settled + pending))
-            return
-        cut = settled.rfind("\n", start) + 1 or len(settled)
-        if self._in_top is None or cut - start > max(_SMALLEST_PAGE, start // 5):
-            self._in_top = start = cut
-            self._top.draw(self._open_fold(settled[:cut]))
-        tail = settled[start:] + pending
-        tail = last_lines(tail) if len(tail) > 4 * _LARGEST_LIVE else tail
-        self._tail.redraw(len(tail), lambda: {"text/html": reasoning_html(tail)})
+    def _heading(self, *more: str, alert: str = "") -> Bundle:
+        decision = self._reply.decision
+        return line_bundle([*decision_parts(decision), *more], alert, hint=score_hint(decision))
 
-    def _open_fold(self, text: str) -> Bundle:
-        title = f"{THINKING} {level_html(self._heading[0])}"
-        html = details_html(title, reasoning_html(text) if text else "", opened=True)
-        return {"text/html": html, "text/plain": THINKING}
+    def _wait(self, seconds: float) -> None:
+        if not (self._fold or self._answer):
+            waited = tr("waiting {seconds:.0f} s", seconds=seconds) if seconds >= 2 else tr("waiting")
+            self._free[0].draw(self._heading(waited, alert=self._retry))
+        elif words := stall(seconds):
+            self._stalled = True
+            self._free[0].draw(line_bundle([], words))
 
-    def _finish(self, reply: Reply) -> None:
-        (Slot() if self._answer else self._next_slot()).draw(status_bundle(reply))
+    def _resume(self, new: str) -> None:
+        if new and self._stalled:
+            self._stalled = False
+            self._free[0].draw(EMPTY)
+
+    def _window(self, settled: str, pending: str, new: str) -> Bundle:
+        only_translating = self._translating and self._answer and not new
+        heading = self._heading(tr("Translating the reasoning…") if only_translating else tr("Thinking…"))
+        if only_translating or (self._translating and judge(pending[:_SMALLEST_PAGE], partial=True).foreign):
+            # Kept to a line, or it would push the Chinese out of the window before anyone read it.
+            waiting = tr("translating: …{text}", text=one_line(pending[-100:]))
+            html = window_html(settled) + line_bundle([waiting])["text/html"]
+        else:
+            html = window_html(settled + pending)
+        return {"text/html": heading["text/html"] + html, "text/plain": heading["text/plain"]}
 
 
 class _Answer:
-    def __init__(self, slot: Slot, format: Format) -> None:
-        self.slots = [slot]
-        self._format = format
+    def __init__(self, take_slot: Callable[[], Slot], format: Format) -> None:
+        self.slots: list[Slot] = []
+        self._take_slot, self._format = take_slot, format
+        self._open_slot: Slot | None = None
         self._open = ""
         self._frozen = 0
         self._searched = 0
@@ -112,12 +125,18 @@ class _Answer:
         self._open += text
         self._stale = self._stale or bool(text)
         if last:
-            self.slots[-1].draw(answer_bundle(self._open, self._format))
+            self._slot().draw(answer_bundle(self._open, self._format))
         elif self._stale:
             self._freeze()
             oversized = len(self._open) > max(_LARGEST_LIVE, self._frozen)
             size = _LAST_LINES if oversized else len(self._open)
-            self._stale = not self.slots[-1].redraw(size, lambda: self._frame(oversized))
+            self._stale = not self._slot().redraw(size, lambda: self._frame(oversized))
+
+    def _slot(self) -> Slot:
+        if not self._open_slot:
+            self._open_slot = self._take_slot()
+            self.slots.append(self._open_slot)
+        return self._open_slot
 
     def _frame(self, oversized: bool) -> Bundle:
         if not oversized:
@@ -134,7 +153,7 @@ class _Answer:
         cut = finished_length(self._open)
         if cut >= page:
             finished, self._open = self._open[:cut], self._open[cut:]
-            self.slots[-1].draw(answer_bundle(finished))
-            self.slots.append(Slot())
+            self._slot().draw(answer_bundle(finished))
+            self._open_slot = None
             self._frozen += cut
         self._searched = len(self._open)

@@ -4,6 +4,7 @@ import sys
 
 import dsh_notebook as dsh
 from dsh_notebook.demo.catalogue import listed_prompts
+from tests.support.kernel import started_kernel
 from tests.support.server import stream
 
 
@@ -27,16 +28,71 @@ def test_with_no_key_a_cell_shows_its_decision_and_login_mends_it(server, kernel
 
 
 def test_the_demo_plays_what_it_lists_marked_as_scripted_and_declines_the_rest(server, kernel, tmp_path):
-    listed = kernel.run("df = [1]\n%dsh demo").printed
-    for line in listed_prompts():
+    listed = kernel.run("%dsh demo").printed
+    for line in reversed(listed_prompts()):
         run = kernel.run(line.replace("--agent", "--agent --yes"))
         assert line in listed and run.ok and "scripted" in run.outputs[-1]["text/plain"]
         assert "kept in the original" not in run.shown()
-    assert "no script" in kernel.run("%deepseek something else").traceback[0]
+    assert "script" in kernel.run("%deepseek something else").traceback[0]
+    kernel.run("1 / 0")
+    assert "script" in kernel.run("%deepseek --fix").traceback[0]
+    code = kernel.run("%deepseek --format code 写代码把它改正，不要修改原表。")
+    assert not code.reply["payload"] and "%dsh code" in code.shown()
     assert not server.requests and not (tmp_path / "home").exists()
     assert "Requests go to" in kernel.run("%dsh demo auto").printed
     assert not kernel.run("%deepseek -c more").ok
     assert "scripted" not in kernel.run(listed_prompts()[0]).shown()
+
+
+def test_a_first_cell_run_again_after_a_login_leaves_the_demo_off(server, kernel):
+    first = "%load_ext dsh_notebook\n%dsh demo auto"
+    kernel.run("import os; del os.environ['DEEPSEEK_API_KEY']\n%config DeepSeek.base_url = ''")
+    kernel.run("del os.environ['DEEPSEEK_BASE_URL']")
+    assert "demo is on" in kernel.run(first).printed
+    stopped = kernel.run("%dsh login", answers=[])
+    assert not stopped.ok and len(stopped.traceback) == 1
+    kernel.run("%dsh login", answers=["sk-typed-at-the-prompt"])
+    assert "demo is off" in kernel.run(first).printed
+    assert "scripted" not in kernel.run("%dsh status").printed
+
+
+def test_a_key_typed_in_a_cell_leaves_ipythons_history(tmp_path):
+    key = "sk-" + "7a" * 16
+    with started_kernel({"IPYTHONDIR": str(tmp_path / "ipython")}) as kernel:
+        cells = ["%dsh login KEY", "%load_ext dsh_notebook\n%dsh login KEY", "1 / 0\n%dsh login  KEY\n"]
+        for cell in [*cells, "x = 1\n" * 3000 + "%dsh login KEY", "dsh login KEY"]:
+            assert not kernel.run(cell.replace("KEY", key)).ok
+        kernel.run("history = get_ipython().history_manager; history.writeout_cache()")
+        held = kernel.value("str((globals(), vars(history), list(history.get_tail(20, raw=False))))")
+        assert "%dsh login" in held and key not in held
+        saved = b"".join(file.read_bytes() for file in (tmp_path / "ipython").rglob("history.sqlite*"))
+    assert b"%dsh login" in saved and key.encode() not in saved
+
+
+def test_unloading_leaves_no_hook_behind(server):
+    state = """(lambda shell: str([
+        shell.events.callbacks, shell.input_transformers_cleanup, shell.input_transformers_post,
+        shell.configurables, shell.magics_manager.magics, shell.magics_manager.registry, shell.config,
+        {name: hooks for name, hooks in shell.strdispatchers['complete_command'].strs.items() if hooks.chain},
+        [sorted(name for name, value in vars(each).items() if callable(value))
+         for each in (sys.stdout, shell, shell.display_pub, shell.displayhook, shell.kernel.session)],
+        shell.display_pub._hooks, [each for each in threading.enumerate() if 'dsh' in each.name],
+    ]))(get_ipython())"""
+    with started_kernel() as kernel:
+        kernel.run("import sys, threading\nlen?\n%config InteractiveShell\n%load_ext storemagic")
+        before = kernel.value(state)
+        assert kernel.run("%load_ext dsh_notebook\n%deepseek why?\n%config DeepSeek.effort = 'low'").ok
+        assert kernel.run("%reload_ext dsh_notebook\n%dsh demo").ok
+        assert kernel.value(state) != before
+        assert kernel.run("%unload_ext dsh_notebook\nimport time; time.sleep(0.3)").ok
+        assert kernel.value(state) == before
+        assert not kernel.run("%deepseek hi").ok
+
+
+def test_help_is_in_the_language_of_the_moment(kernel):
+    kernel.run("from dsh_notebook.notebook import commands, flags; commands.tr = flags.tr = str.upper")
+    for asked, words in (("%%deepseek?", "HOW HARD TO THINK"), ("%dsh?", "SHOW A CONVERSATION")):
+        assert words in kernel.run(asked).reply["payload"][0]["data"]["text/plain"]
 
 
 def test_explain_highlights_words_and_keeps_text_as_text(kernel):

@@ -4,7 +4,7 @@ import pytest
 
 from dsh_notebook.demo.wire import Response, refusal
 from tests.support.kernel import started_kernel
-from tests.support.server import chunks, stream
+from tests.support.server import chunks, stalling, stream
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def history(server, kernel):
 
 
 def test_cells_are_independent_and_a_bare_continue_gets_a_hint(server, kernel, history):
-    assert "no earlier reply" in kernel.run("%deepseek -c more").traceback[0]
+    assert "cell above" in kernel.run("%deepseek -c more").traceback[0]
     assert not server.requests
     history("a", "one")
     assert history("b", "two") == ["two"]
@@ -68,14 +68,90 @@ def test_without_cell_ids_every_call_appends_and_colabs_ids_count(history):
         assert history(None, "--chat colab same", metadata={"colab": {"cell_id": "a"}}) == ["same"]
 
 
-def test_a_failed_turn_is_left_out(server, kernel, history):
+@pytest.mark.parametrize("how", ["broken", "interrupted", "-v nothing", "--no-such-flag"])
+def test_a_follow_up_waits_for_a_cell_that_gave_no_reply(server, kernel, history, how):
     history("a", "one")
-    server.queue(Response(chunks("half", finish=None)))
-    assert not kernel.run("%deepseek -c broken", cell="b").ok
-    assert history("c", "-c two") == ["one", "two"]
+    if how == "broken":
+        server.queue(Response(chunks("half", finish=None)))
+    elif how == "interrupted":
+        server.queue(stalling(chunks("half", finish=None)))
+    flags = how if how.startswith("-") else ""
+    stop_at = "half" if how == "interrupted" else None
+    assert not kernel.run(f"%deepseek {flags} second", cell="b", interrupt_at=stop_at).ok
+    sent = len(server.requests)
+    for _ in range(2):
+        assert "“second”, which gave no reply" in kernel.run("%deepseek -c third", cell="c").traceback[0]
+    assert len(server.requests) == sent
+    history("b", "second")
+    history("x", "unrelated")
+    assert "follows “second”" in kernel.run("%deepseek -c third", cell="c").shown()
+    assert server.said()[::2] == ["second", "third"]
+
+
+def test_a_follow_up_gets_past_a_failed_cell_that_is_deleted_or_left_behind(server, kernel, history):
+    history("a", "one")
+    assert not kernel.run("%deepseek -v nothing two", cell="b").ok
+    assert history("c", "-c three", deleted=["b"]) == ["one", "three"]
+    assert not kernel.run("%deepseek -v nothing two", cell="d").ok
+    assert not kernel.run("%deepseek -c four", cell="e").ok
+    history("a", "one")  # VS Code never says that d is deleted.
+    assert history("e", "-c four") == ["one", "four"]
     server.queue(Response(chunks("half", finish=None)))
     kernel.run("%deepseek edited", cell="a")
-    assert "gave no reply when it last ran" in kernel.run("%deepseek -c two", cell="c").traceback[0]
+    assert "gave no reply" in kernel.run("%deepseek -c three", cell="c").traceback[0]
+
+
+def test_without_cell_ids_a_failure_is_told_once_and_a_retry_goes_through(server, kernel, history):
+    history(None, "one")
+    server.queue(refusal(400, "no"), refusal(400, "no"))
+    assert [kernel.run("%deepseek -c two").ok for _ in range(3)] == [False, False, True]
+    server.queue(refusal(400, "no"))
+    kernel.run("%deepseek -c three")
+    assert "“three”, which gave no reply" in kernel.run("%deepseek -c four").traceback[0]
+    assert history(None, "-c four") == ["one", "two", "four"]
+
+
+def test_a_dry_run_is_no_turn_and_code_that_catches_a_failure_carries_on(server, kernel, history):
+    history("a", "one")
+    kernel.run("%deepseek --dry-run other", cell="b")
+    server.queue(refusal(400, "no"))
+    kernel.run("try:\n    %deepseek -c two\nexcept Exception:\n    %deepseek -c again", cell="c")
+    assert server.said()[::2] == ["one", "again"]
+
+
+def test_a_fix_and_its_follow_up_show_again_free_once_the_cell_is_mended(server, kernel):
+    cells = {"a": "%deepseek other", "b": "1 / 0", "c": "%%deepseek --fix", "d": "%deepseek -c why?"}
+    server.queue(stream("unrelated"), stream("the fix", "想一想"), stream("the reason"))
+    for cell, code in cells.items():
+        kernel.run(code, cell=cell)
+    with started_kernel({"DEEPSEEK_API_KEY": ""}) as restarted:
+        restarted.run("%load_ext dsh_notebook")
+        for each in (kernel, restarted):
+            runs = [each.run(code, cell=cell) for cell, code in (cells | {"b": "1 / 1"}).items()]
+            assert all(run.ok and "replayed" in run.shown() for run in runs[2:])
+            assert "想一想" in runs[2].shown() and "the fix" in runs[2].shown()
+            assert "the reason" in runs[3].shown()
+    assert len(server.requests) == 3
+    assert "Nothing to fix" in kernel.run("%%deepseek --fix", cell="another").printed
+
+
+def test_with_no_fix_to_show_its_follow_ups_neither_stop_the_run_nor_pay(server, kernel):
+    cells = ["%deepseek other", "%%deepseek --fix", "%deepseek -c why?", "%deepseek -c and then?"]
+    assert all(kernel.run(code).ok for code in cells)
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("options", [{}, {"chat": "long"}, {"follow": True}])
+def test_many_calls_keep_a_bounded_part_of_their_attachments(client, server, options):
+    server.validates = False
+    client.configure(store=False, chat_budget=1000)
+    client.ask("first")
+    conversations = client.session().conversations
+    for number in range(120):
+        client.ask(f"row {number}", attach="word " * 18_000, **options)
+        server.requests.clear()
+    held = [len(str(turn.messages)) for turn in conversations._all()]
+    assert 90_000 < sum(held) < (4_400_000 if options else 100_000)
 
 
 def test_the_budget_drops_the_oldest_turns_and_says_so(server, kernel):

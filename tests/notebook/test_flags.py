@@ -49,7 +49,16 @@ def test_any_line_parses_and_the_prompt_is_its_end(text):
 
 
 @pytest.mark.parametrize(
-    "cell", ['x = """\n%deepseek hi\n"""\n', "%%writefile a\n%deepseek hi\n", "%deepseek?\n", "%%deepseek?\n"]
+    "cell",
+    [
+        'x = """\n%deepseek hi\n"""\n',
+        "%%writefile a\n%deepseek hi\n",
+        "%deepseek?\n",
+        "%%deepseek?\n",
+        "x = 'a = %deepseek hi'\n",
+        "# r = %deepseek hi\n",
+        "!echo a=%deepseek hi\n",
+    ],
 )
 def test_other_cells_are_left_to_ipython(cell):
     assert "".join(keep_as_typed(cell.splitlines(keepends=True))) == cell

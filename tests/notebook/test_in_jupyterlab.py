@@ -65,7 +65,7 @@ def check_rendering(output):
     assert f"{TRAP} List<int> 注意：这是 $5 and $10" in output.inner_text()
     assert output.locator("strong").all_inner_texts() == ["注意："]
     assert output.locator("a[href$='x.png']").count() == 1
-    assert output.locator("details div").text_content() == REASONING
+    assert output.locator("details > div").text_content().strip() == REASONING
     assert output.page.evaluate("window.hacked") is None
 
 
@@ -123,6 +123,26 @@ def test_reasoning_is_readable_from_its_first_token_and_then_folds(opened):
     reasoning.wait_for(state="hidden")
     notebook.output(1).locator("summary").click()
     expect(reasoning).to_be_visible(timeout=60_000)
+
+
+def test_long_reasoning_streams_in_a_window_and_is_rendered_when_it_ends(opened):
+    seen = threading.Event()
+
+    def play():
+        yield from chunks("", "再算一遍。\n" * 2000 + "**最后**得到 \\(x^2\\)", size=500, finish=None)
+        seen.wait(60)
+        yield from chunks("答案")
+
+    notebook = opened(["%deepseek hi"], Response(play()))
+    notebook.start(1)
+    output = notebook.output(1)
+    output.get_by_text("最后").wait_for()
+    assert output.bounding_box()["height"] < 300
+    seen.set()
+    notebook.wait()
+    output.locator("summary").click()
+    expect(output.locator("details strong")).to_have_text("最后", timeout=60_000)
+    expect(output.locator("details mjx-container")).to_have_count(1, timeout=60_000)
 
 
 def test_a_failure_stops_run_all(opened):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from dsh_notebook.demo.wire import Response, refusal
+from tests.support.kernel import started_kernel
 from tests.support.server import KEY, chunks, paced, stalling, stream
 
 
@@ -13,9 +14,12 @@ def test_the_main_job(server, kernel):
     run = kernel.run("%%deepseek -o reply\n排查这个死锁")
     fold, answer, status = run.outputs
     assert server.bodies[0]["reasoning_effort"] == "max"
-    assert fold["text/html"].startswith("<details style") and "这个问题要慢慢想。" * 8 in fold["text/plain"]
+    assert (
+        fold["text/markdown"].startswith("<details style") and "这个问题要慢慢想。" * 8 in fold["text/plain"]
+    )
     assert answer == {"text/markdown": "<strong>答案</strong>", "text/plain": "**答案**"}
-    assert all(part in status["text/plain"] for part in ("max", "score", "tokens", "≈$", " s"))
+    assert all(part in status["text/plain"] for part in ("max · looks like", "tokens", "≈$", " s"))
+    assert 'title="Score 0.' in status["text/html"]
     assert len({str(frame) for frame in run.frames if "这个" in str(frame)}) > 2
     assert kernel.run("reply").outputs == run.outputs
     heavy = "{'numpy', 'pandas', 'matplotlib', 'ipywidgets'} & set(__import__('sys').modules)"
@@ -32,6 +36,27 @@ def test_prompts_are_sent_as_typed(server, kernel):
         assert server.said() == [prompt]
     kernel.run("def ask():\n    r = %deepseek why {x}?\n    return r")
     assert (kernel.value("ask().text"), server.said()) == ("ok", ["why {x}?"])
+
+
+def test_any_assignment_gets_the_reply(server, kernel):
+    kernel.run("import types; d, i, box = {}, 1, types.SimpleNamespace()")
+    targets = ["d[i + 1]", 'd[f"q{i}"]', "d['a = b', '#']", "d[\n    i\n]", "box.答案", "d[dict(a=5)['a']]"]
+    for target in targets:
+        assert kernel.run(f"{target} = %deepseek it's {{i}}?").ok
+        assert (kernel.value(f"{target}.text"), server.said()) == ("ok", ["it's {i}?"])
+    kernel.run("typed: object = %deepseek a\nif i: one = two = %deepseek b")
+    kernel.run("%%capture\n# a stray '''\nhidden = %deepseek c")
+    assert kernel.value("[reply.text for reply in (typed, one, two, hidden)]") == ["ok"] * 4
+
+
+def test_the_cell_that_loads_the_extension_can_ask(server):
+    lines = ["%deepseek what is a monad?", "r = %deepseek really, a monad??", "s = %deepseek {x} and", "len?"]
+    with started_kernel() as kernel:
+        run = kernel.run("\n".join(["", "%load_ext dsh_notebook", *lines]))
+        assert run.ok and not run.printed and "len" in str(run.reply["payload"])
+        assert [server.said(n)[0] for n in range(3)] == ["what is a monad?", "really, a monad??", "{x} and"]
+        assert kernel.value("(r.text, s.text)") == ("ok", "ok")
+        assert "not found" in kernel.run("monad?").printed
 
 
 def test_flags_reach_the_request_and_a_dry_run_sends_nothing(server, kernel):
@@ -71,8 +96,9 @@ def test_an_interrupt_keeps_the_text_and_the_next_cell_works(server, kernel, ans
 def test_the_answer_does_not_wait_for_a_translation_and_an_interrupt_ends_it(server, kernel):
     server.queue(stream("the answer", "This is a sentence that is in plain English."))
     server.default = lambda request: stalling([])
-    run = kernel.run("%deepseek -t hi", interrupt_at="the answer")
-    assert "plain English" in run.outputs[0]["text/html"] and "interrupted" in run.shown()
+    run = kernel.run("%deepseek -t hi", interrupt_at="Translating")
+    assert "plain English" in run.outputs[0]["text/markdown"] and not run.ok
+    assert "Translating" in str(run.frames)
     kernel.run("import threading, time; time.sleep(0.5)")
     assert not kernel.value("[t.name for t in threading.enumerate() if 'dsh' in t.name]")
 
@@ -109,27 +135,34 @@ def test_a_long_reply_stays_under_labs_fifty_outputs_and_loses_nothing(server, k
     fold, *pages, _ = kernel.run("%deepseek hi").outputs
     assert 2 < len(pages) < 30
     assert "".join(page["text/plain"] for page in pages) == answer
-    assert fold["text/html"].count("想一想") == 3000
+    assert fold["text/markdown"].count("想一想") == 3000
 
 
 def test_reasoning_found_late_moves_from_the_answer_to_the_fold(server, kernel):
     server.queue(stream("先想一想。\n\n" * 90 + "</think>答案", size=20, per_second=30))
     kernel.run(f"%config DeepSeek.provider = 'llama.cpp'\n%config DeepSeek.base_url = '{server.url}'")
     run = kernel.run("%deepseek hi")
-    assert run.shown("text/markdown") == "答案"
+    assert [output["text/markdown"] for output in run.outputs[1:] if "text/markdown" in output] == ["答案"]
     assert run.outputs[0]["text/plain"].count("先想一想") == 90
 
 
 def test_reasoning_that_begins_after_the_answer_does_not_replace_it(server, kernel):
     server.queue(Response(paced([*chunks("first", finish=None, size=9), *chunks("", "想一想")], 4)))
     run = kernel.run("%deepseek hi")
-    assert run.shown("text/markdown") == "first" and "想一想" in run.shown("text/html")
+    assert run.outputs[0]["text/markdown"] == "first" and "想一想" in run.outputs[1]["text/markdown"]
 
 
 def test_code_fills_the_next_cell_once_and_never_runs(server, kernel):
     server.default = stream("Here:\n```python\nran = True\n```")
-    first, replayed = (kernel.run("%deepseek --format code hi").reply["payload"] for _ in range(2))
-    assert ([each["text"] for each in first], replayed) == (["ran = True"], [])
+    first, replayed = (kernel.run("%deepseek --format code hi") for _ in range(2))
+    assert ([each["text"] for each in first.reply["payload"]], replayed.reply["payload"]) == (
+        ["ran = True"],
+        [],
+    )
+    assert "%dsh code" in replayed.shown()
+    for cell, replaced in (("%dsh code", True), ("mine = 1\n%dsh code", False)):
+        [payload] = kernel.run(cell).reply["payload"]
+        assert (payload["text"], payload["replace"]) == ("ran = True", replaced)
     assert kernel.value("'ran' in globals()") is False
     assert kernel.run("%deepseek --format text hi").shown("text/markdown") == ""
 
