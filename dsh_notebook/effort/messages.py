@@ -7,7 +7,7 @@ adds text of its own under the user's role, which is told apart by how it begins
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..errors import InputError
@@ -18,6 +18,8 @@ Messages = Iterable[Any]
 
 TODO_STATUSES = ("pending", "in_progress", "completed")
 
+_SEQUENCES = (list, tuple)
+_MAPPINGS = (dict, Mapping)  # A dict is recognised far sooner than a Mapping.
 _ERROR_OPENING = re.compile(r"\s*(?:Error|Traceback)(?![A-Za-z])")
 _FAILED_COMMAND = re.compile(
     r"\[(?:exit code: -?0*[1-9]\d*|timed out after [\d.]+ ?ms|killed by signal: \w+)\]"
@@ -81,9 +83,10 @@ class ToolErrors:
     def add(self, *, failed: bool, todo_list: bool = False, step: object = None) -> None:
         """Count one result. Calls made together have an equal `step`; None stands for a call made alone."""
         if step is None or step != self._step:
-            self._earlier.update(self._this_step)
-            self._this_step.clear()
             self._step = step
+            if self._this_step:
+                self._earlier += self._this_step
+                self._this_step.clear()
         if failed:
             self._this_step["todo list" if todo_list else "work"] += 1
         elif todo_list:
@@ -96,7 +99,8 @@ def has_failed(result: Mapping[str, Any]) -> bool:
     """Whether a tool's result is an error. DSH does not flag a failed command, but says so in the text."""
     if result.get("is_error") or result.get("isError") or result.get("status") == "error":
         return True
-    text = "\n".join(text for _, text in _text_blocks(result.get("content")))
+    content = result.get("content")
+    text = content if isinstance(content, str) else "\n".join(text for _, text in _text_blocks(content))
     return bool(_ERROR_OPENING.match(text) or _FAILED_COMMAND.search(text))
 
 
@@ -172,6 +176,8 @@ def _fields(value: Any) -> Any:
 
 
 def _as_message(message: Any) -> Mapping[str, Any]:
+    if isinstance(message, dict) and "role" in message:  # The proxy reads thousands of these for each step.
+        return message
     fields = _fields(message)
     if isinstance(fields, Mapping):
         if "role" in fields:
@@ -187,25 +193,24 @@ def _as_message(message: Any) -> Mapping[str, Any]:
     )
 
 
-def _items(value: object) -> Sequence[Any]:
-    return [_fields(item) for item in value] if isinstance(value, list | tuple) else []
-
-
 def _mappings(value: object) -> list[Mapping[str, Any]]:
-    return [item for item in _items(value) if isinstance(item, Mapping)]
+    if not isinstance(value, _SEQUENCES):
+        return []
+    return [item for item in map(_fields, value) if isinstance(item, _MAPPINGS)]
 
 
 def _text_blocks(content: object) -> list[tuple[int, str]]:
     if isinstance(content, str):
         return [(0, content)]
-    texts = (block.get("text") if isinstance(block, Mapping) else block for block in _items(content))
+    blocks = map(_fields, content) if isinstance(content, _SEQUENCES) else ()
+    texts = (block.get("text") if isinstance(block, _MAPPINGS) else block for block in blocks)
     return [(position, text) for position, text in enumerate(texts) if isinstance(text, str)]
 
 
 def _tool_calls(message: Mapping[str, Any]) -> Iterator[tuple[str, object, object]]:
     """Each call's id, tool and arguments."""
     for call in _mappings(message.get("tool_calls")):
-        if isinstance(function := call.get("function"), Mapping):
+        if isinstance(function := call.get("function"), _MAPPINGS):
             yield str(call.get("id")), function.get("name"), function.get("arguments")
         else:  # LangChain
             yield str(call.get("id")), call.get("name"), call.get("args")

@@ -19,7 +19,7 @@ from dsh_notebook.demo.wire import DONE, Response, chunk, refusal, serve, tool_c
 
 KEY = "sk-0123456789abcdef0123456789abcdef"
 KEEP_ALIVE = b": keep-alive\n\n"
-_OPTIONS = (
+RECIPE_OPTIONS = (
     ConversionOptions()
     .with_model_alias("deepseek-flash", ModelVersion.DeepseekV41Flash)
     .with_model_alias("deepseek-v4-flash", ModelVersion.DeepseekV41Flash)
@@ -111,7 +111,7 @@ class Server:
         self.requests.append(request)
         if self.validates:
             try:
-                ChatCompletionRequest(json.dumps(request.body)).convert(_OPTIONS)
+                ChatCompletionRequest(json.dumps(request.body)).convert(RECIPE_OPTIONS)
             except (ConversionError, ValueError) as error:
                 return refusal(400, f"deepseek-recipe: {error}")
         response = self._queue.popleft() if self._queue else self.default

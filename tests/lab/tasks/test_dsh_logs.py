@@ -118,3 +118,9 @@ TYPES = st.sampled_from(["user/message", "todo/write", "tool/result", "tool/call
 @given(st.lists(VALUES | st.fixed_dictionaries({"type": TYPES, "data": VALUES, "seq": VALUES}), max_size=5))
 def test_unknown_shapes_never_lose_a_prompt(events):
     assert read_logs(write("log.jsonl", said("first"), *events))[0].text == "first"
+
+
+@pytest.mark.parametrize("ending", ["[timed out after 60000ms]", "[killed by signal: SIGKILL]"])
+def test_a_command_that_was_stopped_is_an_error(ending):
+    path = write("log.jsonl", TURN, said("fix it"), result(f"(no output)\n{ending}"))
+    assert dsh.load_tasks(path) == [Task("fix it", errors=1)]

@@ -1,0 +1,164 @@
+"""`python -m dsh_notebook.serve`: read the flags, listen, and say how to point a client here."""
+
+import argparse
+import asyncio
+import gc
+import io
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, suppress
+from importlib.util import find_spec
+
+from ..api.usage import CURRENCIES
+from ..chat.session import _store
+from ..chinese.steering import MODES
+from ..effort.router import Router
+from ..errors import InputError
+from ..text.files import user_path
+from ..text.language import tr
+from .upstream import DEEPSEEK, Upstream
+
+DEFAULT_PORT = 8417
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Serve until interrupted. What stops the proxy from starting is said in one line."""
+    options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace", line_buffering=True)
+    try:
+        with suppress(KeyboardInterrupt):
+            _serve(options)
+    except InputError as error:
+        sys.exit(str(error))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m dsh_notebook.serve",
+        description=tr(
+            "A local proxy that sets DeepSeek's effort for each step, and asks for Chinese reasoning."
+        ),
+    )
+    add = parser.add_argument
+    add(
+        "--port",
+        type=int,
+        default=DEFAULT_PORT,
+        metavar="N",
+        help=tr("The port on 127.0.0.1. 0 takes a free one."),
+    )
+    add("--router", metavar="FILE", help=tr("A router file. It is read again whenever it changes."))
+    add("--upstream", default=DEEPSEEK, metavar="URL", help=tr("Where requests go. The default is DeepSeek."))
+    add("--steering", choices=MODES, default="both", help=tr("Where the model is told to reason in Chinese."))
+    add(
+        "--no-weigh-cache",
+        dest="weigh_cache",
+        action="store_false",
+        help=tr("Move down a level at once, even if that turns a long cached prompt cold."),
+    )
+    add(
+        "--model",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help=tr("Route this model too: a gateway's name for one of DeepSeek's. May be repeated."),
+    )
+    add("--store", metavar="FILE", help=tr("The store that holds the call log, if not the usual one."))
+    add("--no-log", dest="log", action="store_false", help=tr("Write no call log."))
+    add(
+        "--currency",
+        type=str.upper,
+        choices=CURRENCIES,
+        default="USD",
+        help=tr("The currency of logged costs."),
+    )
+    return parser
+
+
+def _serve(options: argparse.Namespace) -> None:
+    if not (find_spec("aiohttp") and find_spec("msgspec")):
+        raise InputError(
+            "missing-extra",
+            tr("The proxy needs aiohttp and msgspec."),
+            tr('Run `pip install "dsh-notebook[serve]"`.'),
+        )
+    from .call_log import CallLog
+    from .proxy import Proxy
+    from .routing import RouterFile, Routing
+
+    upstream = Upstream(options.upstream)
+    shipped = Router()
+    router = RouterFile(user_path(options.router), _say).current if options.router else lambda: shipped
+    router().route("预热 warm up")  # The first decision loads the router's tables, and no client should wait.
+    routing = Routing(
+        router,
+        _say,
+        steering=options.steering,
+        weigh_cache=options.weigh_cache,
+        currency=options.currency,
+        more_models=options.model,
+    )
+    store = _store(options.store or True) if options.log else None
+    log = CallLog(store, _say) if store else None
+    proxy = Proxy(upstream, routing, log, _say)
+    with _listen(options.port) as listener:
+        port = listener.getsockname()[1]
+        if upstream.is_local_port(port):
+            raise InputError(
+                "bad-value",
+                tr("--upstream is the proxy's own address."),
+                tr("Give the server behind it, or leave --upstream out."),
+            )
+        try:
+            asyncio.run(_until_stopped(proxy.serving(listener), _greeting(port, upstream)))
+        finally:
+            if log:
+                log.close()
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except (OSError, OverflowError) as error:
+        reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
+        raise InputError(
+            "bad-port",
+            tr("Port {port} cannot be used ({reason}).", port=port, reason=reason),
+            tr("Choose another with --port."),
+        ) from None
+
+
+async def _until_stopped(serving: AbstractAsyncContextManager[None], greeting: str) -> None:
+    stopped = asyncio.Event()
+    with suppress(NotImplementedError):  # Windows has no such handlers.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
+    async with serving:
+        gc.freeze()  # Or parsing a long session would set the collector walking through every module.
+        print(greeting)
+        await stopped.wait()
+
+
+def _greeting(port: int, upstream: Upstream) -> str:
+    url = f"http://127.0.0.1:{port}"
+    dsh = f'$env:DEEPSEEK_BASE_URL="{url}"; dsh' if os.name == "nt" else f"DEEPSEEK_BASE_URL={url} dsh"
+    return "\n".join(
+        [
+            tr("Listening on {url} and sending to {upstream}. Ctrl+C stops it.", url=url, upstream=upstream),
+            f"  DSH:         {dsh}",
+            f'  openai SDK:  OpenAI(base_url="{url}", api_key=...)',
+        ]
+    )
+
+
+def _say(line: str) -> None:
+    with suppress(OSError):  # A closed terminal or pipe must not fail the requests.
+        sys.stdout.write(f"{time.strftime('%H:%M:%S')} {line}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""Reading a response's usage as it passes, and writing the call log without making a request wait."""
+
+import json
+import re
+import threading
+import zlib
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from ..api.usage import Usage
+from ..chat.store import Call, Store, StoreError
+from ..text.language import tr
+from ..text.redact import Redactor, Secret
+from .routing import Routed
+
+_KEPT_BYTES = 4096
+_MOST_WAITING = 1000
+# A quotation mark inside a JSON string is escaped, so the model's own words match neither of these.
+_USAGE = re.compile(r'"usage"\s*:\s*(?=\{)')
+_ENDING = re.compile(r'"(?:finish|stop)_reason"\s*:\s*"(\w+)"')
+_LAST_EVENTS = (b"data: [DONE]\n\n", b'"message_stop"}\n\n')
+_STATUSES = {
+    **dict.fromkeys(("stop", "tool_calls", "end_turn", "tool_use", "stop_sequence"), "complete"),
+    **dict.fromkeys(("length", "max_tokens"), "truncated"),
+}
+
+
+class Meter:
+    """Keeps the two ends of a response, which hold its usage and its ending, streamed or not.
+
+    No token is parsed, and a reply of any length takes the same memory.
+    """
+
+    def __init__(self, content_encoding: str = "") -> None:
+        compressed = content_encoding.lower() in ("gzip", "deflate")
+        self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if compressed else None
+        self._head = self._tail = b""
+
+    def add(self, piece: bytes) -> None:
+        if self._inflater:
+            try:
+                piece = self._inflater.decompress(piece)
+            except zlib.error:  # The client gets the bytes all the same, and can judge them itself.
+                return
+        if len(self._head) < _KEPT_BYTES:
+            self._head = (self._head + piece)[:_KEPT_BYTES]
+        self._tail = (self._tail + piece)[-_KEPT_BYTES:]
+
+    @property
+    def has_last_event(self) -> bool:
+        return self._tail.endswith(_LAST_EVENTS)
+
+    def status(self) -> str | None:
+        """How the reply ended, as the call log words it. None if it did not."""
+        endings = _ENDING.findall(self._text())
+        return _STATUSES.get(endings[-1], "failed") if endings else None
+
+    def usage(self) -> Usage | None:
+        # Anthropic's format counts the prompt in the first event, and the reply in the last.
+        text = self._text()
+        fields: dict[str, Any] = {}
+        for found in _USAGE.finditer(text):
+            with suppress(ValueError):
+                counts, _ = json.JSONDecoder().raw_decode(text, found.end())
+                fields |= {name: value for name, value in counts.items() if value}
+        try:
+            return _usage_of(fields) if fields else None
+        except (TypeError, ValueError, AttributeError, OverflowError):
+            return None
+
+    def _text(self) -> str:
+        return (self._head + b"\n" + self._tail).decode(errors="replace")
+
+
+def _usage_of(fields: dict[str, Any]) -> Usage:
+    if "prompt_tokens" in fields:
+        return Usage.from_wire(fields)
+    # Anthropic's input_tokens leaves out what the cache held or took in.
+    hits = int(fields.get("cache_read_input_tokens", 0))
+    misses = int(fields.get("input_tokens", 0)) + int(fields.get("cache_creation_input_tokens", 0))
+    return Usage(hits + misses, int(fields.get("output_tokens", 0)), cache_hit_tokens=hits)
+
+
+class CallLog:
+    """Writes to the store on a thread of its own. A store that fails is mentioned once, and tried again."""
+
+    def __init__(self, store: Store, say: Callable[[str], None]) -> None:
+        self._store, self._say = store, say
+        self._writer = ThreadPoolExecutor(1, "dsh-call-log")
+        self._room = threading.Semaphore(_MOST_WAITING)
+        self._failing = False
+
+    def add(self, routed: Routed, status: str, usage: Usage | None, keys: Iterable[Secret]) -> None:
+        if self._room.acquire(blocking=False):
+            self._writer.submit(self._write, routed, status, usage, keys)
+        else:
+            self._fail(tr("The store is too slow."))
+
+    def close(self) -> None:
+        """Wait until all is written."""
+        self._writer.shutdown()
+
+    def _write(self, routed: Routed, status: str, usage: Usage | None, keys: Iterable[Secret]) -> None:
+        try:
+            redactor = Redactor(keys)
+            call = Call.of(
+                routed.model,
+                usage,
+                routed.price.cost(usage, datetime.now(UTC)) if routed.price and usage else None,
+                prompt=redactor.scrub(routed.instruction)[0],
+                todo=routed.todo and redactor.scrub(routed.todo)[0],
+                errors=routed.errors,
+                level=routed.decision.level,
+                score=routed.decision.score if routed.instruction or routed.todo else None,
+                status=status,
+            )
+            self._store.record(call, {})
+            self._failing = False
+        except StoreError as error:
+            self._fail(error.cause)
+        finally:
+            self._room.release()
+
+    def _fail(self, cause: str) -> None:
+        if not self._failing:
+            self._failing = True
+            self._say(tr("Calls are not being logged. {cause} Name another file with --store.", cause=cause))
