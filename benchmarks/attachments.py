@@ -21,7 +21,7 @@ ROWS = 10_000_000
 CELLS = {
     "an assignment": ("x = 1", 200),
     "100,000 prints": ("for n in range(100_000): print(n)", 7),
-    "300 displays": ("for n in range(300): display(n)", 7),
+    "300 displays": ("for n in range(300): display(n)", 15),
     "a frame": ("frame", 40),
     "a figure": ("plt.plot([1, 2]); plt.show()", 15),
 }

@@ -73,18 +73,22 @@ class ColumnReader:
         import polars as pl
 
         dtype = column.dtype
-        if dtype == pl.Object:
-            texts = [None if each is None else self._as_text(each) for each in column[:_SMALLEST_SAMPLE]]
-            summary = self.polars(pl.Series(texts, dtype=pl.String))
+        if dtype == pl.Object or dtype.is_nested():  # Polars 1 panics when it hashes some of these.
+            whole = self._can_afford(len(column) * _CONTAINER)
+            values = column if whole else column.gather(_sample_positions(len(column), 2 * _FEW))
+            texts = [None if each is None else self._as_text(each) for each in values.to_list()]
+            summary = _of_texts(self.polars(pl.Series(texts, dtype=pl.String)))
             return _from_sample(summary, len(texts), len(column))
+        if dtype == pl.Categorical:  # Polars 1 would hash the codes, which depend on what else has run.
+            column = column.cast(pl.String)
         if dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Duration):
             if dtype.is_decimal() or str(dtype).endswith("128"):  # NumPy has no such types.
                 column = column.cast(pl.Float64)
             absent = column.is_null().to_numpy() if column.null_count() else None
             return self._numbers(column.drop_nulls().to_numpy(), absent)
-        # Hashes are quicker to count than strings, and every type has them.
+        # Hashes are quicker to count than strings.
         hashes = column.hash().alias("hash")
-        whole = checksum(hashes.to_numpy())
+        of_all = checksum(hashes.to_numpy())
         counted, sample = column, hashes.gather(self._sample)
         if not self._can_afford(len(column) * (_REPEATED if sample.n_unique() <= _FEW else _DISTINCT_STRING)):
             counted, hashes = column.gather(self._sample), sample
@@ -94,7 +98,7 @@ class ColumnReader:
         values = counted.gather([(hashes == each).arg_max() for each in top["hash"]]).to_list()
         return Summary(
             column.null_count(),
-            whole,
+            of_all,
             distinct=len(counts),
             commonest=list(zip(values, top["count"], strict=True)),
             sample=len(counted) if len(counted) < len(column) else 0,
@@ -161,9 +165,8 @@ class ColumnReader:
         try:
             return self._coded(*column.factorize())
         except (TypeError, NotImplementedError):  # Lists, sets and dicts have no hash.
-            summary = self._coded(*column.astype(object).map(self._as_text, na_action="ignore").factorize())
-            summary.commonest = [(Verbatim(text), count) for text, count in summary.commonest]
-            return summary
+            texts = column.astype(object).map(self._as_text, na_action="ignore")
+            return _of_texts(self._coded(*texts.factorize()))
 
     def _checksum_of_strings(self, column: Any) -> str:
         """Much quicker than counting them. Empty if even this would take too long."""
@@ -180,6 +183,11 @@ class ColumnReader:
 
 class Verbatim(str):
     """Text that stands for a value, and so is shown without quotes."""
+
+
+def _of_texts(summary: Summary) -> Summary:
+    summary.commonest = [(Verbatim(text), count) for text, count in summary.commonest]
+    return summary
 
 
 def _from_sample(summary: Summary, sampled: int, rows: int) -> Summary:

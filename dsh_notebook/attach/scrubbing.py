@@ -10,6 +10,7 @@ from ..text.redact import HIDDEN, REDACTED, Redactor, Secret, is_secret_name
 
 _LONGEST_SECRET = 4000
 _ROWS_ABOVE_A_HEADER = 10
+_NOTHING = ("", "None", "nan", "<NA>")
 # A label and its value, unless that is a count or a type, as in the output of `df.dtypes`.
 _SERIES_ROW = re.compile(r"(\S+) {4,}+(?!(?:\d{1,3}|object|str|string|u?int\d+|float\d+)$)(.+)")
 
@@ -61,7 +62,8 @@ class Scrubber:
             if len(row) in (2, 3) and isinstance(row[-1], str) and row[-1] and is_secret_name(row[-2]):
                 hidden.add(len(row) - 1)
             for position in hidden:
-                row[position] = self.hide()
+                if str(row[position]) not in _NOTHING:
+                    row[position] = self.hide()
         return cleaned
 
     def table(self, rows: Sequence[Sequence[Any]]) -> list[list[Any]]:

@@ -27,6 +27,7 @@ class Output:
     printed: bool = False
     left_out: int = 0
     """Characters dropped from the middle of the plain text."""
+    size: int = 0
 
     def write(self, text: str) -> None:
         text = self.bundle["text/plain"] + text
@@ -34,6 +35,7 @@ class Output:
             self.left_out += len(text) - 2 * _KEPT_END
             text = text[:_KEPT_END] + text[-_KEPT_END:]
         self.bundle["text/plain"] = text
+        self.size = len(self.picture) + sum(map(len, self.bundle.values()))
 
     def show(self, data: dict[str, Any]) -> None:
         picture = data.get("image/png") or data.get("image/jpeg") or ""
@@ -41,10 +43,6 @@ class Output:
         self.bundle = {kind: str(data[kind])[:_LONGEST_PAGE] for kind in TEXT_TYPES if kind in data}
         self.bundle["text/plain"], self.left_out = "", 0
         self.write(str(data.get("text/plain", "")))
-
-    @property
-    def size(self) -> int:
-        return len(self.picture) + sum(map(len, self.bundle.values()))
 
 
 class Outputs:
