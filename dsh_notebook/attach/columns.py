@@ -239,7 +239,7 @@ def checksum(*parts: Any) -> str:
 
 def _checksum_of_arrow_strings(column: Any) -> str:
     """Of the characters and the lengths, which do not depend on how Arrow has split the column."""
-    import pyarrow as pa  # type: ignore[import-untyped, unused-ignore]
+    import pyarrow as pa
 
     characters, lengths = xxh3_64(), xxh3_64()
     strings = pa.chunked_array(pa.array(column)).cast(pa.large_string())

@@ -189,7 +189,7 @@ def _excel(content: bytes, scrub: Scrubber) -> Document:
 
 
 def _old_excel(content: bytes, scrub: Scrubber) -> Document:
-    import xlrd  # type: ignore[import-untyped, unused-ignore]
+    import xlrd
 
     def value(cell: Any) -> Any:
         if cell.ctype == xlrd.XL_CELL_DATE:
@@ -261,7 +261,7 @@ def _as_frame(rows: Rows, scrub: Scrubber) -> str:
 
 def _parquet(content: bytes, scrub: Scrubber) -> Document:
     import pandas  # noqa: F401 (so that its absence is reported before the file is read)
-    from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped, unused-ignore]
+    from pyarrow.parquet import ParquetFile
 
     file = ParquetFile(io.BytesIO(content))
     if file.metadata.num_rows * file.metadata.num_columns > _MOST_PARQUET_CELLS:
@@ -287,7 +287,7 @@ def _notebook(content: bytes, scrub: Scrubber) -> Document:
     from nbformat import convert, reader
 
     cells = []
-    for cell in convert(reader.reads(decode(content)), 4).cells:  # type: ignore[no-untyped-call, unused-ignore]
+    for cell in convert(reader.reads(decode(content)), 4).cells:
         marker = "# %%" if cell.cell_type == "code" else f"# %% [{cell.cell_type}]"
         outputs = [_saved_output(output, scrub) for output in cell.get("outputs", ())]
         source = scrub(without_embedded_files(cell.source))
