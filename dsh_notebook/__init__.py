@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api.usage import Cost, Usage
-    from .batch.plan import BatchPlan
+    from .batch.estimate import BatchPlan
     from .batch.results import Replies
     from .chat.reply import Reply, Step
     from .chat.request import Request
@@ -28,7 +28,7 @@ else:
     # Loaded on first use, so that asking a question never imports the lab's libraries.
     _NAMES = {
         "api.usage": ["Cost", "Usage"],
-        "batch.plan": ["BatchPlan"],
+        "batch.estimate": ["BatchPlan"],
         "batch.results": ["Replies"],
         "chat.reply": ["Reply", "Step"],
         "chat.request": ["Request"],

@@ -2,36 +2,40 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Unpack, overload
 
 from .api.transport import Transport
 from .attach.attachments import attachments_from
-from .batch.plan import BatchPlan, Job, run_batch
+from .batch.estimate import BatchPlan
+from .batch.plan import Job, dry_run_batch, run_batch
 from .batch.results import Replies, Trial
 from .chat import pipeline
 from .chat.conversations import Conversations
 from .chat.events import Event, Retrying
 from .chat.formats import find_format
 from .chat.reply import Reply
-from .chat.request import Question, Request
+from .chat.request import Fresh, Question, Request
 from .chat.session import Session
 from .config.keys import Keyring
 from .config.settings import Options, Settings
 from .effort.decision import Decision
 from .effort.messages import Messages
 from .errors import InputError
-from .text.language import choose_language
+from .text.language import choose_language, tr
 from .text.redact import Secret
 
-FormatName = Literal["markdown", "code", "json", "text"]
+AnswerFormat = str | Iterable[object] | type
+"""A format's name, a list of categories or a pydantic model."""
+Check = Callable[[Reply], object]
 
 
 class QuestionOptions(Options, total=False):
     attach: object
-    format: FormatName
+    format: AnswerFormat
+    check: Check | None
     sample: int
-    fresh: bool
+    fresh: Fresh
 
 
 class DeepSeek(Settings):
@@ -85,33 +89,34 @@ class DeepSeek(Settings):
         prompt: str,
         *,
         attach: object = None,
-        format: FormatName = "markdown",
+        format: AnswerFormat = "markdown",
+        check: Check | None = None,
         follow: bool = False,
         sample: int = 0,
-        fresh: bool = False,
+        fresh: Fresh = False,
         dry_run: bool = False,
         **settings: Unpack[Options],
     ) -> Reply | Request:
         """Ask one question at the effort that it needs, and return the `Reply`.
 
         attach    a value, a `Path`, a list of these, or a dict of them by name
-        format    "markdown", "code", "json" (parsed into `Reply.data`) or "text"
+        format    "markdown", "code" or "text"; or "json", a list of categories or a pydantic model, which
+                  are parsed into `Reply.data`
+        check     a function of the reply, which rejects it by returning a false value or raising ValueError
         follow    follow on from the last reply
         sample    another number gives another reply to the same request
-        fresh     ask again even if the reply is stored
+        fresh     ask again even if the reply is stored; "failed" does so only where it was rejected
         dry_run   send nothing, and return the request
         settings  any setting, for this call only
 
+        A rejected answer is asked for again with the reason, a level up, at most twice.
         A failure raises `DeepSeekError`, whose `reply` holds whatever had arrived.
 
         >>> dsh.ask("請解釋什麼是過擬合。").status
         'complete'
         """
         session = self.session(settings)
-        attachments = attachments_from(attach, session.redact)
-        question = Question(
-            prompt, attachments, find_format(format), follow, sample=_whole(sample), fresh=fresh
-        )
+        question = build_question(session, prompt, attach, format, check, sample, fresh, follow)
         return (
             pipeline.dry_run(session, question)
             if dry_run
@@ -123,7 +128,7 @@ class DeepSeek(Settings):
         self,
         prompts: Iterable[str | Job],
         *,
-        workers: int = ...,
+        workers: int | None = ...,
         progress: bool = ...,
         trial: Trial | None = ...,
         dry_run: Literal[False] = ...,
@@ -134,7 +139,7 @@ class DeepSeek(Settings):
         self,
         prompts: Iterable[str | Job],
         *,
-        workers: int = ...,
+        workers: int | None = ...,
         progress: bool = ...,
         dry_run: Literal[True],
         **options: Unpack[QuestionOptions],
@@ -143,18 +148,20 @@ class DeepSeek(Settings):
         self,
         prompts: Iterable[str | Job],
         *,
-        workers: int = 8,
+        workers: int | None = None,
         attach: object = None,
-        format: FormatName = "markdown",
+        format: AnswerFormat = "markdown",
+        check: Check | None = None,
         sample: int = 0,
-        fresh: bool = False,
+        fresh: Fresh = False,
         dry_run: bool = False,
         progress: bool = True,
         trial: Trial | None = None,
         **settings: Unpack[Options],
     ) -> Replies | BatchPlan:
-        """Ask independent questions, `workers` at a time, and return their replies in order.
+        """Ask independent questions, many at a time, and return their replies in order.
 
+        `workers` is the most to have in flight. Left out, it grows by itself at a hosted provider.
         The other arguments are those of `ask`. `dry_run` returns the levels and an estimate.
         A failure fails only its own reply, and `max_cost` ends the batch with what it has. A bad key, an
         empty balance or an interrupt raises, with the replies so far in the error's `reply`. After any of
@@ -164,9 +171,10 @@ class DeepSeek(Settings):
         ['complete', 'complete']
         """
         session = self.session(settings)
-        attachments = attachments_from(attach, session.redact)
-        template = Question("?", attachments, find_format(format), sample=_whole(sample), fresh=fresh)
-        return run_batch(session, prompts, template, workers, dry_run, progress, trial)
+        template = build_question(session, "?", attach, format, check, sample, fresh)
+        if dry_run:
+            return dry_run_batch(session, prompts, template)
+        return run_batch(session, prompts, template, workers, progress, trial)
 
     def route(
         self,
@@ -191,7 +199,9 @@ class DeepSeek(Settings):
     def __reduce__(self) -> str:
         """A process pool pickles `dsh.ask` with its client, which each process has its own of."""
         if self is not _DEFAULT:
-            raise InputError("not-picklable", "A client cannot leave its process.", "Make it in the worker.")
+            raise InputError(
+                "not-picklable", tr("A client cannot leave its process."), tr("Make it in the worker.")
+            )
         return "_DEFAULT"
 
     def __repr__(self) -> str:
@@ -206,10 +216,26 @@ def _apply(changes: Any, settings: Settings, keyring: Keyring) -> None:
         keyring.give(settings.endpoint(), key)
 
 
-def _whole(sample: Any) -> int:
+def build_question(
+    session: Session,
+    prompt: str,
+    attach: object,
+    format: AnswerFormat,
+    check: Check | None,
+    sample: Any,
+    fresh: Fresh,
+    follow: bool = False,
+) -> Question:
     if not hasattr(sample, "__index__"):
-        raise InputError("bad-value", f"sample is a {type(sample).__name__}.", "Give a whole number.")
-    return int(sample)
+        cause = tr("sample is a {type}.", type=type(sample).__name__)
+        raise InputError("bad-value", cause, tr("Give a whole number."))
+    if check is not None and not callable(check):
+        raise InputError("bad-value", tr("check is not a function."), tr("Give one that takes the reply."))
+    attachments = attachments_from(attach, session.redact)
+    fresh = fresh if fresh == "failed" else bool(fresh)
+    return Question(
+        prompt, attachments, find_format(format), follow, sample=int(sample), fresh=fresh, check=check
+    )
 
 
 def _print_retries(event: Event) -> None:

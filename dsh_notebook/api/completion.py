@@ -5,73 +5,78 @@ from enum import Enum, auto
 from typing import Any
 
 from ..errors import APIError
+from ..text.language import tr
 from .failures import error_in_body
-from .providers import Message, Provider
-from .usage import Usage
+from .providers import Endpoint, Message
+from .usage import Cost, Usage
 
 _WHOLE = frozenset({"stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence"})
-_BAD_ENDINGS = {
-    "content_filter": ("filtered", "The server's content filter stopped the reply.", "Reword the prompt."),
-    "insufficient_system_resource": (
-        "overloaded",
-        "The server ran out of capacity.",
-        "Run it again shortly.",
-    ),
-    None: ("broken-stream", "The stream ended with no finish reason, so it is incomplete.", "Run it again."),
-}
 _decode = json.JSONDecoder().decode
 
 
 class Completion:
     """Filled by the reading thread, which only appends, so the caller can look at it meanwhile."""
 
-    def __init__(self, provider: Provider) -> None:
-        self.content = ThinkSplitter(opening_may_be_missing=not provider.parses_reasoning)
+    def __init__(self, endpoint: Endpoint, thinking: bool = True) -> None:
+        hosted = endpoint.provider.hosted
+        self.content = ThinkSplitter(hosted, verbatim=endpoint.at_home or (hosted and not thinking))
+        self.cost: Cost | None = None
+        self._endpoint = endpoint
         self.tokens_seen = 0
         self.finish_reason: str | None = None
         self.usage: Usage | None = None
         self.scripted = False
-        self._calls: dict[int, tuple[str, str, list[str]]] = {}
+        self._calls: list[tuple[str, str, list[str]]] = []
+        self._open_calls: dict[int | None, tuple[str, str, list[str]]] = {}
 
     @property
     def tool_calls(self) -> list[Message]:
         return [
             {"id": call_id, "type": "function", "function": {"name": name, "arguments": "".join(pieces)}}
-            for call_id, name, pieces in self._calls.values()
+            for call_id, name, pieces in self._calls
         ]
 
     def add(self, data: str | bytes) -> None:
         try:
             self._add(_decode(data) if isinstance(data, str) else json.loads(data))
         except (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError):
-            raise APIError(
-                "not-a-reply",
-                "The server sent something that is not a chat reply.",
-                "Check base_url, or run it again.",
-                retry=True,
-            ) from None
+            cause = tr("The server sent something that is not a chat reply.")
+            raise APIError("not-a-reply", cause, tr("Check base_url, or run it again."), retry=True) from None
 
     def bad_ending(self) -> APIError | None:
         """None if the server said that the reply is whole, or that it met `max_tokens`."""
         reason = self.finish_reason
         if reason == "length" or (reason in _WHOLE and self.tokens_seen):
             return None
+        if reason == "content_filter":
+            cause = tr("The server's content filter stopped the reply.")
+            return APIError("filtered", cause, tr("Reword the prompt."))
         if reason in _WHOLE:
-            return APIError("empty-reply", "The server sent an empty reply.", "Run it again.", retry=True)
-        other = ("aborted", f"The server stopped the reply ({reason!r:.40}).", "Run it again.")
-        return APIError(*_BAD_ENDINGS.get(reason, other), retry=reason != "content_filter")
+            kind, cause = "empty-reply", tr("The server sent an empty reply.")
+        elif reason == "insufficient_system_resource":
+            kind, cause = "overloaded", tr("The server ran out of capacity.")
+        elif reason is None:
+            kind, cause = "broken-stream", tr("The stream ended with no finish reason, so it is incomplete.")
+        else:
+            kind, cause = "aborted", tr("The server stopped the reply ({reason}).", reason=f"{reason!r:.40}")
+        return APIError(kind, cause, tr("Run it again."), retry=True)
+
+    def close(self) -> None:
+        self.content.close(whole=self.finish_reason in _WHOLE)
 
     def _add(self, chunk: dict[str, Any]) -> None:
         if chunk.get("error"):
-            raise error_in_body(chunk)
+            raise error_in_body(chunk, self._endpoint)
         if not self.tokens_seen:
             self.scripted = chunk.get("system_fingerprint") == "scripted"
         if choices := chunk.get("choices"):
             choice = choices[0]
             delta = choice.get("delta") or choice.get("message") or {}
-            if reasoning := delta.get("reasoning_content") or delta.get("reasoning"):
+            if reasoning := delta.get("reasoning") or delta.get("reasoning_content"):
                 self.content.add_reasoning(_text(reasoning))
                 self.tokens_seen += 1
+            elif reasoning == "":
+                self.content.expect_reasoning_apart()
             if content := delta.get("content"):
                 self.content.add_content(_text(content))
                 self.tokens_seen += 1
@@ -81,14 +86,19 @@ class Completion:
                 self.finish_reason = _text(reason)
         if usage := chunk.get("usage"):
             self.usage = Usage.from_wire(usage)
+            if self._endpoint.provider.name == "openrouter" and usage.get("cost") is not None:
+                self.cost = Cost(float(usage["cost"]), "USD")
 
     def _add_calls(self, calls: list[dict[str, Any]]) -> None:
-        for position, call in enumerate(calls):
-            index, function = call.get("index", position), call.get("function") or {}
-            if index not in self._calls:
-                call_id = _text(call.get("id") or f"call_{index}")
-                self._calls[index] = (call_id, _text(function.get("name") or "unnamed"), [])
-            self._calls[index][2].append(_text(function.get("arguments") or ""))
+        for call in calls:
+            index, call_id, function = call.get("index"), call.get("id"), call.get("function") or {}
+            current, name = self._open_calls.get(index), function.get("name")
+            # Some servers send no index, or the same one for all. Then a new id, or a name, opens a call.
+            if not current or (call_id != current[0] if call_id else name and index is None):
+                current = (_text(call_id or f"call_{len(self._calls)}"), _text(name or "unnamed"), [])
+                self._calls.append(current)
+                self._open_calls[index] = current
+            current[2].append(_text(function.get("arguments") or ""))
             self.tokens_seen += 1
 
 
@@ -112,15 +122,18 @@ class _Place(Enum):
 class ThinkSplitter:
     """Sorts content into `reasoning` and `answer` pieces, the same wherever the stream was cut."""
 
-    def __init__(self, opening_may_be_missing: bool) -> None:
+    def __init__(self, hosted: bool, verbatim: bool = False) -> None:
+        """A hosted server sends reasoning in one way only, and never drops the opening tag."""
         self.reasoning: list[str] = []
         self.answer: list[str] = []
         self.answer_start = 0
         """The pieces of `answer` before this one were reasoning, as a late closing tag showed."""
-        self._opening_may_be_missing = opening_may_be_missing
+        self._hosted = hosted
         self._server_sorts = False
-        self._place = _Place.START
+        self._place = _Place.ANSWER if verbatim else _Place.START
         self._held = ""
+        self._opening: list[str] = []
+        """The white space and the tag that came first, and all since, until it is known to be no answer."""
 
     @property
     def text(self) -> str:
@@ -129,7 +142,12 @@ class ThinkSplitter:
     def add_reasoning(self, piece: str) -> None:
         """Reasoning from a field of its own. Any in the content is then a second copy."""
         self._server_sorts = True
+        self.expect_reasoning_apart()
         self.reasoning.append(piece)
+
+    def expect_reasoning_apart(self) -> None:
+        if self._hosted and self._place is _Place.START and not (self._opening or self._held):
+            self._place = _Place.ANSWER
 
     def add_content(self, piece: str) -> None:
         if self._place is _Place.ANSWER:
@@ -139,10 +157,14 @@ class ThinkSplitter:
         while text:
             text = self._take(text)
 
-    def close(self) -> None:
+    def close(self, whole: bool) -> None:
         held, self._held = self._held, ""
-        if held:
-            (self.reasoning if self._place is _Place.INSIDE else self.answer).append(held)
+        if self._place is _Place.INSIDE and not whole:
+            self.reasoning.append(held)
+        elif self._place in (_Place.START, _Place.INSIDE):  # A tag that is never closed is only a word.
+            self.answer += filter(None, [*self._opening, held])
+        elif held:
+            self.answer.append(held)
 
     def _take(self, text: str) -> str:
         """Sort what can be sorted in the current place, and return what belongs to the next."""
@@ -152,6 +174,7 @@ class ThinkSplitter:
             case _Place.INSIDE:
                 inside, tag, rest = text.partition(_CLOSE)
                 inside = inside if tag else self._hold_back(inside)
+                self._opening.append(inside)
                 if inside and not self._server_sorts:
                     self.reasoning.append(inside)
                 if tag:
@@ -168,15 +191,16 @@ class ThinkSplitter:
 
     def _take_start(self, text: str) -> str:
         bare = text.lstrip()
+        self._opening.append(text.removesuffix(bare))
         if bare.startswith(_OPEN):
+            self._opening.append(_OPEN)
             self._place = _Place.INSIDE
             return bare.removeprefix(_OPEN)
         if _OPEN.startswith(bare):
-            self._held = text
+            self._held = bare
             return ""
-        unsure = self._opening_may_be_missing and not self._server_sorts
-        self._place = _Place.UNSURE if unsure else _Place.ANSWER
-        return text
+        self._place = _Place.ANSWER if self._hosted or self._server_sorts else _Place.UNSURE
+        return "".join(self._opening) + bare
 
     def _take_unsure(self, text: str) -> str:
         before, tag, rest = text.partition(_CLOSE)

@@ -1,61 +1,97 @@
 """What a server's refusal means, in one line that ends with the next step."""
 
 import json
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 from ..errors import AccountError, APIError
+from ..text.language import tr, tr_noop
 from ..text.plain import one_line
 from .providers import Endpoint
 
-_REFUSALS = {
-    403: ("forbidden", "Check that this key may use this model."),
-    404: ("not-found", "Check base_url (many servers need /v1) and the model's name."),
-    408: ("timeout", "Run it again later."),
-    413: ("too-large", "Send a shorter prompt or fewer attachments."),
-    429: ("rate-limited", "Wait a little, or use fewer workers; a low balance also lowers the limit."),
+_BY_STATUS = {
+    403: ("forbidden", tr_noop("Check that this key may use this model.")),
+    404: ("not-found", tr_noop("Check base_url (many servers need /v1) and the model's name.")),
+    408: ("server-error", tr_noop("Run it again later.")),
+    413: ("too-large", tr_noop("Send a shorter prompt or fewer attachments.")),
+    429: ("rate-limited", tr_noop("Wait a little and run it again; a low balance also lowers the limit.")),
 }
+# Ollama and llama.cpp give these no code, and the second comes as a 500.
+_BY_WORDS = {
+    "does not support thinking": ("cannot-think", tr_noop("Set send_effort to False.")),
+    "image input is not supported": ("no-images", tr_noop("Leave the image out, or use another model.")),
+}
+# The codes of Bailian, Ark, SiliconFlow, and gateways. DeepSeek, Tencent and OpenRouter answer 402.
+_EMPTY_BALANCE = {
+    "arrearage",
+    "accountoverdueerror",
+    "30001",
+    "insufficient_user_quota",
+    "insufficient_quota",
+}
+_EMPTY_BALANCE_WORDS = re.compile(
+    "insufficient.{0,12}balance|balance is insufficient|余额不足", re.IGNORECASE
+)
 
 
 def error_for_status(status: int, body: bytes, headers: Mapping[str, str], endpoint: Endpoint) -> APIError:
-    server = endpoint.origin
-    if status == 401:  # The server's own words are left out, because they quote the key.
-        cause = f"{server} rejected the key (401)." if endpoint.key else f"{server} needs a key (401)."
-        return AccountError(
-            "bad-key", cause, f"Check {endpoint.key_variable} or run `%dsh login`.", status=401
-        )
-    if status == 402:
-        cause = f"The balance at {server} is empty (402)."
-        return AccountError("no-balance", cause, "Top up and run it again.", status=402)
-    if status < 400:
-        kind, advice = "redirected", "Set base_url to the server's final address."
-    elif status < 500:
-        kind, advice = _REFUSALS.get(status, ("refused", "Change the request or the settings."))
-    else:
-        kind, advice = "server-error", "Run it again later."
     try:
-        said = _message(json.loads(body))
+        content = json.loads(body)
     except (ValueError, RecursionError):
-        said = one_line(body.decode("utf-8", "replace"))
-    cause = f"{server} answered {status}: {said.rstrip('.。') or 'no reason given'}."
-    error = APIError(kind, cause, advice, status=status, retry=status in (408, 429) or status >= 500)
+        content = body.decode("utf-8", "replace")
+    error = _explain(status, _details(content), endpoint)
     error.retry_after = _seconds(headers.get("retry-after", "0"))
     return error
 
 
-def error_in_body(chunk: dict[str, Any]) -> APIError:
-    """An error object inside an HTTP 200."""
-    cause = f"The server reported an error: {_message(chunk).rstrip('.')}."
-    return APIError("server-error", cause, "Run it again.", retry=True)
+def error_in_body(chunk: dict[str, Any], endpoint: Endpoint) -> APIError:
+    """An error object inside an HTTP 200. It is taken for a passing fault unless it says otherwise."""
+    details = _details(chunk)
+    codes = [str(details.get(name)) for name in ("code", "status")]
+    invalid = details.get("type") == "invalid_request_error" and "timeout" not in details["message"]
+    status = next(
+        (int(code) for code in codes if re.fullmatch("[45][0-9]{2}", code)), 400 if invalid else 500
+    )
+    return _explain(status, details, endpoint)
 
 
-def _message(body: Any) -> str:
-    for name in ("error", "message", "detail"):
-        if isinstance(body, dict) and name in body:
-            body = body[name]
-    return one_line(str(body))
+def _explain(status: int, details: dict[str, Any], endpoint: Endpoint) -> APIError:
+    server, said, code = endpoint.origin, details["message"], str(details.get("code")).lower()
+    if code == "no_script":
+        cause = tr("The demo can only answer its own prompts, which `%dsh demo` lists.")
+        return APIError("no-script", cause, tr("To ask your own, run `%dsh login` with a key."))
+    if status == 401:  # The server's own words are left out, because they quote the key.
+        cause = tr("{server} rejected the key (401).") if endpoint.key else tr("{server} needs a key (401).")
+        advice = tr("Check {variable} or run `%dsh login`.", variable=endpoint.key_variable)
+        return AccountError("bad-key", cause.format(server=server), advice, status=status)
+    said = said.rstrip(".。") or tr("no reason given")
+    cause = tr("{server} answered {status}: {said}.", server=server, status=status, said=said)
+    if status == 402 or code in _EMPTY_BALANCE or _EMPTY_BALANCE_WORDS.search(said):
+        return AccountError("no-balance", cause, tr("Top up the balance and run it again."), status=status)
+    if status < 400:
+        usual = "redirected", tr_noop("Set base_url to the server's final address.")
+    elif status < 500:
+        usual = _BY_STATUS.get(status, ("refused", tr_noop("Change the request or the settings.")))
+    else:
+        usual = "server-error", tr_noop("Run it again later.")
+    kind, advice = next((known for words, known in _BY_WORDS.items() if words in said), usual)
+    return APIError(kind, cause, tr(advice), status=status, retry=kind in ("server-error", "rate-limited"))
+
+
+def _details(content: Any) -> dict[str, Any]:
+    """The error object, wherever this server keeps it, with its `message` as one line."""
+    if isinstance(content, dict):
+        content = content.get("error") or content
+    if not isinstance(content, dict):
+        return {"message": one_line(str(content))}
+    message = str(content.get("message", content.get("detail", content)))
+    # OpenRouter's own message is "Provider returned error", and the cause is in here.
+    if isinstance(metadata := content.get("metadata"), dict) and metadata.get("raw"):
+        message += f": {metadata['raw']}"
+    return content | {"message": one_line(message)}
 
 
 def _seconds(retry_after: str) -> float:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ..errors import InputError
+from ..text.language import tr
 from ..text.redact import Secret
 
 Message = dict[str, Any]
@@ -24,7 +26,18 @@ def _openai_effort(level: str) -> dict[str, Any]:
 
 
 def _openrouter_effort(level: str) -> dict[str, Any]:
-    return {"reasoning": {"effort": {"off": "none", "max": "xhigh"}.get(level, level)}}
+    return {"reasoning": {"effort": "none" if level == "off" else level}}
+
+
+def _switch_effort(level: str) -> dict[str, Any]:
+    return (
+        {"enable_thinking": False} if level == "off" else {"enable_thinking": True, "reasoning_effort": level}
+    )
+
+
+def _llama_effort(level: str) -> dict[str, Any]:
+    """In both places, because builds from before August 2026 ignore the top-level field."""
+    return _openai_effort(level) | {"chat_template_kwargs": _switch_effort(level)}
 
 
 def _vllm_effort(level: str) -> dict[str, Any]:
@@ -37,24 +50,37 @@ class Provider(NamedTuple):
     base_url: str
     key_variable: str
     effort_fields: Callable[[str], dict[str, Any]]
+    model: str = ""
+    """The default model. Software that anyone may run has none."""
     reasoning_field: str = "reasoning_content"
-    hosted: bool = False
-    """One company's service, which needs a key. The others are software that anyone may run."""
     has_effort: bool = True
-    parses_reasoning: bool = False
-    """Whether a `</think>` with no opening tag is sure to be part of the answer."""
+
+    @property
+    def hosted(self) -> bool:
+        """One company's service, which needs a key."""
+        return bool(self.model)
 
 
 PROVIDERS = {
     provider.name: provider
     for provider in (
         Provider("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY", _deepseek_effort,
-                 hosted=True, parses_reasoning=True),
+                 "deepseek-flash"),
+        Provider("bailian", "https://dashscope.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY",
+                 _switch_effort, "deepseek-v4.1-flash"),
+        Provider("ark", "https://ark.cn-beijing.volces.com/api/v3", "ARK_API_KEY", _openai_effort,
+                 "deepseek-v4-1-flash-261017"),
+        Provider("siliconflow", "https://api.siliconflow.cn/v1", "SILICONFLOW_API_KEY", _switch_effort,
+                 "deepseek-ai/DeepSeek-V4.1-Flash"),
+        Provider("tencent", "https://tokenhub.tencentmaas.com/v1", "TENCENT_TOKENHUB_API_KEY",
+                 _deepseek_effort, "deepseek-v4.1-flash"),
         Provider("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", _openrouter_effort,
-                 "reasoning", hosted=True, parses_reasoning=True),
-        Provider("vllm", "http://localhost:8000/v1", "VLLM_API_KEY", _vllm_effort, "reasoning"),
-        Provider("llama.cpp", "http://localhost:8080/v1", "LLAMA_API_KEY", _openai_effort),
-        Provider("ollama", "http://localhost:11434/v1", "OLLAMA_API_KEY", _openai_effort, "reasoning"),
+                 "deepseek/deepseek-v4.1-flash", reasoning_field="reasoning"),
+        Provider("vllm", "http://localhost:8000/v1", "VLLM_API_KEY", _vllm_effort,
+                 reasoning_field="reasoning"),
+        Provider("llama.cpp", "http://localhost:8080/v1", "LLAMA_API_KEY", _llama_effort),
+        Provider("ollama", "http://localhost:11434/v1", "OLLAMA_API_KEY", _openai_effort,
+                 reasoning_field="reasoning"),
         Provider("openai-compatible", "", "OPENAI_COMPATIBLE_API_KEY", _openai_effort, has_effort=False),
     )
 }  # fmt: skip
@@ -67,15 +93,22 @@ class Endpoint:
     provider: Provider
     base_url: str
     key_variable: str = ""
+    key_named: bool = False
+    """The user named `key_variable`, and so chose to send that key here."""
     key: Secret | None = None
 
-    @property
-    def url(self) -> str:
-        parts = urlsplit(self.base_url)
-        path = parts.path.rstrip("/").removesuffix("/chat/completions")
-        return parts._replace(path=f"{path}/chat/completions").geturl()
+    @cached_property
+    def api_root(self) -> str:
+        path = urlsplit(self.base_url).path.rstrip("/").removesuffix("/chat/completions")
+        # DSH's DEEPSEEK_BASE_URL ends so, because it speaks Anthropic's format.
+        return self.origin + path.removesuffix("/anthropic/v1").removesuffix("/anthropic")
 
-    @property
+    @cached_property
+    def url(self) -> str:
+        path = self.api_root.removeprefix(self.origin)
+        return urlsplit(self.base_url)._replace(path=f"{path}/chat/completions").geturl()
+
+    @cached_property
     def origin(self) -> str:
         parts = urlsplit(self.base_url)
         return f"{parts.scheme}://{parts.netloc}".lower()
@@ -83,10 +116,9 @@ class Endpoint:
     @property
     def needs_key(self) -> bool:
         """A hosted provider does, and so does any server for which the user has named a variable."""
-        name = self.key_variable
-        return bool(name) and (self.provider.hosted or name != self.provider.key_variable)
+        return bool(self.key_variable) and (self.provider.hosted or self.key_named)
 
-    @property
+    @cached_property
     def at_home(self) -> bool:
         """Whether this is a hosted provider's own server."""
         return self.provider.hosted and self.origin == Endpoint(self.provider, self.provider.base_url).origin
@@ -94,6 +126,11 @@ class Endpoint:
     @property
     def on_loopback(self) -> bool:
         return urlsplit(self.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+
+    @property
+    def is_deepseek(self) -> bool:
+        """DeepSeek's own server, or a proxy for it on this machine. Its prices and limits hold only there."""
+        return self.provider.name == "deepseek" and (self.at_home or self.on_loopback)
 
     @property
     def identity(self) -> str:
@@ -114,10 +151,11 @@ def check_url(url: str, setting: str) -> str:
     except ValueError:
         usable = False
     if not usable:
-        cause = f"{setting} is not a web address."
-        raise InputError("bad-url", cause, "Set one such as http://localhost:8000/v1.")
+        cause = tr("{setting} is not a web address.", setting=setting)
+        raise InputError("bad-url", cause, tr("Set one such as http://localhost:8000/v1."))
     if "@" in parts.netloc:
-        raise InputError("bad-url", f"{setting} holds a name or password.", "Remove it and use `%dsh login`.")
+        cause = tr("{setting} holds a user name or password.", setting=setting)
+        raise InputError("bad-url", cause, tr("Remove it and use `%dsh login`."))
     return url.strip()
 
 

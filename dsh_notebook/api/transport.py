@@ -5,6 +5,7 @@ platform, and deadlines independent of keep-alive comments.
 """
 
 import json
+import os
 import random
 import socket
 import ssl
@@ -21,6 +22,7 @@ import httpx
 from httpx_sse import EventSource
 
 from ..errors import APIError, InputError
+from ..text.language import tr
 from ..text.plain import one_line
 from .completion import Completion
 from .failures import error_for_status
@@ -34,9 +36,12 @@ _CONNECT_SECONDS, _IDLE_SECONDS = 15, 90
 _LINGER_SECONDS = 2.0
 
 
-class Timeouts(NamedTuple):
+class Limits(NamedTuple):
     first_token: float
     silence: float
+    """Both in seconds."""
+    tokens: float = float("inf")
+    """What `max_cost` leaves for this reply."""
 
 
 def retry_delay(error: APIError, retried: int, retries: int) -> float | None:
@@ -64,12 +69,11 @@ class Connection:
                 limits=httpx.Limits(keepalive_expiry=_IDLE_SECONDS),
             )
         except (ValueError, httpx.InvalidURL):
-            raise InputError(
-                "bad-proxy",
-                "A proxy variable cannot be used.",
+            advice = tr(
                 "In ALL_PROXY, HTTPS_PROXY or HTTP_PROXY write socks5:// for socks://, or unset it; "
-                "NO_PROXY takes host names only.",
-            ) from None
+                "NO_PROXY takes host names only."
+            )
+            raise InputError("bad-proxy", tr("A proxy variable cannot be used."), advice) from None
         self._socket: socket.socket | None = None
         self.is_cut = False
 
@@ -92,13 +96,18 @@ class Connection:
 class Download:
     """One attempt at a request. One thread calls `read`, while another calls `check_deadlines`."""
 
-    def __init__(self, connection: Connection, endpoint: Endpoint, body: bytes, timeouts: Timeouts) -> None:
-        self.completion = Completion(endpoint.provider)
+    def __init__(
+        self, connection: Connection, endpoint: Endpoint, body: dict[str, Any], limits: Limits
+    ) -> None:
+        self.completion = Completion(
+            endpoint, thinking=not endpoint.provider.effort_fields("off").items() <= body.items()
+        )
         self.news = threading.Event()
         """Set at the first token and at the end."""
         self.ended = False
         self.error: APIError | None = None
-        self._connection, self._endpoint, self._body, self._timeouts = connection, endpoint, body, timeouts
+        self._connection, self._endpoint, self._limits = connection, endpoint, limits
+        self._body = json.dumps(body, ensure_ascii=False).encode("utf-8", "replace")
         self._tokens, self._since = 0, time.monotonic()
 
     def read(self) -> None:
@@ -109,7 +118,7 @@ class Download:
         except Exception as error:  # httpx lets proxy, TLS and codec errors through as their own types.
             self.error = self.error or self._broken(error)
         finally:
-            self.completion.content.close()
+            self.completion.close()
             self.ended = True
             self.news.set()
 
@@ -130,7 +139,7 @@ class Download:
             reader.join(TICK_SECONDS)
 
     def check_deadlines(self) -> None:
-        completion, (first_token, silence) = self.completion, self._timeouts
+        completion, first_token, silence = self.completion, self._limits.first_token, self._limits.silence
         if completion.tokens_seen != self._tokens:
             self._tokens, self._since = completion.tokens_seen, time.monotonic()
         waited = time.monotonic() - self._since
@@ -138,11 +147,11 @@ class Download:
             if waited > (TICK_SECONDS if completion.usage else _LINGER_SECONDS):
                 self.cut()
         elif not self._tokens and waited > first_token:
-            cause = f"No token came in {first_token:g} s."
-            self.cut(APIError("timeout", cause, "Run it again, or raise first_token_timeout."))
+            cause = tr("No token came in {seconds:g} s.", seconds=first_token)
+            self.cut(APIError("timeout", cause, tr("Run it again, or raise first_token_timeout.")))
         elif self._tokens and waited > silence:
-            cause = f"The stream went silent for {silence:g} s."
-            self.cut(APIError("timeout", cause, "Run it again, or raise silence_timeout."))
+            cause = tr("The stream went silent for {seconds:g} s.", seconds=silence)
+            self.cut(APIError("timeout", cause, tr("Run it again, or raise silence_timeout.")))
 
     def cut(self, why: APIError | None = None) -> None:
         if not (self.ended or self._connection.is_cut):
@@ -167,6 +176,9 @@ class Download:
             for event in EventSource(response).iter_sse():
                 if (data := event.data) and data != "[DONE]":
                     completion.add(data)
+                    if completion.tokens_seen > self._limits.tokens and not completion.finish_reason:
+                        completion.finish_reason = "length"  # As if the server had been given max_tokens.
+                        return
                     if not announced and completion.tokens_seen:
                         announced = True
                         self.news.set()
@@ -174,31 +186,33 @@ class Download:
     def _broken(self, error: Exception) -> APIError:
         server, detail = self._endpoint.origin, one_line(str(error)).rstrip(".") or type(error).__name__
         if self.completion.tokens_seen:
-            cause = f"The connection to {server} broke mid-reply ({detail})."
-            return APIError("broken-stream", cause, "Run it again.")
-        cause = f"No reply from {server} ({detail})."
-        return APIError("no-connection", cause, "Check the network and base_url.", retry=True)
+            cause = tr("The connection to {server} broke mid-reply ({detail}).", server=server, detail=detail)
+            return APIError("broken-stream", cause, tr("Run it again."))
+        cause = tr("No reply from {server} ({detail}).", server=server, detail=detail)
+        return APIError("no-connection", cause, tr("Check the network and base_url."), retry=True)
 
 
 class Transport:
     def __init__(self) -> None:
         # One client a connection: httpx's shared pool polls every socket for every request.
         self._idle: defaultdict[str, list[Connection]] = defaultdict(list)
-        self._lock = threading.Lock()
+        self._lock, self._process = threading.Lock(), os.getpid()
         weakref.finalize(self, _close_all, self._idle)
 
     def close(self) -> None:
         _close_all(self._idle)
 
     def send(
-        self, endpoint: Endpoint, body: dict[str, Any], timeouts: Timeouts, read: Callable[[Download], None]
+        self, endpoint: Endpoint, body: dict[str, Any], limits: Limits, read: Callable[[Download], None]
     ) -> Completion:
         """Make one attempt, which `read` carries out, and return the whole reply or raise."""
-        encoded = json.dumps(body, ensure_ascii=False).encode("utf-8", "replace")
+        if self._process != os.getpid():  # A forked child would read its parent's and its siblings' replies.
+            self.close()
+            self._lock, self._process = threading.Lock(), os.getpid()
         with self._lock:  # A batch's workers would otherwise each load the certificates.
             idle = self._idle[endpoint.origin]
             connection = idle.pop() if idle else Connection(endpoint, _tls_context())
-        download = Download(connection, endpoint, encoded, timeouts)
+        download = Download(connection, endpoint, body, limits)
         try:
             read(download)
         finally:
@@ -210,6 +224,18 @@ class Transport:
             error.retry = error.retry and not completion.tokens_seen
             raise error
         return completion
+
+
+def get_json(endpoint: Endpoint, path: str) -> Any:
+    """What the endpoint's server says at `path`, or None if it does not answer there."""
+    headers = {"Authorization": f"Bearer {endpoint.key.reveal()}"} if endpoint.key else {}
+    with Connection(endpoint, _tls_context()).client as client, suppress(httpx.HTTPError, ValueError):
+        return (
+            client.get(endpoint.origin + path, headers=headers, timeout=_CONNECT_SECONDS)
+            .raise_for_status()
+            .json()
+        )
+    return None
 
 
 def _close_all(idle: dict[str, list[Connection]]) -> None:

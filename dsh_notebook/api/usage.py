@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
 from ..errors import InputError
+from ..text.language import tr
 from .providers import Endpoint
 
 _SYMBOLS = {"USD": "$", "CNY": "¥"}
@@ -46,7 +47,7 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Cost:
-    """An estimate from list prices, not a bill."""
+    """An estimate from list prices, unless the server reported the charge, as OpenRouter does."""
 
     amount: float
     currency: str
@@ -89,7 +90,9 @@ class Price(NamedTuple):
 
     def cost(self, usage: Usage, when: datetime) -> Cost:
         when = when.astimezone(UTC)
-        peak = when.weekday() < 5 and when.hour in _PEAK_HOURS_UTC
+        return self.cost_at(usage, peak=when.weekday() < 5 and when.hour in _PEAK_HOURS_UTC)
+
+    def cost_at(self, usage: Usage, peak: bool) -> Cost:
         per_million = (
             usage.cache_hit_tokens * self.hit
             + (usage.prompt_tokens - usage.cache_hit_tokens) * self.miss
@@ -120,12 +123,11 @@ def read_prices(setting: Mapping[str, Any]) -> dict[str, list[Price]]:
         }
     except (AttributeError, TypeError, ValueError):
         example = '{"my-model": {"USD": {"hit": 0.01, "miss": 0.2, "output": 0.8}}}'
-        raise InputError(
-            "bad-value", "prices is not in the expected shape.", f"Write it as {example}."
-        ) from None
+        advice = tr("Write it as {example}.", example=example)
+        raise InputError("bad-value", tr("prices is not in the expected shape."), advice) from None
 
 
 def find_price(endpoint: Endpoint, model: str, currency: str, overrides: Mapping[str, Any]) -> Price | None:
-    listed = _DEEPSEEK.get(model, ()) if endpoint.provider.name == "deepseek" else ()
+    listed = _DEEPSEEK.get(model, ()) if endpoint.is_deepseek else ()
     known = [*read_prices(overrides).get(model, ()), *listed]
     return next((price for price in known if price.currency == currency), None)

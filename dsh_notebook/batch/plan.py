@@ -1,25 +1,24 @@
-"""Many independent prompts: checked and routed first, then sent by a pool of workers."""
+"""Many independent prompts: all are checked, routed and looked up before any is sent."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 
 from ..chat.budget import Budget
 from ..chat.executions import Execution, running_cells
-from ..chat.pipeline import build_request, look_up, route
+from ..chat.pipeline import build_request, give_back, look_up_all, route
 from ..chat.request import Question, Request
 from ..chat.session import Session
-from ..effort.decision import LEVELS
 from ..errors import InputError
-from ..text.plain import count
+from ..text.language import tr
+from .estimate import BatchPlan, plan_batch
 from .results import Replies, Trial
 
 MOST_PROMPTS = 1_000_000
 MOST_WORKERS = 512
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Job:
     """A prompt with an effort or a sample number of its own."""
 
@@ -28,91 +27,76 @@ class Job:
     sample: int | None = None
 
 
-@dataclass(frozen=True, repr=False)
-class BatchPlan:
-    """What a dry run found. `estimate` is in the client's currency, or in tokens for an unpriced model."""
-
-    requests: list[Request]
-    stored: int
-    estimate: float
-    summary: str
-
-    @property
-    def levels(self) -> dict[str, int]:
-        counts = Counter(request.decision.level for request in self.requests)
-        return {level: counts[level] for level in LEVELS if counts[level]}
-
-    def __repr__(self) -> str:
-        levels = ", ".join(f"{number:,} {level}" for level, number in self.levels.items())
-        return f"Dry run, nothing sent. {count(len(self.requests), 'prompt')}: {levels}. {self.summary}"
+def dry_run_batch(session: Session, prompts: Iterable[str | Job], template: Question) -> BatchPlan:
+    requests, execution = _prepare(session, prompts, template, None)
+    give_back(requests, execution)
+    return plan_batch(session, requests)
 
 
 def run_batch(
     session: Session,
     prompts: Iterable[str | Job],
     template: Question,
-    workers: int,
-    dry_run: bool,
-    progress: bool,
+    workers: int | None = None,
+    progress: bool = True,
     trial: Trial | None = None,
-) -> Replies | BatchPlan:
-    """Ask each prompt with the attachments and options of `template`."""
+    budget: Budget | None = None,
+    execution: Execution | None = None,
+) -> Replies:
+    """Ask each prompt with the attachments and options of `template`. Several batches may share a budget."""
     from .run import BatchRun  # Its progress bar is slow to import.
 
-    if not isinstance(workers, Integral) or not 1 <= workers <= MOST_WORKERS:
-        cause = f"workers is {workers!r}."
-        raise InputError("bad-value", cause, f"Give a whole number from 1 to {MOST_WORKERS}.")
-    requests = [build_request(session, each, route(session, each)) for each in _questions(prompts, template)]
-    cells = running_cells()
-    execution = cells.current if cells else Execution()
-    for request in requests:
-        look_up(session, request, execution)
-    unanswered = requests
+    if workers is not None and not (isinstance(workers, Integral) and 1 <= workers <= MOST_WORKERS):
+        advice = tr("Give a whole number from 1 to {most}.", most=MOST_WORKERS)
+        raise InputError("bad-value", tr("workers is {value!r}.", value=workers), advice)
+    requests, execution = _prepare(session, prompts, template, execution)
+    # A pandas Series lends its index, so that the results join back onto their frame.
+    index = getattr(prompts, "index", None) if hasattr(prompts, "iloc") else None
+    # Until every prompt has its reply, the same call must resume and not draw new samples.
+    to_resume = requests
     try:
-        if dry_run:
-            return _plan(session, requests)
-        # A pandas Series lends its index, so that the results join back onto their frame.
-        index = getattr(prompts, "index", None) if hasattr(prompts, "iloc") else None
-        replies = BatchRun(session, requests, workers).run(index, progress, trial)
-        if not replies.stopped:
-            unanswered = [
-                each for each, reply in zip(requests, replies, strict=True) if reply.status == "failed"
-            ]
+        replies = BatchRun(session, requests, workers, budget or Budget(session), trial).run(index, progress)
+        if all(reply.status in ("complete", "truncated") for reply in replies):
+            to_resume = []
+        else:  # Only a rejected answer, which would replay as rejected, moves on to its next sample.
+            kinds = [reply.error.kind for reply in replies]
+            to_resume = [each for each, kind in zip(requests, kinds, strict=True) if kind != "invalid-answer"]
         return replies
     finally:
-        for request in reversed(unanswered):  # After a stop, the same call must resume, not draw new samples.
-            execution.give_back(request.digest, request.repeat)
+        give_back(to_resume, execution)
+
+
+def _prepare(
+    session: Session, prompts: Iterable[str | Job], template: Question, execution: Execution | None
+) -> tuple[list[Request], Execution]:
+    requests = [build_request(session, each, route(session, each)) for each in _questions(prompts, template)]
+    cells = running_cells()
+    execution = execution or (cells.current if cells else Execution())
+    look_up_all(session, requests, execution)
+    return requests, execution
 
 
 def _questions(prompts: Iterable[str | Job], template: Question) -> list[Question]:
     if isinstance(prompts, str | bytes):
-        raise InputError("bad-value", "ask_many got one string.", "Pass a list of prompts, or use ask.")
+        raise InputError(
+            "one-string", tr("ask_many got one string."), tr("Pass a list of prompts, or use ask.")
+        )
     if hasattr(prompts, "columns"):
-        cause = "ask_many got a whole DataFrame."
-        raise InputError("bad-value", cause, "Pass the column of prompts, such as df['text'].")
+        advice = tr("Pass the column of prompts, such as df['text'].")
+        raise InputError("whole-frame", tr("ask_many got a whole DataFrame."), advice)
     if isinstance(prompts, Mapping) or not isinstance(prompts, Iterable):
-        raise InputError("bad-value", f"ask_many got a {type(prompts).__name__}.", "Pass a list of prompts.")
+        cause = tr("ask_many got a {type}.", type=type(prompts).__name__)
+        raise InputError("bad-value", cause, tr("Pass a list of prompts."))
     questions = []
     for position, item in enumerate(prompts):
         if position == MOST_PROMPTS:
-            cause = f"ask_many takes at most {MOST_PROMPTS:,} prompts."
-            raise InputError("too-large", cause, "Split them into several calls.")
+            cause = tr("A batch takes at most {most:,} prompts.", most=MOST_PROMPTS)
+            raise InputError("too-large", cause, tr("Split them into several calls."))
         job = item if isinstance(item, Job) else Job(item)
         sample = template.sample if job.sample is None else job.sample
         try:
             questions.append(replace(template, prompt=job.prompt, effort=job.effort or "", sample=sample))
         except InputError as error:
-            cause = f"Prompt {position} (from 0): {error.cause}"
-            raise InputError(error.kind, cause, "Fix or drop it; nothing was sent.") from None
+            cause = tr("Prompt {position} (from 0): {cause}", position=position, cause=error.cause)
+            raise InputError(error.kind, cause, tr("Fix or drop it; nothing was sent.")) from None
     return questions
-
-
-def _plan(session: Session, requests: list[Request]) -> BatchPlan:
-    budget = Budget(session)
-    to_send = [request for request in requests if not request.stored]
-    stored, estimate = len(requests) - len(to_send), sum(map(budget.estimate, to_send))
-    summary = (
-        f"{stored:,} would be replayed and {len(to_send):,} sent, for roughly {budget.show(estimate)} "
-        f"(max_cost is {budget.show(budget.limit)})."
-    )
-    return BatchPlan(requests, stored, estimate, summary)

@@ -8,7 +8,7 @@ from typing import Any
 from ..chat.reply import Reply
 from ..display.status import spending
 from ..errors import InputError, Note
-from ..text.plain import count
+from ..text.language import tr, tr_plural
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,17 @@ class Trial:
 class Replies(list[Reply]):
     """One reply for each prompt, in order. `stopped` says why the batch ended early, if it did."""
 
-    def __init__(self, replies: Iterable[Reply] = (), stopped: str = "", index: Any = None) -> None:
+    def __init__(
+        self,
+        replies: Iterable[Reply] = (),
+        stopped: Note | None = None,
+        index: Any = None,
+        spent: float = 0.0,
+    ) -> None:
         super().__init__(replies)
-        self.stopped = stopped
+        self.stopped = stopped or Note()
+        self.spent = spent
+        """What this call paid, in the unit of `max_cost`."""
         self._index = index
 
     def to_frame(self) -> Any:
@@ -32,27 +40,32 @@ class Replies(list[Reply]):
         try:
             import pandas
         except ImportError:
-            raise InputError(
-                "missing-package", "to_frame needs pandas.", "Run `pip install pandas`."
-            ) from None
+            advice = tr("Run `pip install {package}`.", package="pandas")
+            raise InputError("missing-package", tr("to_frame needs pandas."), advice) from None
         return pandas.DataFrame([_row(reply) for reply in self], index=self._index)
 
     def notices(self) -> list[str]:
         """What a caller who looks at nothing else should still be told."""
-        notices = list[str]({note for reply in self for note in reply.notes if note.kind == "store"})[:1]
+        notices: list[str] = []
         if short := [reply for reply in self if reply.status in ("failed", "truncated")]:
+            numbers = {"short": len(short), "total": len(self), "error": short[0].error}
             notices.append(
-                f"{len(short):,} of {len(self):,} replies are not complete. The first: {short[0].error}"
+                tr("{short:,} of {total:,} replies are not complete. The first: {error}", **numbers)
             )
         return [*notices, self.stopped] if self.stopped else notices
 
     def __repr__(self) -> str:
         statuses = [f"{number:,} {status}" for status, number in Counter(r.status for r in self).items()]
         paid = [reply for reply in self if not reply.replayed]
-        parts = [", ".join(statuses), *spending(paid), f"{len(self) - len(paid):,} replayed"]
+        parts = [", ".join(statuses), *spending(paid), tr("{n:,} replayed", n=len(self) - len(paid))]
         if any(reply.scripted for reply in self):
-            parts.append("scripted")
-        return f"<Replies to {count(len(self), 'prompt')}: {' · '.join(parts)}>"
+            parts.append(tr("scripted"))
+        return tr_plural(
+            "<Replies to {n:,} prompt: {parts}>",
+            "<Replies to {n:,} prompts: {parts}>",
+            len(self),
+            parts=" · ".join(parts),
+        )
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))

@@ -1,187 +1,286 @@
-"""Sending a batch: bounded concurrency, slowing down on 429, and stopping with what there is."""
+"""Sending a batch. One thread decides what is sent and saves the replies; workers each read one reply."""
 
 import sys
 import threading
 import time
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from tqdm import tqdm
 
-from ..api.transport import TICK_SECONDS
+from ..api.transport import TICK_SECONDS, Download, retry_delay
+from ..chat import pipeline
 from ..chat.budget import Budget
-from ..chat.events import Event, Retrying
-from ..chat.executions import running_cells
-from ..chat.pipeline import send
+from ..chat.executions import running_shell
 from ..chat.reply import Reply
 from ..chat.request import Request
 from ..chat.session import Session
+from ..chat.store import StoreError
 from ..errors import AccountError, APIError, DeepSeekError, InputError, Interrupted, Note
+from ..text.language import tr, tr_plural
 from .results import Replies, Trial
+from .throttle import Throttle
 
-_HOPELESS = 25
+
+class ProgressBar(tqdm):  # type: ignore[type-arg]
+    """A progress bar in plain text, which leaves no widget in a saved notebook."""
+
+    monitor_interval = 0  # tqdm's monitor thread would outlive the bar.
+
+
+@dataclass(slots=True)
+class _Item:
+    """One prompt on its way, through its retries and its rejected answers."""
+
+    position: int
+    request: Request
+    retries: int = 0
+    wait: float = 0.0
+    reply: Reply | None = None
+    failure: BaseException | None = None
 
 
 class BatchRun:
-    def __init__(self, session: Session, requests: list[Request], workers: int) -> None:
-        self._requests = requests
-        self._workers = workers
-        self._session = session
-        self._queue = deque(enumerate(requests))
+    def __init__(
+        self,
+        session: Session,
+        requests: list[Request],
+        workers: int | None,
+        budget: Budget,
+        trial: Trial | None,
+    ) -> None:
+        self._session, self._requests, self._budget, self._trial = session, requests, budget, trial
+        self._throttle = Throttle(workers, grows=session.endpoint.provider.hosted)
+        self._waiting = deque(_Item(position, request) for position, request in enumerate(requests))
+        self._ended: SimpleQueue[_Item] = SimpleQueue()
+        self._downloads: set[Download] = set()
+        self._running = self._retries = self._answered = 0
         self._replies: dict[int, Reply] = {}
-        self._budget = Budget(session)
-        self._turnstile = threading.Condition()
-        self._allowed = float(workers)
-        self._active = 0
-        self._unsettled = 0
-        self._retries = 0
-        self._cancelled = threading.Event()
-        self._stopped = ""
-        resumes = (
-            session.store
-            and session.settings.replay
-            and not any(request.question.fresh for request in requests)
-        )
-        self._how_to_go_on = (
-            "The same call resumes." if resumes else "With no replay, the same call starts over."
-        )
-        self._last_error, self._in_a_row = "", 0
-        self._any_complete = False
+        self._spent_before = budget.spent
+        self._stopped = Note()
+        """Why nothing more is paid for."""
+        self._stopping, self._done, self.cancelled = threading.Event(), threading.Event(), threading.Event()
         self._failure: BaseException | None = None
+        self._store_trouble = Note()
 
-    def run(self, index: Any, progress: bool, trial: Trial | None) -> Replies:
-        threads: list[threading.Thread] = []
+    def run(self, index: Any, progress: bool) -> Replies:
         # In a notebook, stderr is drawn as a warning.
-        file = sys.stdout if running_cells() else sys.stderr
-        with ProgressBar(
-            total=len(self._requests), unit="reply", ncols=100, disable=not progress, file=file
-        ) as bar:
-            try:
-                if trial:
-                    self._send_up_to(trial.size, threads, bar)
-                    tried = [self._reply_at(position) for position in range(trial.size)]
-                    self._stopped = self._stopped or trial.judge(tried) or ""
-                self._send_up_to(len(self._requests), threads, bar)
-            except KeyboardInterrupt:
-                self._abort(Interrupted(), f"Interrupted. {self._how_to_go_on}")
-                until = time.monotonic() + 1
-                for thread in filter(threading.Thread.is_alive, threads):
-                    thread.join(max(0, until - time.monotonic()))
+        file = sys.stdout if running_shell() else sys.stderr
+        options: dict[str, Any] = {"unit": tr("reply"), "ncols": 100, "disable": not progress, "file": file}
+        with ProgressBar(total=len(self._requests), **options) as bar:
+            self._wait(bar, file)
             self._show(bar)
-        replies = Replies(map(self._reply_at, range(len(self._requests))), self._stopped, index)
+        answers = map(self._reply_at, range(len(self._requests)))
+        replies = Replies(answers, self._stopped, index, self._budget.spent - self._spent_before)
+        if isinstance(self._failure, Interrupted):
+            self._failure = Interrupted(Note("interrupted", self._kept(), self._how_to_go_on()))
         if isinstance(self._failure, DeepSeekError | Interrupted):
             self._failure.reply = replies
         if self._failure:
             raise self._failure from None
-        for notice in replies.notices():
+        trouble = [self._store_trouble] if self._stopped.kind != "store" else []
+        for notice in filter(None, [*trouble, *replies.notices()]):
             print(notice, file=sys.stderr)
         return replies
 
-    def _send_up_to(self, end: int, threads: list[threading.Thread], bar: Any) -> None:
-        threads[:] = [
-            threading.Thread(target=self._work, args=(end,), name="dsh-batch", daemon=True)
-            for _ in range(min(self._workers, end))
-        ]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            while thread.is_alive():
-                thread.join(2 * TICK_SECONDS)
-                self._show(bar)
-
-    def _work(self, end: int) -> None:
+    def read(self, download: Download) -> None:
+        """Called by each worker. The dispatcher watches the download's deadlines."""
+        self._downloads.add(download)
         try:
-            while not self._cancelled.is_set():
-                with self._turnstile:
-                    if not self._queue or self._queue[0][0] >= end:
-                        return
-                    position, request = self._queue.popleft()
-                # After max_cost the queue is still gone through, since replays are free.
-                if self._enter(request, paid=not request.stored):
-                    self._replies[position] = self._send(request)
-        except BaseException as error:  # A fault of ours must reach the caller, not end one worker quietly.
-            self._abort(error, "")
+            download.read()
+        finally:
+            self._downloads.discard(download)
+        if self.cancelled.is_set() and not download.completion.finish_reason:
+            raise Interrupted
 
-    def _enter(self, request: Request, paid: bool) -> bool:
-        with self._turnstile:
-            while not (self._cancelled.is_set() or (paid and self._stopped)):
-                if self._active < int(self._allowed):
-                    free = not paid and self._budget.spent <= self._budget.limit
-                    if free or (paid and self._budget.reserve(request)):
-                        self._active += 1
-                        self._unsettled += 1
-                        return True
-                    if not self._unsettled:
-                        self._stopped = f"{self._budget.refusal()} Raise it. {self._how_to_go_on}"
-                        self._turnstile.notify_all()
-                        break
-                self._turnstile.wait()
-        return False
-
-    def _send(self, request: Request) -> Reply:
+    def _wait(self, bar: Any, file: Any) -> None:
+        """The caller's thread only draws, so that an interrupt cannot land in the middle of anything."""
         try:
-            reply = send(self._session, request, self._watch, self._cancelled)
-            self._in_a_row, self._any_complete = 0, True
-        except (DeepSeekError, Interrupted) as error:
-            reply = error.reply or request.empty_reply()
-            if isinstance(error, AccountError | InputError):
-                self._abort(error, str(error))
-            elif isinstance(error, APIError):
-                self._stop_if_hopeless(error)
-        with self._turnstile:
-            self._budget.settle(request, reply)
-            self._active -= 1
-            self._unsettled -= 1
-            if reply.status == "complete":  # One more worker for each full round of successes.
-                self._allowed = min(self._workers, self._allowed + 1 / self._allowed)
-            self._turnstile.notify_all()
-        return reply
+            threading.Thread(target=self._dispatch, name="dsh-batch", daemon=True).start()
+            self._show_until_done(bar)
+        except KeyboardInterrupt:
+            try:
+                self._fail(Interrupted(), Note("interrupted", tr("Interrupted."), self._how_to_go_on()))
+                if not self._done.wait(2 * TICK_SECONDS):
+                    notice = tr("Stopping once the replies in flight are in. Stop again to cut them.")
+                    print(f"\n{notice}", file=file, flush=True)
+                self._show_until_done(bar)
+            except KeyboardInterrupt:
+                self.cancelled.set()
+                self._done.wait(2)
 
-    def _stop_if_hopeless(self, error: APIError) -> None:
-        """A server that is down, or a model that does not exist, would fail every prompt in turn."""
-        if not (error.retry or (error.status and not self._any_complete)):
-            return
-        with self._turnstile:
-            self._in_a_row = self._in_a_row + 1 if str(error) == self._last_error else 1
-            self._last_error = str(error)
-            if self._in_a_row >= _HOPELESS and not self._stopped:
-                self._stopped = f"Stopped after {_HOPELESS} failures in a row: {error} {self._how_to_go_on}"
+    def _show_until_done(self, bar: Any) -> None:
+        while not self._done.wait(2 * TICK_SECONDS):
+            self._show(bar)
 
-    def _watch(self, event: Event) -> None:
-        """A refused request gives up its place, for good, and queues for another."""
-        if not isinstance(event, Retrying):
-            return
-        with self._turnstile:
-            self._retries += 1
-            if event.notice.kind == "rate-limited":
-                self._active -= 1
-                self._allowed = max(1, min(self._allowed, self._active))
-                self._turnstile.wait_for(
-                    lambda: self._active < int(self._allowed) or self._cancelled.is_set()
+    def _dispatch(self) -> None:
+        pool = ThreadPoolExecutor(self._throttle.most, "dsh-worker")
+        try:
+            if not all(request.stored for request in self._requests):
+                self._save(even_if_empty=True)  # Nothing is paid for that could not be kept.
+            next_tick = time.monotonic() + TICK_SECONDS
+            while self._start_what_fits(pool):
+                try:
+                    self._finish(self._ended.get(timeout=TICK_SECONDS))
+                except Empty:
+                    next_tick = 0
+                if time.monotonic() >= next_tick:
+                    self._tick()
+                    next_tick = time.monotonic() + TICK_SECONDS
+            self._save()
+        except BaseException as error:  # A fault of ours must reach the caller, not end a thread quietly.
+            self._failure = error
+        finally:
+            pool.shutdown(wait=not self._running)
+            self._done.set()
+
+    def _start_what_fits(self, pool: ThreadPoolExecutor) -> bool:
+        """Whether anything is still running."""
+        while self._waiting and not self._failure and self._throttle.has_room(self._running):
+            item = self._waiting[0]
+            if self._trial and item.position >= self._trial.size:
+                if self._running:
+                    break
+                self._stop(self._trial.judge([self._reply_at(each) for each in range(self._trial.size)]))
+                self._trial = None
+            # After a stop the rest is still gone through, since replays are free.
+            free = item.request.stored and self._budget.spent <= self._budget.limit
+            if free or (not self._stopped and self._budget.reserve(item.request)):
+                self._running += 1
+                pool.submit(self._work, self._waiting.popleft())
+            elif self._stopped:
+                self._waiting.popleft()
+            elif self._running:
+                break
+            else:
+                advice = Note("", tr("Raise it."), self._how_to_go_on())
+                self._stop(Note("max-cost", self._budget.refusal(), advice))
+        return bool(self._running)
+
+    def _work(self, item: _Item) -> None:
+        item.reply = item.failure = None
+        try:
+            if not (item.wait and self._stopping.wait(item.wait)):
+                item.reply, item.failure = pipeline.attempt(
+                    self._session, item.request, lambda event: None, self
                 )
-                self._active += 1
+        except BaseException as error:
+            item.failure = error
+        self._ended.put(item)
 
-    def _abort(self, failure: BaseException, why: str) -> None:
-        with self._turnstile:
-            if not self._failure:
-                self._failure, self._stopped = failure, why
-            self._cancelled.set()
-            self._turnstile.notify_all()
+    def _finish(self, item: _Item) -> None:
+        self._running -= 1
+        request, reply, failure = item.request, item.reply, item.failure
+        self._budget.settle(request, reply or request.empty_reply())
+        if not reply:
+            if failure:
+                self._fail(failure, Note())
+            return
+        if reply.error.kind == "max-cost":  # It is tried again if a larger allowance can be had.
+            reply.status = "interrupted"
+        reply.retries, item.wait = item.retries, 0
+        self._replies[item.position] = reply
+        if self._goes_again(item, reply):
+            self._waiting.appendleft(item)
+            return
+        pipeline.add_rejected(request, reply)
+        if reply.status != "interrupted":
+            self._answered += 1
+        if isinstance(failure, AccountError | InputError):
+            self._fail(failure, failure.note)
+        elif not reply.replayed and not isinstance(failure, Interrupted):
+            self._throttle.ended(failure if isinstance(failure, DeepSeekError) else None)
+            self._stop_if_hopeless(reply)
+
+    def _goes_again(self, item: _Item, reply: Reply) -> bool:
+        failure = item.failure
+        if isinstance(failure, APIError):
+            flowing = any(download.completion.tokens_seen for download in list(self._downloads))
+            only_crowded = self._throttle.failed(failure, self._running, flowing)
+            self._stop_if_hopeless(reply)
+            wait = retry_delay(failure, 0 if only_crowded else item.retries, self._session.settings.retries)
+            if wait is not None:
+                self._retries += 1
+                item.wait, item.retries = wait, item.retries if only_crowded else item.retries + 1
+            return wait is not None
+        if isinstance(failure, DeepSeekError) and (
+            again := pipeline.next_attempt(self._session, item.request, reply, failure)
+        ):
+            item.request, item.retries = again, 0
+            del self._replies[item.position]
+            return True
+        return reply.error.kind == "max-cost"
+
+    def _stop_if_hopeless(self, reply: Reply) -> None:
+        if self._throttle.hopeless and not self._stopped:
+            cause = Note("", tr("Stopped, because request after request fails."), reply.error)
+            self._stop(Note("failing", cause, self._how_to_go_on()))
+
+    def _tick(self) -> None:
+        for download in list(self._downloads):
+            waiting_in_vain = self._stopped.kind == "failing" and not download.completion.tokens_seen
+            if self.cancelled.is_set() or waiting_in_vain:
+                download.cut(APIError("not-answered", tr("The batch stopped before the server answered.")))
+            else:
+                download.check_deadlines()
+        if not self._store_trouble:
+            self._save()
+
+    def _save(self, even_if_empty: bool = False) -> None:
+        try:
+            if self._session.store:
+                self._session.store.flush(even_if_empty)
+        except StoreError as error:
+            self._store_trouble = error.note
+            if not all(item.request.stored for item in self._waiting):
+                cause = Note("", tr("Stopped, because replies could not be kept."), error.cause)
+                self._stop(Note("store", cause, error.next_step))
+
+    def _stop(self, why: Note | None) -> None:
+        if why and not self._stopped:
+            self._stopped = why
+            self._stopping.set()
+
+    def _fail(self, failure: BaseException, why: Note) -> None:
+        self._failure = self._failure or failure
+        self._stop(why)
+        self._stopping.set()
+
+    def _resumes(self) -> bool:
+        fresh = any(request.question.fresh is True for request in self._requests[:1])
+        return bool(self._session.store) and self._session.settings.replay and not fresh
+
+    def _how_to_go_on(self) -> str:
+        if self._resumes():
+            return tr("Run the same call again to resume; what is kept is not paid for twice.")
+        return tr("With no replay, the same call starts over.")
+
+    def _kept(self) -> str:
+        kept = sum(reply.status in ("complete", "truncated") for reply in list(self._replies.values()))
+        total = len(self._requests)
+        return tr_plural(
+            "{n:,} reply of {total:,} is kept.", "{n:,} replies of {total:,} are kept.", kept, total=total
+        )
 
     def _reply_at(self, position: int) -> Reply:
         reply = self._replies.get(position)
         if not reply:
             reply = self._requests[position].empty_reply()
-            reply.status, reply.error = "interrupted", Note("not-sent", "Not sent.", self._stopped)
+            reply.status, reply.error = "interrupted", self._not_sent
         return reply
+
+    @cached_property
+    def _not_sent(self) -> Note:
+        return Note("not-sent", tr("Not sent."), self._stopped)
 
     def _show(self, bar: Any) -> None:
         parts = [f"≈{self._budget.show(self._budget.spent)}"]
         if self._retries:
-            parts.append(f"{self._retries} retries, {int(self._allowed)} at once")
+            numbers = {"retries": self._retries, "workers": self._throttle.allowed}
+            parts.append(tr("{retries} retries, {workers} at once", **numbers))
         bar.set_postfix_str(", ".join(parts), refresh=False)
-        bar.update(len(self._replies) - bar.n)
-
-
-class ProgressBar(tqdm):  # type: ignore[type-arg]
-    monitor_interval = 0  # tqdm's monitor thread would outlive the bar.
+        bar.update(self._answered - bar.n)

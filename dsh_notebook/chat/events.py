@@ -16,7 +16,7 @@ class Started(NamedTuple):
 
 
 class Waiting(NamedTuple):
-    """Repeated until the first token."""
+    """Repeated until the first token, and while a stream is silent, with the seconds since the last."""
 
     seconds: float
 

@@ -1,27 +1,32 @@
 """The way every request travels. `ask` shows the stages in order; batches and the agent use the same ones."""
 
 import sys
-import threading
 import time
-from collections.abc import Callable
-from itertools import count
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from ..api.providers import assistant_message
-from ..api.transport import TICK_SECONDS, Timeouts, retry_delay
+from ..api.transport import TICK_SECONDS
+from ..api.usage import total_costs, total_usage
 from ..chinese.stream import ChineseReasoning
-from ..effort.decision import Decision, Level, Reason
-from ..errors import APIError, DeepSeekError, Interrupted, Note
+from ..effort.decision import LEVELS, Decision, Level, Reason
+from ..errors import DeepSeekError, Interrupted, Note
+from ..text.language import tr
 from ..text.plain import one_line
 from ..text.redact import Redactor
 from .events import Finished, Retrying, Started, Watcher
 from .executions import Execution, current_execution
-from .reply import FIXED, Reply, Translation
+from .fetch import Supervisor, fetch
+from .reply import FIXED, Reply, Translation, is_stored_reply
 from .request import Question, Request
 from .session import Session
 from .store import Call, StoreError
 from .stream import StreamBuffer
 from .translator import Translator
+from .validation import MOST_ATTEMPTS, InvalidAnswer, ask_again, judge
 
+Failure = DeepSeekError | Interrupted
 _NOMINAL_SCORES: dict[Level, float] = {"off": 0.0, "low": 0.15, "high": 0.45, "max": 0.8}
 
 
@@ -31,11 +36,16 @@ def ask(session: Session, question: Question, watch: Watcher) -> Reply:
     decision = route(session, question)
     request = build_request(session, question, decision)  # The attachments and the steering go in here.
     look_up(session, request, current_execution())
-    reply = send(session, request, watch)  # The stored reply or the API, then Chinese, then the store.
-    if reply.text.strip():
+    reply, failure = attempt(session, request, watch)  # The store or the API, then Chinese, then the store.
+    while failure and (again := next_attempt(session, request, reply, failure)):
+        watch(Retrying(Note(reply.error.kind, reply.error.cause, tr("Asking again."))))
+        request = again
+        reply, failure = attempt(session, request, watch)
+    add_rejected(request, reply)
+    if reply.status in ("complete", "truncated") and reply.text.strip():
         messages = [*question.messages, assistant_message(reply.text, reply.reasoning)]
         session.conversations.finish(turn, messages, reply)
-    return reply
+    return _reply_or_raise(failure, request, reply)
 
 
 def dry_run(session: Session, question: Question) -> Request:
@@ -67,127 +77,171 @@ def build_request(session: Session, question: Question, decision: Decision) -> R
 
 
 def look_up(session: Session, request: Request, execution: Execution) -> None:
-    """Number the request among this run's repeats of it, and find its stored reply."""
-    request.repeat = execution.take_number(request.digest)
-    if session.store and session.settings.replay and not request.question.fresh:
-        try:
-            request.stored = session.store.find(request.key)
-        except StoreError as error:
+    look_up_all(session, [request], execution)
+
+
+def look_up_all(session: Session, requests: Sequence[Request], execution: Execution | None) -> None:
+    """Number each request among this run's repeats of it, and find its stored reply."""
+    if not session.store:
+        return
+    try:
+        if execution:
+            numbers = execution.take_numbers([request.digest for request in requests])
+            for request, number in zip(requests, numbers, strict=True):
+                request.repeat = number
+        wanted = [each for each in requests if session.settings.replay and each.question.fresh is not True]
+        found = session.store.find_many(request.key for request in wanted)
+        for request in wanted:
+            stored = found.get(request.key)
+            if is_stored_reply(stored):
+                request.stored = stored
+            elif request.key in found:
+                request.notes.append(Note("damaged", tr("the stored reply was damaged, so it is not used")))
+        if session.endpoint.needs_key and not session.key:
+            _take_any_level(session, [each for each in wanted if each.is_routed and not each.stored])
+    except StoreError as error:
+        for request in requests:
             request.notes.append(error.note)
 
 
-def send(
-    session: Session, request: Request, watch: Watcher, cancelled: threading.Event | None = None
-) -> Reply:
-    """Replay the stored reply or ask the server. Whatever is raised carries the partial reply."""
+def _take_any_level(session: Session, requests: list[Request]) -> None:
+    """With no key nothing can be asked, so a reply that another router's choice paid for will do."""
+    assert session.store
+    for level in reversed(LEVELS):
+        keys = {each: f"{each.digest_at(level)}/{each.repeat}" for each in requests if not each.stored}
+        found = session.store.find_many(keys.values())
+        for request, key in keys.items():
+            if is_stored_reply(stored := found.get(key)):
+                note = Note("stored-level", tr("the level that is stored, as there is no key"))
+                request.stored, request.decision = stored, replace(request.decision, level=level, note=note)
+
+
+def attempt(
+    session: Session, request: Request, watch: Watcher, supervisor: Supervisor | None = None
+) -> tuple[Reply, Failure | None]:
+    """Replay the stored reply or ask the server. Gives what arrived, and what went wrong."""
     reply = request.empty_reply()
-    translator = Translator(session) if session.settings.translate else None
+    translator = Translator(session, request.question.fresh is True) if session.settings.translate else None
     stream = StreamBuffer(ChineseReasoning(translator), session.redact, watch)
-    cancelled = cancelled or threading.Event()
-    failure: DeepSeekError | Interrupted | None = None
-
-    def pause(seconds: float) -> None:
-        if cancelled.wait(seconds):
-            raise Interrupted
-
+    failure: Failure | None = None
+    whole = False
     try:
         watch(Started(reply))
-        try:
-            if request.stored:
-                reply.restore(request.stored)
-                stream.take([reply.reasoning], [reply.text] if reply.text else [], last=True)
-            else:
-                _ask_server(session, request, reply, stream, pause)
-            _judge(reply)
-        except (KeyboardInterrupt, DeepSeekError) as error:
-            failure = mark_failed(reply, error, session.redact)
+        if request.stored:
+            reply.restore(request.stored)
+            stream.take([reply.reasoning], [reply.text] if reply.text else [], last=True)
+        else:
+            fetch(session, request, reply, stream, supervisor)
+        if not reply.error:
+            whole = reply.status == "truncated" or bool(reply.text.strip() or reply.tool_calls)
+            whole = whole or request.question.is_validated
+            judge(reply, request.question)
+    except (KeyboardInterrupt, DeepSeekError) as error:
+        failure = mark_failed(reply, error, session.redact)
+    try:
         if stream.completion or reply.replayed:
-            _keep(session, request, reply)
-        while not failure and stream.chinese.busy and not cancelled.is_set():
+            _keep(session, request, reply, whole, flush=not supervisor)
+        while not failure and stream.chinese.busy and not (supervisor and supervisor.cancelled.is_set()):
             stream.chinese.wait(TICK_SECONDS)
             stream.show_reasoning()
-    except KeyboardInterrupt as error:
-        failure = mark_failed(reply, error, session.redact)
+    except KeyboardInterrupt:  # The answer is whole and paid for; only its translation is given up.
+        failure = failure or Interrupted()
+        failure.reply = reply
     finally:
         stream.chinese.cancel()
     _finish_reasoning(reply, stream, translator)
     reply.seconds = time.monotonic() - stream.started
     watch(Finished(reply))
-    if failure:
-        current_execution().give_back(request.digest, request.repeat)
-        raise failure.with_traceback(None) from None
-    return reply
+    return reply, failure
 
 
-def mark_failed(
-    reply: Reply, error: KeyboardInterrupt | DeepSeekError, redact: Redactor
-) -> DeepSeekError | Interrupted:
+def send(session: Session, request: Request, watch: Watcher) -> Reply:
+    """One attempt, which raises what went wrong."""
+    reply, failure = attempt(session, request, watch)
+    return _reply_or_raise(failure, request, reply)
+
+
+def next_attempt(session: Session, request: Request, reply: Reply, failure: Failure) -> Request | None:
+    """What to send after an answer was rejected, if anything."""
+    if not isinstance(failure, InvalidAnswer):
+        return None
+    first, rejected = request.first or request, [*request.rejected, reply]
+    if len(rejected) < MOST_ATTEMPTS:
+        question = ask_again(request.question, reply, failure)
+        again = build_request(session, question, route(session, question))
+        again.decision = replace(again.decision, note=Note("asked-again", tr("after a rejected answer")))
+        again.first, again.rejected = first, rejected
+    elif first.question.fresh == "failed" and all(each.replayed for each in rejected):
+        again = build_request(session, replace(first.question, fresh=True), first.decision)
+    else:
+        return None
+    again.repeat = first.repeat
+    look_up_all(session, [again], None)
+    return again
+
+
+def add_rejected(request: Request, reply: Reply) -> None:
+    """Count the rejected answers in the last one's tokens and cost."""
+    if request.rejected:
+        replies = [*request.rejected, reply]
+        reply.rejected = list(request.rejected)
+        reply.usage = total_usage(each.usage for each in replies)
+        reply.cost = next(iter(total_costs(each.cost for each in replies)), None)
+        reply.replayed = all(each.replayed for each in replies)
+
+
+def give_back(requests: Sequence[Request], execution: Execution) -> None:
+    """Let the next try at these requests be the same samples, not new ones."""
+    if requests and requests[0].settings.store:
+        with suppress(StoreError):
+            execution.give_back([((each.first or each).digest, each.repeat) for each in requests])
+
+
+def mark_failed(reply: Reply, error: KeyboardInterrupt | DeepSeekError, redact: Redactor) -> Failure:
     """Record on `reply` why it ended, and give the error to raise, which carries it."""
     failure = error if isinstance(error, DeepSeekError) else Interrupted()
     if isinstance(failure, DeepSeekError):
         failure.reword(redact(failure.cause))
         reply.status, reply.error = "failed", failure.note
     else:
-        reply.status, reply.error = "interrupted", Note("interrupted", "Interrupted.")
+        reply.status, reply.error = "interrupted", Note("interrupted", tr("Interrupted."))
     failure.reply = reply
-    return failure
+    return failure.with_traceback(None)
 
 
-def _ask_server(
-    session: Session, request: Request, reply: Reply, stream: StreamBuffer, pause: Callable[[float], None]
-) -> None:
-    settings, endpoint = session.settings, session.with_key(request.endpoint)
-    timeouts = Timeouts(settings.first_token_timeout, settings.silence_timeout)
-    try:
-        for reply.retries in count():
-            try:
-                session.transport.send(
-                    endpoint, request.body, timeouts, lambda each: stream.read(each, pause)
-                )
-                return
-            except APIError as error:
-                if (wait := retry_delay(error, reply.retries, settings.retries)) is None:
-                    raise
-                retry = f"Retry {reply.retries + 1} of {settings.retries} in {wait:.1f} s."
-                stream.watch(Retrying(Note(error.kind, session.redact(error.cause), retry)))
-                pause(wait)
-    finally:
-        stream.fill(reply)
-        if reply.usage and session.price:
-            reply.cost = session.price.cost(reply.usage, reply.created)
+def _reply_or_raise(failure: Failure | None, request: Request, reply: Reply) -> Reply:
+    # A rejected answer is a sample like any other, so a loop that tries again gets a new one.
+    if (failure and not isinstance(failure, InvalidAnswer)) or reply.error.kind == "max-cost":
+        give_back([request], current_execution())
+    if failure:
+        raise failure from None
+    return reply
 
 
-def _judge(reply: Reply) -> None:
-    """Name what is missing from a reply that the server ended in good order."""
-    answered = reply.text.strip() or reply.tool_calls
-    if reply.status == "truncated":
-        cause = (
-            "The reply was cut at max_tokens."
-            if answered
-            else "The reasoning used up max_tokens before any answer."
-        )
-        error = APIError(
-            "max-tokens", cause, "Raise it with --max-tokens or max_tokens=, or lower the effort."
-        )
-        reply.error = error.note
-        if reply.format.is_data:
-            raise error
-    elif not answered:
-        raise APIError("no-answer", "The model ended without an answer.", "Run it again.")
-    elif not reply.tool_calls:
-        reply.data = reply.format.parse(reply.text)
-
-
-def _keep(session: Session, request: Request, reply: Reply) -> None:
-    """Log the call, and store the reply if it may be replayed."""
+def _keep(session: Session, request: Request, reply: Reply, whole: bool, flush: bool) -> None:
+    """Log the call. A reply that the server ended in good order is stored, even if cut or rejected."""
     if not session.store:
         return
-    call, stored = Call.of_reply(reply, request.question.todo, request.question.errors), reply.as_stored()
-    replayable = reply.status == "complete" and not reply.replayed
+    usage, todo = reply.usage or reply.estimated_usage, request.question.todo
+    call = Call.of(
+        reply.model,
+        usage,
+        reply.cost or session.cost(usage),
+        prompt=session.redact.scrub(reply.prompt)[0],
+        todo=todo and session.redact.scrub(todo)[0],
+        errors=request.question.errors,
+        level=reply.decision.level,
+        score=reply.decision.score,
+        status=reply.status,
+        replayed=reply.replayed,
+        estimated=bool(reply.estimated_usage),
+    )
+    session.store.add(call, {request.key: reply.as_stored()} if whole and not reply.replayed else {})
     try:
-        session.store.record(call, {request.key: stored} if replayable else {})
+        if flush:
+            session.store.flush()
     except StoreError as error:
-        if error.note not in reply.notes:
+        if not any(note.kind == error.kind for note in reply.notes):
             reply.notes.append(error.note)
 
 
@@ -198,4 +252,4 @@ def _finish_reasoning(reply: Reply, stream: StreamBuffer, translator: Translator
     if report.paragraphs and translator:
         reply.translation = Translation(translator.usage, translator.cost, report.kept, report.stopped)
     elif report.paragraphs:
-        reply.notes.append(Note("not-chinese", "some reasoning was not in Chinese:", "-t translates it"))
+        reply.notes.append(Note("not-chinese", tr("some reasoning was not in Chinese: -t translates it")))

@@ -1,6 +1,6 @@
 """What a request gives back."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
@@ -37,11 +37,15 @@ class Reply:
     reasoning_zh: str = ""
     """As it is shown."""
     data: Any = None
-    """The parsed answer, for the format json."""
+    """The parsed answer: JSON, a category or an instance of a pydantic model."""
     steps: list["Step"] = field(default_factory=list)
     usage: Usage | None = None
     cost: Cost | None = None
+    estimated_usage: Usage | None = None
+    """Our guess where the server reported no usage, as for a stream that was cut."""
     translation: Translation | None = None
+    rejected: list["Reply"] = field(default_factory=list)
+    """The answers before this one that failed validation. `usage` and `cost` include them."""
     replayed: bool = False
     scripted: bool = False
     error: Note = field(default_factory=Note)
@@ -54,9 +58,13 @@ class Reply:
     created: datetime = field(default_factory=lambda: datetime.now(UTC))
     seconds: float = 0.0
     retries: int = 0
+    finish_reason: str = ""
 
     def as_stored(self) -> dict[str, Any]:
-        stored = {name: getattr(self, name) for name in ("text", "reasoning", "tool_calls", "scripted")}
+        stored = {
+            name: getattr(self, name)
+            for name in ("text", "reasoning", "tool_calls", "scripted", "finish_reason")
+        }
         spent = {"usage": self.usage and asdict(self.usage), "cost": self.cost and asdict(self.cost)}
         return stored | spent | {"created": self.created.isoformat()}
 
@@ -65,7 +73,8 @@ class Reply:
         self.usage = stored["usage"] and Usage(**stored["usage"])
         self.cost = stored["cost"] and Cost(**stored["cost"])
         self.created, self.scripted = datetime.fromisoformat(stored["created"]), stored["scripted"]
-        self.status, self.replayed = "complete", True
+        self.finish_reason, self.replayed = stored.get("finish_reason", "stop"), True
+        self.status = "truncated" if self.finish_reason == "length" else "complete"
 
     def __str__(self) -> str:
         return self.text
@@ -78,6 +87,23 @@ class Reply:
         from ..display.steps import display_run
 
         (display_run if self.steps else display_reply)(self)
+
+
+def is_stored_reply(stored: dict[str, Any] | None) -> bool:
+    """Whether a stored entry has a reply's shape. Those of store version 1 have no checksum to go by."""
+    reply = Reply(Decision("off", 0))
+    try:
+        reply.restore(stored or {})
+        numbers = [*astuple(reply.usage or Usage()), reply.cost.amount if reply.cost else 0]
+    except (LookupError, TypeError, ValueError):
+        return False
+    texts = isinstance(reply.text, str) and isinstance(reply.reasoning, str)
+    said = reply.text or reply.tool_calls or "finish_reason" in (stored or {})
+    return (
+        bool(texts and said)
+        and isinstance(reply.tool_calls, list)
+        and all(isinstance(n, int | float) for n in numbers)
+    )
 
 
 @dataclass

@@ -2,24 +2,26 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from ..api.providers import TEXT_ONLY_MODELS, Endpoint, Message, request_body
 from ..attach.attachments import Attachment
 from ..chinese.steering import steer_prompt, steer_system
 from ..config.settings import DEFAULT_ROUTER, Settings
-from ..effort.decision import Decision
+from ..effort.decision import Decision, Level
 from ..effort.router import Router
 from ..errors import InputError, Note
-from ..text.language import notice_prompt
-from ..text.plain import visible
+from ..text.language import notice_prompt, tr
+from ..text.plain import estimate_tokens, visible
 from ..text.redact import Redactor
 from .formats import MARKDOWN, Format
 from .reply import Reply
 
 LONGEST_PROMPT = 4_000_000  # characters; more than any model's context holds
+_IMAGE_TOKENS, _MESSAGE_TOKENS = 1024, 8
+Fresh = bool | Literal["failed"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +34,8 @@ class Question:
     effort: str = ""
     """In place of the setting."""
     sample: int = 0
-    fresh: bool = False
+    fresh: Fresh = False
+    check: Callable[[Reply], object] | None = None
     # What its conversation adds.
     earlier: Sequence[Message] = ()
     previous: Decision | None = None
@@ -47,14 +50,18 @@ class Question:
 
     def __post_init__(self) -> None:
         if not isinstance(self.prompt, str):
-            cause = f"A prompt is a string, not {type(self.prompt).__name__}."
-            raise InputError("bad-prompt", cause, "Pass other things with attach=.")
+            cause = tr("A prompt is a string, not {type}.", type=type(self.prompt).__name__)
+            raise InputError("bad-prompt", cause, tr("Pass other things with attach=."))
         if len(self.prompt) > LONGEST_PROMPT:
-            cause = f"The prompt is over {LONGEST_PROMPT:,} characters, more than fits."
-            raise InputError("too-large", cause, "Send a part of it.")
+            cause = tr("The prompt is over {most:,} characters, more than fits.", most=LONGEST_PROMPT)
+            raise InputError("too-large", cause, tr("Send a part of it."))
         if not (self.prompt.strip() or self.attachments):
-            raise InputError("empty-prompt", "The prompt is empty.", "Write what you want to ask.")
+            raise InputError("empty-prompt", tr("The prompt is empty."), tr("Write what you want to ask."))
         notice_prompt(self.prompt)
+
+    @property
+    def is_validated(self) -> bool:
+        return self.format.is_data or self.check is not None
 
     @property
     def messages(self) -> list[Message]:
@@ -79,32 +86,73 @@ class Request:
     repeat: int = 0
     """How many times this cell or batch has already made the same request."""
     stored: dict[str, Any] | None = None
+    prompt_tokens: int = field(init=False)
+    """By the rule of thumb."""
+    allowance: int | None = None
+    """The output tokens that `max_cost` leaves, where that is less than the server would allow."""
+    first: "Request | None" = None
+    rejected: Sequence[Reply] = ()
+    """When asking again: the first request, and the answers so far."""
 
     def __post_init__(self) -> None:
-        settings, question = self.settings, self.question
-        self.digest = content_key(self.endpoint.identity, self.body, question.sample)
-        self.notes = [*question.notes]
-        if (question.effort or settings.effort) == "auto":
-            self.notes += router_note(settings.router)
-        if not self._sends_effort:
-            self.notes.append(Note("no-effort", "no effort sent: this model has no effort levels"))
+        if not self.settings.model:
+            cause = tr("The provider {provider} has no usual model.", provider=self.endpoint.provider.name)
+            raise InputError("no-model", cause, tr("Name one with -m or the setting model."))
+        body = self._body(self.decision.level, self.settings.steering)
+        self.digest = content_key(self.endpoint.identity, body, self.question.sample)
+        self.prompt_tokens = _estimate_prompt(body)
+        self.notes = [*self.question.notes]
+        if self.is_routed:
+            self.notes += router_note(self.settings.router)
+        if not self.sends_effort:
+            self.notes.append(Note("no-effort", tr("no effort sent: this model has no effort levels")))
 
     @property
     def key(self) -> str:
         return f"{self.digest}/{self.repeat}"
 
     @property
+    def is_routed(self) -> bool:
+        return (self.question.effort or self.settings.effort) == "auto"
+
+    @property
+    def sends_effort(self) -> bool:
+        chosen = self.settings.send_effort
+        return self.endpoint.provider.has_effort if chosen is None else chosen
+
+    @property
+    def max_tokens(self) -> int | None:
+        """The user's own limit."""
+        limit = self.settings.extra_body.get("max_tokens", self.settings.max_tokens)
+        return limit if isinstance(limit, int) else None
+
+    @property
     def body(self) -> dict[str, Any]:
         """The JSON to post. It is made when needed, so that a batch holds a shared attachment once."""
-        settings, question, model = self.settings, self.question, self.settings.model
-        messages = [_steered(each, settings.steering) for each in (*question.earlier, *question.messages)]
-        if model in TEXT_ONLY_MODELS and not all(isinstance(each["content"], str) for each in messages):
-            advice = "Leave the image out, or use -m deepseek-flash."
-            raise InputError("no-images", f"{model} cannot see images.", advice)
-        rules = "\n\n".join(
-            filter(None, (settings.system, question.instruction, question.format.instruction))
+        return self.body_at(self.decision.level)
+
+    def body_at(self, level: Level) -> dict[str, Any]:
+        # With thinking off there is no reasoning to steer, and the opening words would land in the answer.
+        body = self._body(level, "off" if level == "off" else self.settings.steering)
+        # Another server may refuse a max_tokens above its own limit. Its stream is cut instead.
+        if self.allowance and (self.max_tokens or self.endpoint.is_deepseek):
+            body["max_tokens"] = self.allowance
+        return body
+
+    def digest_at(self, level: Level) -> str:
+        """It covers the steering setting at every level, as the keys in existing stores do."""
+        return content_key(
+            self.endpoint.identity, self._body(level, self.settings.steering), self.question.sample
         )
-        if system := steer_system(rules, settings.steering):
+
+    def _body(self, level: Level, steering: str) -> dict[str, Any]:
+        settings, question, model = self.settings, self.question, self.settings.model
+        messages = [_steered(each, steering) for each in (*question.earlier, *question.messages)]
+        if model in TEXT_ONLY_MODELS and not all(isinstance(each["content"], str) for each in messages):
+            advice = tr("Leave the image out, or use -m deepseek-flash.")
+            raise InputError("no-images", tr("{model} cannot see images.", model=model), advice)
+        rules = (settings.system, question.instruction, question.format.instruction)
+        if system := steer_system("\n\n".join(filter(None, rules)), steering):
             messages.insert(0, {"role": "system", "content": system})
         options = {
             "max_tokens": settings.max_tokens,
@@ -113,13 +161,8 @@ class Request:
             "tools": question.tools,
             "response_format": {"type": "json_object"} if question.format.is_data else None,
         }
-        level = self.decision.level if self._sends_effort else None
-        return request_body(self.endpoint.provider, model, messages, level, options | settings.extra_body)
-
-    @property
-    def _sends_effort(self) -> bool:
-        chosen = self.settings.send_effort
-        return self.endpoint.provider.has_effort if chosen is None else chosen
+        effort = level if self.sends_effort else None
+        return request_body(self.endpoint.provider, model, messages, effort, options | settings.extra_body)
 
     def empty_reply(self) -> Reply:
         prompt, format = self.redact(self.question.prompt), self.question.format
@@ -128,8 +171,8 @@ class Request:
         )
 
     def __repr__(self) -> str:
-        level, score = self.decision.level, f"score {self.decision.score:.2f}"
-        heading = " · ".join([level, score, *self.notes, "dry run: nothing was sent"])
+        level, score = self.decision.level, tr("score {score:.2f}", score=self.decision.score)
+        heading = " · ".join([level, score, *self.notes, tr("dry run: nothing was sent")])
         body = json.dumps(self.body, ensure_ascii=False, indent=2)
         return visible(self.redact(f"{heading}\nPOST {self.endpoint.shown_url}\n{body}"))
 
@@ -139,7 +182,24 @@ def content_key(*parts: object) -> str:
 
 
 def router_note(router: Router) -> list[Note]:
-    return [] if router == DEFAULT_ROUTER else [Note("router", f"router: {router.name or 'custom'}")]
+    if router is DEFAULT_ROUTER or router == DEFAULT_ROUTER:
+        return []
+    return [Note("router", tr("router: {name}", name=router.name or tr("custom")))]
+
+
+def _estimate_prompt(body: dict[str, Any]) -> int:
+    """Past reasoning counts only beside tools, which is when the model reads it."""
+    tools = body.get("tools")
+    total = estimate_tokens(json.dumps(tools)) if tools else 0
+    for message in body["messages"]:
+        content = message["content"]
+        for part in [{"text": content}] if isinstance(content, str) else content:
+            total += estimate_tokens(part["text"]) if "text" in part else _IMAGE_TOKENS
+        if tools:
+            rest = [message.get(name) or "" for name in ("reasoning_content", "reasoning", "tool_calls")]
+            total += sum(estimate_tokens(str(each)) for each in rest)
+        total += _MESSAGE_TOKENS
+    return total
 
 
 def _steered(message: Message, mode: str) -> Message:

@@ -1,17 +1,16 @@
 """What one call works with: its own settings, and what the client lends it."""
 
 import os
-from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import platformdirs
 
 from ..api.providers import PROVIDERS, Endpoint
 from ..api.transport import Transport
-from ..api.usage import find_price
-from ..config.keys import Keyring, known_keys
+from ..api.usage import Cost, Usage, find_price
+from ..config.keys import Keyring, known_keys, with_key
 from ..config.settings import Settings
-from ..errors import AccountError
 from ..text.redact import Redactor
 from .conversations import Conversations
 from .store import Store
@@ -36,17 +35,18 @@ class Session:
         self.store = _store(settings.store)
         variables = [provider.key_variable for provider in PROVIDERS.values()]
         self.redact = Redactor(known_keys([*variables, settings.api_key_env, settings.translate_api_key_env]))
+        self._with_key: Endpoint | None = None
 
-    def with_key(self, endpoint: Endpoint) -> Endpoint:
-        key = self.key if endpoint == self.endpoint else self.keyring.find(endpoint)[0]
-        if not key and endpoint.needs_key:
-            advice = f"Run `%dsh login` or set {endpoint.key_variable}; `%dsh demo` needs no key."
-            raise AccountError("no-key", "No API key, so nothing was sent.", advice)
-        return replace(endpoint, key=key)
+    def cost(self, usage: Usage | None) -> Cost | None:
+        return self.price.cost(usage, datetime.now(UTC)) if self.price and usage else None
+
+    def endpoint_with_key(self) -> Endpoint:
+        self._with_key = self._with_key or with_key(self.endpoint, self.key)
+        return self._with_key
 
 
 def _store(setting: bool | str) -> Store | None:
     if setting is True:
         home = os.getenv("DSH_NOTEBOOK_HOME") or platformdirs.user_data_dir("dsh_notebook", appauthor=False)
-        return Store(Path(home) / "store.sqlite")
+        return Store(Path(home) / "store.sqlite", private=True)
     return Store(setting) if setting else None

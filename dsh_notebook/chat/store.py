@@ -4,38 +4,48 @@ It uses a rollback journal, not WAL, so that the file alone is always whole: it 
 kernel runs, and it works on network home folders. No handle is kept open between uses.
 """
 
+import atexit
 import json
 import os
 import sqlite3
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass, fields
+import zlib
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from ..api.usage import Cost, Usage
 from ..errors import InputError
 from ..text.files import user_path
+from ..text.language import tr
 from ..text.plain import shorten
-from .reply import Reply
 
-VERSION = 1
 _APPLICATION_ID = 0x4453484E  # "DSHN"
 _LONGEST_LOGGED_PROMPT = 100_000
-_BUSY_SECONDS = 10
-_SCHEMA = (
-    "CREATE TABLE replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL)",
-    """CREATE TABLE calls (
-        time REAL NOT NULL, model TEXT NOT NULL, level TEXT NOT NULL, score REAL, status TEXT NOT NULL,
-        replayed INTEGER NOT NULL, errors INTEGER NOT NULL, prompt_tokens INTEGER NOT NULL,
-        completion_tokens INTEGER NOT NULL, reasoning_tokens INTEGER NOT NULL,
-        cache_hit_tokens INTEGER NOT NULL, amount REAL, currency TEXT, todo TEXT, prompt TEXT NOT NULL)""",
-    f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {VERSION}",
+_MOST_UNSAVED_CALLS = 100_000
+_BUSY_SECONDS, _STILL_BUSY_SECONDS = 10, 0.1
+# What brings a store to version 1, then 2. An older store is read as it is, and migrated at its first write.
+_MIGRATIONS = (
+    (
+        "CREATE TABLE replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL)",
+        """CREATE TABLE calls (
+            time REAL NOT NULL, model TEXT NOT NULL, level TEXT NOT NULL, score REAL, status TEXT NOT NULL,
+            replayed INTEGER NOT NULL, errors INTEGER NOT NULL, prompt_tokens INTEGER NOT NULL,
+            completion_tokens INTEGER NOT NULL, reasoning_tokens INTEGER NOT NULL,
+            cache_hit_tokens INTEGER NOT NULL, amount REAL, currency TEXT, todo TEXT,
+            prompt TEXT NOT NULL)""",
+        f"PRAGMA application_id = {_APPLICATION_ID}",
+    ),
+    (
+        "ALTER TABLE replies ADD COLUMN checksum INTEGER",
+        "ALTER TABLE calls ADD COLUMN estimated INTEGER NOT NULL DEFAULT 0",
+    ),
 )
+VERSION = len(_MIGRATIONS)
 # Threads queue here rather than in SQLite's busy handler, which polls with ever longer sleeps.
 _ONE_THREAD = threading.RLock()
 
@@ -63,35 +73,17 @@ class Call:
     currency: str | None = None
     todo: str | None = None
     prompt: str = ""
+    estimated: bool = False
+    """The server reported no usage, as for a stream that was cut, so the tokens and cost are our guess."""
 
     @classmethod
     def of(cls, model: str, usage: Usage | None, cost: Cost | None, prompt: str = "", **rest: Any) -> Self:
-        spent = (asdict(usage) if usage else {}) | (asdict(cost) if cost else {})
-        return cls(time.time(), model, prompt=shorten(prompt, _LONGEST_LOGGED_PROMPT), **spent, **rest)
-
-    @classmethod
-    def of_reply(cls, reply: Reply, todo: str | None, errors: int) -> Self:
-        routed = {
-            "level": reply.decision.level,
-            "score": reply.decision.score,
-            "todo": todo,
-            "errors": errors,
-        }
-        ended = {"status": reply.status, "replayed": reply.replayed}
-        return cls.of(reply.model, reply.usage, reply.cost, reply.prompt, **routed, **ended)
+        usage, prompt = usage or Usage(), shorten(prompt, _LONGEST_LOGGED_PROMPT)
+        spent = asdict(usage) | (asdict(cost) if cost else {})
+        return cls(time.time(), model, prompt=prompt, **spent, **rest)
 
 
 _COLUMNS = [column.name for column in fields(Call)]
-
-
-@dataclass(eq=False)
-class _Write:
-    call: Call | None
-    replies: list[tuple[str, str]]
-    error: StoreError | None = None
-
-
-_WAITING: defaultdict[Path, list[_Write]] = defaultdict(list)
 
 
 class Total(NamedTuple):
@@ -104,107 +96,201 @@ class Total(NamedTuple):
     calls: int
     tokens: int
     amount: float
+    estimated: int
+    """How many of the calls have estimated tokens and cost."""
+
+
+@dataclass
+class _Unsaved:
+    """What waits to be written. It outlasts a failed write, so that a later one can save it."""
+
+    calls: deque[Call] = field(default_factory=lambda: deque(maxlen=_MOST_UNSAVED_CALLS))
+    replies: dict[str, str] = field(default_factory=dict)
+    failing: bool = False
+
+
+_UNSAVED: defaultdict[Path, _Unsaved] = defaultdict(_Unsaved)
+
+
+@contextmanager
+def connect(path: Path, busy_seconds: float = _BUSY_SECONDS) -> Iterator[sqlite3.Connection]:
+    with _ONE_THREAD, closing(sqlite3.connect(path, busy_seconds, isolation_level=None)) as database:
+        yield database
 
 
 class Store:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], private: bool = False) -> None:
         self.path = user_path(path).absolute()
+        self._private = private
 
     def find(self, key: str) -> dict[str, Any] | None:
-        rows = self._select("SELECT reply FROM replies WHERE key = ?", key)
-        try:
-            return dict(json.loads(rows[0][0])) if rows else None
-        except (ValueError, TypeError):
-            raise self._unusable("a reply in it is damaged") from None
+        return self.find_many([key]).get(key)
 
-    def put(self, key: str, value: Mapping[str, Any]) -> None:
-        """Keep something that is no call's reply."""
-        self.record(None, {key: value})
+    def find_many(self, keys: Iterable[str]) -> dict[str, dict[str, Any] | None]:
+        """What is stored under these keys. A damaged entry is None."""
+        found, unsaved = {}, _UNSAVED[self.path].replies
+        with self._reading() as (database, version):
+            checksum = "checksum" if version > 1 else "NULL"
+            query = f"SELECT CAST(reply AS BLOB), {checksum} FROM replies WHERE key = ?"
+            for key in keys:
+                if text := unsaved.get(key):
+                    found[key] = json.loads(text)
+                elif database and (row := database.execute(query, (key,)).fetchone()):
+                    found[key] = _intact(key, *row)
+        return found
 
-    def record(self, call: Call | None, replies: Mapping[str, Mapping[str, Any]]) -> None:
+    def add(self, call: Call | None, replies: Mapping[str, Mapping[str, Any]]) -> None:
+        """Log a call and keep its replies, at the next `flush`."""
+        unsaved = _UNSAVED[self.path]
+        unsaved.replies.update({key: json.dumps(reply, ensure_ascii=False) for key, reply in replies.items()})
+        if call:
+            unsaved.calls.append(call)
+
+    def put(self, key: str, entry: Mapping[str, Any]) -> None:
+        self.add(None, {key: entry})
+        self.flush()
+
+    def record(self, call: Call, replies: Mapping[str, Mapping[str, Any]]) -> None:
         """Log a call and keep its replies. They are on the disk when this returns."""
-        write = _Write(call, [(key, json.dumps(reply, ensure_ascii=False)) for key, reply in replies.items()])
-        waiting = _WAITING[self.path]
-        waiting.append(write)
-        with _ONE_THREAD:
-            if write in waiting:
-                # Whoever has the turn commits for all who wait, so a batch shares its waits for the disk.
-                group = list(waiting)
-                try:
-                    self._commit(group)
-                except StoreError as error:
-                    for each in group:
-                        each.error = error
-                del waiting[: len(group)]
-        if write.error:
-            raise write.error
+        self.add(call, replies)
+        self.flush()
 
-    def _commit(self, group: list[_Write]) -> None:
-        with self._open(create=True) as database:
-            database.execute("BEGIN IMMEDIATE")
-            if not self._has_tables(database):
-                for statement in _SCHEMA:
-                    database.execute(statement)
-            database.executemany(
-                "INSERT OR REPLACE INTO replies VALUES (?, ?)",
-                [row for each in group for row in each.replies],
-            )
-            database.executemany(
-                f"INSERT INTO calls ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})",
-                [[getattr(each.call, column) for column in _COLUMNS] for each in group if each.call],
-            )
-            database.execute("COMMIT")
+    def flush(self, even_if_empty: bool = False) -> None:
+        """Write all that any thread has added, in one transaction."""
+        with _ONE_THREAD:
+            unsaved = _UNSAVED[self.path]
+            calls, replies = list(unsaved.calls), unsaved.replies.copy()
+            if calls or replies or even_if_empty:
+                self._write(calls, replies)
+                unsaved.failing = False
+            for _ in calls:
+                unsaved.calls.popleft()
+            for key, text in replies.items():
+                if unsaved.replies[key] is text:  # Or another thread has replaced it since.
+                    del unsaved.replies[key]
 
     def calls(self) -> list[Call]:
         """The call log, oldest first, without the translator's calls."""
-        query = f"SELECT {', '.join(_COLUMNS)} FROM calls WHERE level != 'translation' ORDER BY rowid"
-        return [Call(*row) for row in self._select(query)]
+        return [
+            Call(*row)
+            for row in self._select("SELECT * FROM calls WHERE level != 'translation' ORDER BY rowid")
+        ]
 
     def totals(self) -> list[Total]:
         query = """SELECT date(time, 'unixepoch', 'localtime'), level, replayed, currency, count(*),
-            sum(prompt_tokens + completion_tokens), total(amount) FROM calls GROUP BY 1, 2, 3, 4"""
+            sum(prompt_tokens + completion_tokens), total(amount), sum({estimated})
+            FROM calls GROUP BY 1, 2, 3, 4"""
         return [Total(*row) for row in self._select(query)]
+
+    def recent_outputs(self, model: str) -> list[tuple[str, int]]:
+        """The level and the output tokens of the last replies that were paid for."""
+        query = """SELECT level, completion_tokens FROM calls WHERE model = ? AND level != 'translation'
+            AND NOT replayed AND NOT {estimated} AND completion_tokens ORDER BY rowid DESC LIMIT 100"""
+        return self._select(query, model)
 
     def erase(self) -> None:
         """Delete the file, unless it is not a store."""
         self._select("SELECT 1")
-        try:
+        with self._explaining():
             self.path.unlink(missing_ok=True)
-        except OSError as error:
-            raise self._unusable(error.strerror) from None
+        del _UNSAVED[self.path]
+
+    def _write(self, calls: list[Call], replies: dict[str, str]) -> None:
+        with self._explaining():
+            if not self.path.exists():
+                self.path.parent.mkdir(mode=0o700 if self._private else 0o777, parents=True, exist_ok=True)
+                self.path.touch(mode=0o600 if self._private else 0o666)
+            with self._connect() as database:
+                database.execute("BEGIN IMMEDIATE")
+                for migration in _MIGRATIONS[self._version(database) :]:
+                    for statement in migration:
+                        database.execute(statement)
+                database.execute(f"PRAGMA user_version = {VERSION}")
+                database.executemany(
+                    "INSERT OR REPLACE INTO replies VALUES (?, ?, ?)",
+                    [(key, text, _checksum(key, text.encode())) for key, text in replies.items()],
+                )
+                database.executemany(
+                    f"INSERT INTO calls ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})",
+                    [[getattr(call, column) for column in _COLUMNS] for call in calls],
+                )
+                database.execute("COMMIT")
 
     def _select(self, query: str, *values: object) -> list[Any]:
-        if not os.path.exists(self.path):  # noqa: PTH110 (Path.exists raises where a folder is unreadable)
-            return []
-        with self._open(create=False) as database:
-            database.execute("BEGIN")
-            return database.execute(query, values).fetchall() if self._has_tables(database) else []
+        with self._reading() as (database, version):
+            query = query.format(estimated="estimated" if version > 1 else "0")
+            return database.execute(query, values).fetchall() if database else []
 
     @contextmanager
-    def _open(self, create: bool) -> Iterator[sqlite3.Connection]:
-        try:
-            with _ONE_THREAD:
-                if create and not self.path.exists():
-                    self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                    self.path.touch(mode=0o600)
-                with closing(sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None)) as database:
-                    yield database
-        except OSError as error:
-            raise self._unusable(error.strerror) from None
-        except (sqlite3.Error, OverflowError, UnicodeError) as error:
-            raise self._unusable(str(error)) from None
+    def _reading(self) -> Iterator[tuple[sqlite3.Connection | None, int]]:
+        """The database, if there is one yet, and its version."""
+        with self._explaining():
+            if not self.path.exists():
+                yield None, 0
+                return
+            with self._connect() as database:
+                database.execute("BEGIN")
+                version = self._version(database)
+                yield database if version else None, version
 
-    def _has_tables(self, database: sqlite3.Connection) -> bool:
-        """False for an empty file. Raises for a file that must be left alone."""
+    def _connect(self) -> AbstractContextManager[sqlite3.Connection]:
+        return connect(self.path, _STILL_BUSY_SECONDS if _UNSAVED[self.path].failing else _BUSY_SECONDS)
+
+    def _version(self, database: sqlite3.Connection) -> int:
+        """0 for an empty file. Raises for a file that must be left alone."""
         if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
             # SQLite takes a file of one byte for an empty database.
             if database.execute("SELECT 1 FROM sqlite_master").fetchone() or self.path.stat().st_size == 1:
-                raise self._unusable("it is another program's file")
-            return False
-        if database.execute("PRAGMA user_version").fetchone()[0] > VERSION:
-            raise self._unusable("a newer dsh_notebook wrote it")
-        return True
+                raise unusable(self.path, tr("it is another program's file"))
+            return 0
+        version: int = database.execute("PRAGMA user_version").fetchone()[0]
+        if version > VERSION:
+            raise unusable(self.path, tr("a newer dsh_notebook wrote it"))
+        return version
 
-    def _unusable(self, cause: str | None) -> StoreError:
-        cause = f"The store {self.path} cannot be used ({cause})."
-        return StoreError("store", cause, "Fix or move it, or set `store`.")
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error, OverflowError, UnicodeError) as error:
+            _UNSAVED[self.path].failing = True
+            raise unusable(self.path, getattr(error, "strerror", None) or str(error)) from None
+
+
+def unusable(path: Path, detail: str) -> StoreError:
+    cause = tr("The store {path} cannot be used ({detail}).", path=path, detail=detail)
+    return StoreError("store", cause, tr("Fix or move it, close what holds it, or set `store`."))
+
+
+def _checksum(key: str, content: bytes) -> int:
+    return zlib.crc32(content, zlib.crc32(key.encode()))
+
+
+def _intact(key: str, content: bytes, checksum: int | None) -> dict[str, Any] | None:
+    with suppress(ValueError, TypeError):
+        stored = dict(json.loads(content))
+        if checksum in (None, _checksum(key, content)):
+            return stored
+    return None
+
+
+@atexit.register
+def _save_what_is_left() -> None:
+    for path in list(_UNSAVED):
+        with suppress(StoreError):
+            Store(path, private=True).flush()
+
+
+def _start_afresh() -> None:
+    global _ONE_THREAD
+    _ONE_THREAD = threading.RLock()
+    _UNSAVED.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    # A child forked in the middle of a transaction would find the file locked for ever.
+    os.register_at_fork(
+        before=lambda: _ONE_THREAD.acquire(),
+        after_in_parent=lambda: _ONE_THREAD.release(),
+        after_in_child=_start_afresh,
+    )

@@ -1,14 +1,14 @@
 """A reply as it arrives: raw pieces in, redacted and Chinese text out, as events."""
 
 import time
-from collections.abc import Callable
 
 from ..api.completion import Completion
-from ..api.transport import Download
 from ..chinese.stream import ChineseReasoning
 from ..text.redact import Redactor
 from .events import Answering, Retracted, Thinking, Thought, Waiting, Watcher
 from .reply import Reply
+
+_STALL_SECONDS = 1
 
 
 class _Text:
@@ -36,27 +36,22 @@ class _Text:
 class StreamBuffer:
     def __init__(self, chinese: ChineseReasoning, redact: Redactor, watch: Watcher) -> None:
         self.chinese, self.watch = chinese, watch
-        self.started = time.monotonic()
+        self.started = self._last_token = time.monotonic()
+        self._tokens = 0
         self.completion: Completion | None = None
         self._redact = redact
         self._reasoning, self._answer = _Text(redact), _Text(redact)
         self._thinking = False
         self._folded = True
 
-    def read(self, download: Download, pause: Callable[[float], None]) -> None:
-        """Show a download as it arrives. `pause` raises once the request is cancelled."""
-
-        def on_tick(completion: Completion) -> None:
-            pause(0)
-            if completion.tokens_seen:
-                self.take(
-                    completion.content.reasoning, completion.content.answer, completion.content.answer_start
-                )
-            else:
-                self.watch(Waiting(time.monotonic() - self.started))
-
-        self.completion = download.completion
-        download.follow(on_tick)
+    def on_tick(self, completion: Completion) -> None:
+        content, now = completion.content, time.monotonic()
+        if completion.tokens_seen != self._tokens:
+            self._tokens, self._last_token = completion.tokens_seen, now
+        if self._tokens:
+            self.take(content.reasoning, content.answer, content.answer_start)
+        if not self._tokens or now - self._last_token > _STALL_SECONDS:
+            self.watch(Waiting(now - self._last_token))
 
     def take(
         self, reasoning: list[str], answer: list[str], answer_start: int = 0, last: bool = False
@@ -85,12 +80,9 @@ class StreamBuffer:
         content = completion.content
         self.take(content.reasoning, content.answer, content.answer_start, last=True)
         reply.text, reply.reasoning = self._answer.whole(), self._reasoning.whole()
-        reply.usage, reply.scripted, reply.tool_calls = (
-            completion.usage,
-            completion.scripted,
-            completion.tool_calls,
-        )
-        reply.status = "truncated" if completion.finish_reason == "length" else "complete"
+        reply.usage, reply.cost, reply.scripted = completion.usage, completion.cost, completion.scripted
+        reply.tool_calls, reply.finish_reason = completion.tool_calls, completion.finish_reason or ""
+        reply.status = "truncated" if reply.finish_reason == "length" else "complete"
         for call in reply.tool_calls:
             call["function"]["arguments"] = self._redact(call["function"]["arguments"])
 

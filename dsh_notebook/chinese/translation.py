@@ -14,8 +14,8 @@ from ..text.spans import protected_spans
 from .convert import to_simplified
 from .detect import HAN, TRADITIONAL, judge, signs
 
-Translator = Callable[[str, str, Callable[[str], bool], threading.Event], str]
-"""`translator(system, text, accept, cancelled)` makes one blocking call, or raises `DeepSeekError`."""
+Translator = Callable[[str, str, threading.Event], str]
+"""`translator(system, text, cancelled)` makes one blocking call, or raises `DeepSeekError`."""
 
 PARALLEL_CALLS = 4
 FAILURES_IN_A_ROW = 3
@@ -202,7 +202,7 @@ class Workers:
         problem = Note("rejected", tr("The translation was rejected."), tr("Try another translate_model."))
         try:
             if not self._cancelled.is_set():
-                reply = self._translator(INSTRUCTION, batch.text, batch.accepts, self._cancelled)
+                reply = self._translator(INSTRUCTION, batch.text, self._cancelled)
                 translation = batch.restore(reply) if batch.accepts(reply) else None
         except DeepSeekError as error:
             problem, hopeless = error.note, isinstance(error, AccountError)

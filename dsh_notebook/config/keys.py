@@ -1,13 +1,18 @@
 """Where keys come from."""
 
+import io
 import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from ..api.providers import Endpoint
 from ..errors import AccountError
+from ..text.files import decode
+from ..text.language import tr
 from ..text.redact import Secret
 
 # Every key that this process has held, so that one client also redacts another's.
@@ -26,23 +31,24 @@ class Keyring:
 
     def give(self, endpoint: Endpoint, key: Secret) -> None:
         """Keep a key in memory, for this endpoint's provider alone."""
-        self._given[_owner(endpoint)] = _checked(key, "The key")
+        self._given[_owner(endpoint)] = _checked(key, tr("The key"))
 
     def find(self, endpoint: Endpoint) -> tuple[Secret | None, str]:
         """The endpoint's key, and where it was found."""
         name = endpoint.key_variable
         if key := self._given.get(_owner(endpoint)):
-            return key, "memory"
+            return key, tr("memory")
         if not name or os.getenv(name) == "":  # As with dotenv, an empty variable overrides the file.
             return None, ""
-        sources: dict[str, Callable[[str], object]] = {
-            "the environment": os.getenv,
-            ".env": _from_dotenv,
-            "Colab": _from_colab,
-        }
-        for source, read in sources.items():
-            if (source != "Colab" or endpoint.needs_key) and (key := Secret.of(read(name))):
-                return _checked(key, f"{name} in {source}"), f"{name} in {source}"
+        sources: list[tuple[str, Callable[[str], object]]] = [
+            (tr("{variable} in the environment", variable=name), os.getenv),
+            (tr("{variable} in .env", variable=name), _from_dotenv),
+        ]
+        if endpoint.needs_key:
+            sources.append((tr("{variable} in Colab", variable=name), _from_colab))
+        for source, read in sources:
+            if (key := Secret.of(read(name))) and _may_get_found_key(endpoint, read):
+                return _checked(key, source), source
         return None, ""
 
 
@@ -53,6 +59,29 @@ def known_keys(variables: Iterable[str]) -> list[Secret]:
     return [*_SEEN.values(), *map(Secret, found)]
 
 
+def with_key(endpoint: Endpoint, key: Secret | None) -> Endpoint:
+    if key or not endpoint.needs_key:
+        return replace(endpoint, key=key)
+    if not _may_get_found_key(endpoint, os.getenv):
+        values = {"server": endpoint.origin, "variable": endpoint.key_variable}
+        cause = tr("{server} is not this provider's own server, so {variable} is not sent there.", **values)
+        raise AccountError("key-elsewhere", cause, tr("Name its key with api_key_env, or run `%dsh login`."))
+    advice = tr(
+        "Run `%dsh login` or set {variable}; `%dsh demo` needs no key.", variable=endpoint.key_variable
+    )
+    raise AccountError("no-key", tr("No API key, so nothing was sent."), advice)
+
+
+def _may_get_found_key(endpoint: Endpoint, read: Callable[[str], object]) -> bool:
+    """A company's key that we found by ourselves goes to that company, or to the address kept beside it."""
+    if endpoint.key_named or not endpoint.provider.hosted or endpoint.at_home or endpoint.on_loopback:
+        return True
+    beside = Secret.of(read("DEEPSEEK_BASE_URL")).reveal().strip().lower() + "/"
+    return endpoint.provider.name == "deepseek" and beside.startswith(
+        (endpoint.origin + "/", endpoint.origin + "?")
+    )
+
+
 def _owner(endpoint: Endpoint) -> tuple[str, ...]:
     # Two vLLM servers may be two companies', so for those the host is the provider.
     provider = endpoint.provider
@@ -61,21 +90,26 @@ def _owner(endpoint: Endpoint) -> tuple[str, ...]:
 
 def _checked(key: Secret, where: str) -> Secret:
     if not (key.reveal().isascii() and key.reveal().isprintable()) or " " in key.reveal():
-        cause = f"{where} holds a space or a character that no key has."
-        raise AccountError("bad-key", cause, "Copy the key again.")
+        cause = tr("{where} holds a space or a character that no key has.", where=where)
+        raise AccountError("bad-key", cause, tr("Copy the key again."))
     return _SEEN.setdefault(key.reveal(), key)
 
 
 def _dotenv() -> dict[str, str | None]:
-    """The nearest .env file. It is read, never loaded, so it cannot redirect requests."""
+    """The user's own nearest .env file. It is read, never loaded, so it cannot redirect requests."""
     with suppress(OSError):
         for folder in (Path.cwd(), *Path.cwd().parents):
-            if (folder / ".env").is_file():
-                from dotenv import dotenv_values
-
-                with (folder / ".env").open(encoding="utf-8-sig", errors="replace") as file:
-                    return dotenv_values(stream=file, interpolate=False)
+            file = folder / ".env"
+            if file.is_file() and (sys.platform == "win32" or file.stat().st_uid == os.getuid()):
+                return _parse_dotenv(file.read_bytes())
     return {}
+
+
+@lru_cache(maxsize=1)
+def _parse_dotenv(content: bytes) -> dict[str, str | None]:
+    from dotenv import dotenv_values
+
+    return dotenv_values(stream=io.StringIO(decode(content), newline=None), interpolate=False)
 
 
 def _from_dotenv(name: str) -> str | None:

@@ -20,7 +20,7 @@ from ..text.language import LANGUAGES
 from ..text.plain import did_you_mean
 
 EFFORTS = ("auto", *LEVELS)
-DEFAULT_MODEL = "deepseek-flash"
+DEFAULT_MODEL = PROVIDERS["deepseek"].model
 DEFAULT_ROUTER = Router()
 _Settings = TypeVar("_Settings", bound=Configurable)
 
@@ -145,19 +145,27 @@ class Settings(Configurable):
             url = check_url(url, "DEEPSEEK_BASE_URL")
         if not (url or provider.base_url):
             raise InputError("no-url", f"The provider {provider.name} has no usual address.", "Set base_url.")
-        return Endpoint(provider, url or provider.base_url, self.api_key_env or provider.key_variable)
+        return Endpoint(
+            provider,
+            url or provider.base_url,
+            self.api_key_env or provider.key_variable,
+            bool(self.api_key_env),
+        )
 
     def copy_settings(self) -> "Settings":
         other = Settings()
-        other.apply(
-            {name: value for name in _NAMES if (value := getattr(self, name)) != getattr(other, name)}
-        )
+        other.provider = self.provider  # First, because it clears others.
+        for name in _NAMES:
+            if (value := getattr(self, name)) is not getattr(other, name):
+                setattr(other, name, value)
         return other
 
     def apply(self, settings: dict[str, Any]) -> None:
         """Set all of these, or none of them."""
         self._check_names(settings)
-        before = {name: getattr(self, name) for name in ("provider", "base_url", "api_key_env", *settings)}
+        before = {
+            name: getattr(self, name) for name in ("provider", "model", "base_url", "api_key_env", *settings)
+        }
         try:
             # The provider goes first, because changing it clears others.
             for name in sorted(settings, key=lambda name: name != "provider"):
@@ -171,6 +179,8 @@ class Settings(Configurable):
     def _leave_old_provider(self, change: Any) -> None:
         """A new provider starts without the old one's key variable and address, or a key could cross over."""
         self.api_key_env = ""
+        if self.model == PROVIDERS[change.old].model:
+            self.model = PROVIDERS[change.new].model
         # People set a local server's base_url first and its provider second, and that crosses no key.
         if change.old != "deepseek" or PROVIDERS[change.new].hosted:
             self.base_url = ""

@@ -126,7 +126,7 @@ def test_a_cut_inside_a_tool_call_runs_nothing_and_can_be_followed(server, clien
     assert run(client, follow=True).text == "done"
 
 
-@pytest.mark.parametrize(("limit", "steps"), [({"max_steps": 3}, 3), ({"max_cost": 0.1}, 2)])
+@pytest.mark.parametrize(("limit", "steps"), [({"max_steps": 3}, 3), ({"max_cost": 0.11}, 2)])
 def test_limits_bound_a_run_and_leave_the_conversation_usable(server, client, limit, steps):
     client.configure(prices={"deepseek-flash": {"USD": {"hit": 0, "miss": 1, "output": 0}}})
     server.default = code("good", prompt_tokens=50_000)

@@ -6,15 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsh_notebook.api.completion import Completion, ThinkSplitter
-from dsh_notebook.api.providers import PROVIDERS
+from dsh_notebook.api.providers import PROVIDERS, Endpoint
 from dsh_notebook.errors import APIError
 
 
 def split(parts, opening_may_be_missing=True):
-    splitter = ThinkSplitter(opening_may_be_missing)
+    splitter = ThinkSplitter(hosted=not opening_may_be_missing)
     for part in parts:
         splitter.add_content(part)
-    splitter.close()
+    splitter.close(whole=False)
     return "".join(splitter.reasoning), splitter.text
 
 
@@ -39,7 +39,7 @@ def test_deepseeks_own_answer_may_hold_a_closing_tag():
 
 
 def test_reasoning_sent_both_ways_is_kept_once():
-    splitter = ThinkSplitter(True)
+    splitter = ThinkSplitter(hosted=False)
     splitter.add_reasoning("a")
     splitter.add_content("<think>a</think>b")
     assert (splitter.reasoning, splitter.answer) == (["a"], ["b"])
@@ -55,7 +55,9 @@ def test_splitting_never_depends_on_the_cuts(parts, missing):
     assert sum(part.count("a") for part in split(parts, missing)) == text.count("a")
 
 
-FIELDS = "choices delta message content reasoning tool_calls function index id usage error"
+FIELDS = (
+    "choices delta message content reasoning tool_calls function index id usage error cost code metadata raw"
+)
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
     lambda inner: (
@@ -68,7 +70,7 @@ JSON = st.recursive(
     JSON | JSON.map(lambda delta: {"choices": [{"delta": delta}]}) | JSON.map(lambda usage: {"usage": usage})
 )
 def test_any_event_is_taken_or_refused_cleanly(event):
-    completion = Completion(PROVIDERS["deepseek"])
+    completion = Completion(Endpoint(PROVIDERS["openrouter"], "http://localhost"))
     with suppress(APIError):
         completion.add(json.dumps(event))
     assert all(isinstance(piece, str) for piece in completion.content.answer + completion.content.reasoning)

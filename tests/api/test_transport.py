@@ -3,6 +3,7 @@ import random
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
 import pytest
@@ -29,7 +30,7 @@ def test_calls_share_one_connection(server, client):
     assert len({request.port for request in server.requests}) == 1
 
 
-@pytest.mark.parametrize("suffix", ["", "/", "/v1", "/v1/", "/v1/chat/completions"])
+@pytest.mark.parametrize("suffix", ["", "/", "/anthropic", "/v1", "/v1/", "/v1/chat/completions"])
 def test_usual_spellings_of_the_url(server, client, suffix):
     client.ask("hello", base_url=server.url + suffix)
     assert server.requests[0].path == ("/v1" if "v1" in suffix else "") + "/chat/completions"
@@ -61,20 +62,20 @@ def test_retries_run_out(server, client):
 
 
 @pytest.mark.parametrize(
-    ("status", "advice"),
+    ("status", "kind"),
     [
-        (400, "Change"),
-        (401, "%dsh login"),
-        (402, "Top up"),
-        (404, "/v1"),
-        (413, "shorter"),
-        (307, "base_url"),
+        (400, "refused"),
+        (401, "bad-key"),
+        (402, "no-balance"),
+        (404, "not-found"),
+        (413, "too-large"),
+        (307, "redirected"),
     ],
 )
-def test_a_refusal_is_not_retried_and_names_the_next_step(server, client, status, advice):
+def test_a_refusal_is_not_retried_and_names_the_next_step(server, client, status, kind):
     server.default = refusal(status, "no\nreally")
-    assert advice in str(failure(client))
-    assert len(server.requests) == 1
+    error = failure(client)
+    assert (error.kind, len(server.requests)) == (kind, 1) and error.next_step
 
 
 def test_retry_after_is_honoured_unless_it_is_very_long(server, client, capsys):
@@ -87,24 +88,24 @@ def test_retry_after_is_honoured_unless_it_is_very_long(server, client, capsys):
 
 
 @pytest.mark.parametrize(
-    ("ending", "words"),
+    ("ending", "kind"),
     [
-        (dropping, "broke mid-reply"),
-        (Response, "no finish reason"),
-        (lambda events: Response([*events, DONE]), "no finish reason"),
-        (lambda events: Response([*events, ERROR_IN_200]), "unable to start"),
-        (lambda events: Response([*events, b"data: {broken\n\n"]), "not a chat reply"),
-        (lambda events: Response([*events, chunk({}, "content_filter")]), "content filter"),
-        (lambda events: Response([*events, chunk({}, "insufficient_system_resource")]), "capacity"),
+        (dropping, "broken-stream"),
+        (Response, "broken-stream"),
+        (lambda events: Response([*events, DONE]), "broken-stream"),
+        (lambda events: Response([*events, ERROR_IN_200]), "server-error"),
+        (lambda events: Response([*events, b"data: {broken\n\n"]), "not-a-reply"),
+        (lambda events: Response([*events, chunk({}, "content_filter")]), "filtered"),
+        (lambda events: Response([*events, chunk({}, "insufficient_system_resource")]), "overloaded"),
         (lambda events: Response([*events, chunk({}, "aborted")]), "aborted"),
-        (lambda events: Response([*events, chunk({}, "novel")]), "novel"),
-        (stalling, "silence_timeout"),
+        (lambda events: Response([*events, chunk({}, "novel")]), "aborted"),
+        (stalling, "timeout"),
     ],
 )
-def test_trouble_after_the_first_token_keeps_the_text_and_is_not_retried(server, client, ending, words):
+def test_trouble_after_the_first_token_keeps_the_text_and_is_not_retried(server, client, ending, kind):
     server.queue(ending(chunks("half an ans", "想了一半", finish=None)))
     error = failure(client, silence_timeout=0.3 if ending is stalling else 60)
-    assert words in str(error)
+    assert error.kind == kind
     assert (error.reply.text, error.reply.reasoning_zh) == ("half an ans", "想了一半")
     assert len(server.requests) == 1
     assert client.ask("next").text == "ok"
@@ -151,7 +152,7 @@ def test_reasoning_that_uses_up_max_tokens_says_how_to_raise_it(server, client):
     server.queue(stream("", "想不完", finish="length"))
     reply = client.ask("hello", max_tokens=3)
     assert reply.status == "truncated"
-    assert "reasoning used up max_tokens" in reply.error and "--max-tokens" in reply.error
+    assert reply.error.kind == "max-tokens" and "--max-tokens" in reply.error.next_step
 
 
 def test_reasoning_with_no_answer_fails(server, client):
@@ -163,7 +164,7 @@ def test_gnomes_socks_proxy_is_skipped_on_loopback_and_named_elsewhere(server, m
     monkeypatch.setenv("ALL_PROXY", "socks://127.0.0.1:1/")
     client = DeepSeek()
     assert client.ask("hello").text == "ok"
-    assert "socks5://" in str(failure(client, base_url="http://127.0.0.2:1"))
+    assert "socks5://" in str(failure(client, base_url="http://127.0.0.2:1", api_key="sk-unused"))
 
 
 def test_a_stream_cut_stalled_or_corrupted_at_1000_points_keeps_its_text(server, client):
@@ -181,14 +182,19 @@ def test_a_stream_cut_stalled_or_corrupted_at_1000_points_keeps_its_text(server,
             return Response([whole[:at], noise, whole[at + 3 :]])
         return {"cut": dropping, "close": Response, "stall": stalling}[kind]([whole[:at]])
 
+    def ask(prompt):
+        try:
+            return client.ask(prompt, steering="off")
+        except DeepSeekError as error:
+            return error.reply
+
     server.default = respond
     for stalled in (True, False):
         prompts = [prompt for prompt, (_, kind, _) in cases.items() if (kind == "stall") == stalled]
         seconds = 2 if stalled else 60
-        patience = {"retries": 0, "first_token_timeout": seconds, "silence_timeout": seconds / 4}
-        replies = client.ask_many(
-            prompts, workers=32, steering="off", store=False, progress=False, **patience
-        )
+        client.configure(retries=0, first_token_timeout=seconds, silence_timeout=seconds / 4, store=False)
+        with ThreadPoolExecutor(32) as pool:
+            replies = list(pool.map(ask, prompts))
         for prompt, reply in zip(prompts, replies, strict=True):
             at, kind, _ = cases[prompt]
             arrived = [json.loads(event[6:]) for event in whole[:at].split(b"\n\n")[:-1] if b"{" in event]

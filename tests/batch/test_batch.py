@@ -18,7 +18,8 @@ def prompt_of(request):
 class Crowd:
     """Echoes prompts slowly, counts those in progress, and refuses any beyond `limit`."""
 
-    def __init__(self, limit=1000):
+    def __init__(self, limit=1000, seconds=0.05):
+        self.seconds = seconds
         self.limit, self.inside, self.most, self.refused = limit, 0, 0, 0
         self._lock = threading.Lock()
 
@@ -29,7 +30,7 @@ class Crowd:
                 return refusal(429, "too many")
             self.inside += 1
             self.most = max(self.most, self.inside)
-        time.sleep(0.05)
+        time.sleep(self.seconds)
         with self._lock:
             self.inside -= 1
         return stream(prompt_of(request))
@@ -51,18 +52,18 @@ def test_each_prompt_is_routed_and_a_series_keeps_its_index(client):
 
 
 @pytest.mark.parametrize(
-    ("prompts", "words"),
+    ("prompts", "kind"),
     [
-        ("one", "one string"),
-        (pd.DataFrame({"a": ["b"]}), "column"),
-        (["a", float("nan")], "Prompt 1"),
-        (3, "list"),
+        ("one", "one-string"),
+        (pd.DataFrame({"a": ["b"]}), "whole-frame"),
+        (["a", float("nan")], "bad-prompt"),
+        (3, "bad-value"),
     ],
 )
-def test_bad_input_is_refused_before_sending(server, client, prompts, words):
-    with pytest.raises(DeepSeekError, match=words):
+def test_bad_input_is_refused_before_sending(server, client, prompts, kind):
+    with pytest.raises(DeepSeekError) as caught:
         client.ask_many(prompts)
-    assert not server.requests
+    assert (caught.value.kind, server.requests) == (kind, [])
 
 
 def test_duplicates_are_samples(server, client):
@@ -103,7 +104,7 @@ def test_max_cost_stops_it_with_what_it_has(server, client):
     replies = client.ask_many(PROMPTS, workers=16, max_cost=10)
     done = [reply for reply in replies if reply.status == "complete"]
     assert 8 <= len(done) == len(server.requests) == sum(reply.cost.amount for reply in done) <= 10
-    assert "max_cost" in replies.stopped
+    assert replies.stopped.kind == "max-cost"
     assert not client.ask_many(PROMPTS, max_cost=100).stopped
     assert len(server.requests) == 40
 
@@ -125,7 +126,7 @@ def test_a_dry_run_shows_levels_and_an_estimate(server, client):
 @pytest.mark.parametrize("status", [400, 503])
 def test_it_gives_up_when_every_request_fails_alike(server, client, status):
     server.default = refusal(status, "no")
-    assert "25 failures in a row" in client.ask_many(PROMPTS * 5, workers=4, retries=0).stopped
+    assert client.ask_many(PROMPTS * 5, workers=4, retries=0).stopped.kind == "failing"
     assert len(server.requests) < 30
 
 

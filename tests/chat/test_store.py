@@ -1,9 +1,11 @@
 import os
+import shutil
 import sqlite3
 import stat
 import subprocess
 import sys
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +14,7 @@ from dsh_notebook.chat.store import Store
 from dsh_notebook.demo.server import serve_scripts
 from dsh_notebook.demo.wire import refusal
 from dsh_notebook.display.status import status_parts
-from tests.support.server import new_run, stream
+from tests.support.server import chunks, dropping, new_run, stalling, stream
 
 
 @pytest.fixture
@@ -68,10 +70,8 @@ def test_fresh_replaces_the_stored_reply(server):
     ]
 
 
-@pytest.mark.parametrize(
-    "bad", [stream(finish="length"), stream(finish=None), refusal(400, "no"), stream("{")]
-)
-def test_only_complete_replies_are_replayed(server, client, bad):
+@pytest.mark.parametrize("bad", [stream(finish=None), refusal(400, "no")])
+def test_a_reply_that_broke_off_is_not_replayed(server, client, bad):
     server.queue(bad, stream("{}"))
     with suppress(dsh.DeepSeekError):
         client.ask("hello", format="json")
@@ -91,7 +91,7 @@ def test_the_store_is_one_private_versioned_file_with_no_attachment(client, path
     assert os.name == "nt" or stat.S_IMODE(path.stat().st_mode) == 0o600
     assert b"confidential" not in path.read_bytes()
     with closing(sqlite3.connect(path)) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (1,)
+        assert database.execute("PRAGMA user_version").fetchone() == (2,)
     [call] = Store(path).calls()
     assert (call.prompt, call.prompt_tokens, call.currency) == ("hello'); DROP TABLE calls; --", 100, "USD")
 
@@ -157,3 +157,99 @@ for number in range(10_000):
         finished += writer.communicate()[0].splitlines()
     client = new_run()
     assert all(client.ask(prompt.strip()).replayed for prompt in finished)
+
+
+def test_a_truncated_reply_replays_as_truncated_with_its_follow_up(server):
+    server.queue(stream("half", finish="length"))
+    for _ in range(2):
+        client = new_run()
+        replies = [client.ask("hello"), client.ask("go on", follow=True)]
+    assert [(reply.status, reply.replayed) for reply in replies] == [("truncated", True), ("complete", True)]
+    assert (replies[0].error.kind, len(server.requests)) == ("max-tokens", 2)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE replies SET reply = replace(reply, 'ok', 'no')",
+        "UPDATE replies SET reply = '{', checksum = NULL",
+        "UPDATE replies SET reply = json_set(reply, '$.text', 7), checksum = NULL",
+        "UPDATE replies SET reply = json_remove(reply, '$.usage'), checksum = NULL",
+        "UPDATE replies SET reply = CAST(x'ff' AS TEXT)",
+    ],
+)
+def test_a_damaged_reply_is_asked_for_again(client, path, statement):
+    client.ask("hello")
+    run_sql(path, statement)
+    reply = new_run().ask("hello")
+    assert (reply.text, reply.replayed, [note.kind for note in reply.notes]) == ("ok", False, ["damaged"])
+    assert new_run().ask("hello").replayed
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
+def test_a_store_at_a_chosen_path_takes_the_usual_permissions(client, tmp_path):
+    client.ask("hello", store="shared/mine.sqlite")
+    (tmp_path / "usual").mkdir()
+    (tmp_path / "usual/file").touch()
+    for ours, usual in (("shared", "usual"), ("shared/mine.sqlite", "usual/file")):
+        assert (tmp_path / ours).stat().st_mode == (tmp_path / usual).stat().st_mode
+
+
+def test_replies_paid_for_while_a_reader_holds_the_store_are_saved_later(server, client, path, monkeypatch):
+    monkeypatch.setattr("dsh_notebook.chat.store._BUSY_SECONDS", 0.2)
+    client.ask("first")
+    with closing(sqlite3.connect(path, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM calls").fetchall()
+        assert [note.kind for note in client.ask("second").notes] == ["store"]
+        assert new_run().ask("second").replayed
+    client.ask("third")
+    assert [call.prompt for call in Store(path).calls()] == ["first", "second", "second", "third"]
+
+
+@pytest.mark.parametrize("ending", [dropping, stalling])
+@pytest.mark.parametrize("answer", ["word " * 80, ""], ids=["cut", "no token"])
+def test_a_cut_or_stalled_reply_is_logged_with_an_estimate(server, client, path, ending, answer):
+    server.queue(ending(chunks(answer, finish=None)))
+    with suppress(dsh.DeepSeekError):
+        client.ask("hello", retries=0, first_token_timeout=0.3, silence_timeout=0.3)
+    [call] = Store(path).calls()
+    billed = bool(answer) or ending is stalling
+    assert (call.estimated, bool(call.amount), call.completion_tokens >= 100) == (
+        billed,
+        billed,
+        bool(answer),
+    )
+    assert Store(path).totals()[0].estimated == billed
+
+
+def test_secrets_stay_out_of_the_call_log(client, path):
+    client.ask("Why does postgres://ana:Tr0ub4dor@db/x fail with DB_PASSWORD=s3cr3t-Value?")
+    assert not any(secret in path.read_bytes() for secret in (b"Tr0ub4dor", b"s3cr3t-Value"))
+
+
+def test_with_no_key_a_routed_request_takes_the_level_that_is_stored(server, monkeypatch):
+    new_run().ask("hello", router=dsh.Router(low_threshold=0, high_threshold=0))
+    monkeypatch.delenv("DEEPSEEK_API_KEY")
+    reply = new_run().ask("hello")
+    assert (reply.replayed, reply.decision.level) == (True, "max")
+    with pytest.raises(dsh.AccountError):
+        new_run().ask("hello", effort="low")
+
+
+def test_a_store_of_version_1_replays_and_is_migrated_whole(path):
+    path.parent.mkdir()
+    shutil.copy(Path(__file__).parents[1] / "released" / "store.sqlite", path)
+    old_calls = Store(path).calls()
+    assert (len(old_calls), sum(total.calls for total in Store(path).totals())) == (4, 4)
+    for _ in range(2):
+        client = new_run()
+        client.configure(base_url="http://127.0.0.1:18917")
+        replies = [
+            client.ask("什么是方差？", effort="low"),
+            client.ask("Say hello.", effort="off"),
+            client.ask("Debug the deadlock"),
+            client.ask("Why?", follow=True, effort="high"),
+        ]
+        assert [reply.text for reply in replies] == ["reply 1", "reply 2", "reply 3", "reply 4"]
+    assert Store(path).calls()[:4] == old_calls

@@ -53,7 +53,7 @@ def test_adding_translation_to_a_finished_request_pays_only_for_that_and_only_on
 
 @pytest.mark.parametrize(
     "bad",
-    [refusal(500, "no"), stream(CHINESE, finish="length"), stream(ENGLISH), lambda request: stalling([])],
+    [refusal(500, "no"), lambda request: stalling([])],
 )
 def test_a_bad_translation_keeps_the_original_and_is_not_cached(server, client, bad):
     server.queue(stream("ok", ENGLISH), bad)
@@ -69,7 +69,7 @@ def test_a_bad_translation_keeps_the_original_and_is_not_cached(server, client, 
         ({}, None),
         ({"translate_model": "local"}, None),
         ({"translate_provider": "deepseek"}, None),
-        ({"translate_provider": "ollama"}, None),
+        ({"translate_provider": "ollama", "translate_model": "local"}, None),
         ({"translate_api_key_env": "OTHER_KEY"}, "Bearer sk-the-other-host"),
     ],
 )
@@ -102,3 +102,12 @@ def test_a_key_echoed_by_the_translator_stays_off_the_status_line(server, client
     server.default = refusal(500, f"bad key {KEY}")
     stopped = client.ask("hello", translate=True).translation.stopped
     assert "[API key]" in stopped and KEY not in stopped
+
+
+@pytest.mark.parametrize("bad", [stream(CHINESE, finish="length"), stream(ENGLISH)])
+@pytest.mark.parametrize("afresh", [{"fresh": True}, {"replay": False}])
+def test_a_rejected_translation_is_paid_for_once_unless_it_is_asked_for_afresh(server, bad, afresh):
+    server.queue(stream("ok", ENGLISH), bad)
+    assert [new_run().ask("hello", translate=True).reasoning_zh for _ in range(2)] == [ENGLISH] * 2
+    assert len(server.requests) == 2
+    assert new_run().ask("hello", translate=True, **afresh).reasoning_zh == CHINESE

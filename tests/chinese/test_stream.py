@@ -34,7 +34,7 @@ class Model:
         self.before = before
         self.calls = []
 
-    def __call__(self, system, text, accept, cancelled):
+    def __call__(self, system, text, cancelled):
         self.calls.append(text)
         return self.before(text, cancelled) or in_chinese(text)
 

@@ -1,9 +1,11 @@
+import os
 import subprocess
 import sys
 import traceback
 import types
 
 import pytest
+from traitlets.config import Config
 
 import dsh_notebook as dsh
 from dsh_notebook.demo.wire import refusal
@@ -118,7 +120,7 @@ def test_one_providers_key_never_goes_to_another(server, monkeypatch):
     monkeypatch.setenv("MINE", "sk-custom-variable")
     client = dsh.DeepSeek(api_key="sk-given-in-memory", api_key_env="MINE")
     for provider in ("vllm", "ollama", "llama.cpp", "openai-compatible"):
-        client.ask("hello", provider=provider, base_url=server.url)
+        client.ask("hello", provider=provider, model="m", base_url=server.url)
         assert sent_key(server) == ""
     with pytest.raises(dsh.DeepSeekError, match="OPENROUTER_API_KEY"):
         client.ask("hello", provider="openrouter", base_url=server.url)
@@ -137,7 +139,10 @@ def test_changing_the_provider_leaves_the_old_address_and_variable_behind():
 
 def test_a_key_given_for_one_self_hosted_server_stays_with_it(server):
     client = dsh.DeepSeek(
-        provider="openai-compatible", base_url="http://127.0.0.1:1", api_key="sk-other-host"
+        provider="openai-compatible",
+        model="deepseek-flash",
+        base_url="http://127.0.0.1:1",
+        api_key="sk-other-host",
     )
     client.ask("hello", base_url=server.url)
     assert sent_key(server) == ""
@@ -176,3 +181,53 @@ def test_asking_needs_no_shell_and_no_heavy_library(server):
 
 def test_every_public_name_loads():
     assert all(callable(getattr(dsh, name)) for name in dsh.__all__)
+
+
+ELSEWHERE = "https://gateway.invalid/v1"
+
+
+@pytest.mark.parametrize("source", ["environment", "dotenv"])
+def test_a_key_that_we_found_goes_to_another_host_only_when_the_user_says_so(monkeypatch, tmp_path, source):
+    def keep(**variables):
+        for name, value in variables.items():
+            if source == "environment":
+                monkeypatch.setenv(name, value)
+        if source == "dotenv":
+            (tmp_path / ".env").write_text("\r\n".join(f"{k}={v}" for k, v in variables.items()), "utf-16")
+
+    keep(DEEPSEEK_API_KEY=KEY)
+    session = dsh.DeepSeek(base_url=ELSEWHERE).session()
+    with pytest.raises(dsh.AccountError) as caught:
+        session.endpoint_with_key()
+    assert caught.value.kind == "key-elsewhere"
+    assert dsh.DeepSeek().session().key.reveal() == KEY
+    assert dsh.DeepSeek(base_url=ELSEWHERE, api_key_env="DEEPSEEK_API_KEY").session().key.reveal() == KEY
+    keep(DEEPSEEK_API_KEY=KEY, DEEPSEEK_BASE_URL=ELSEWHERE)
+    assert dsh.DeepSeek(base_url=ELSEWHERE).session().key.reveal() == KEY
+    assert dsh.DeepSeek(base_url="https://gateway.inv").session().key is None
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no user ids")
+def test_another_users_dotenv_is_not_read(monkeypatch, tmp_path):
+    (tmp_path / ".env").write_text(f"DEEPSEEK_API_KEY={KEY}")
+    monkeypatch.setattr(os, "getuid", lambda: 54321)
+    assert dsh.DeepSeek().session().key is None
+
+
+@pytest.mark.parametrize("provider", ["openrouter", "vllm"])
+def test_every_way_of_changing_provider_behaves_alike(provider):
+    clients = [dsh.DeepSeek(api_key_env="MINE", base_url=ELSEWHERE) for _ in range(4)]
+    clients[0].provider = provider
+    clients[1].configure(provider=provider)
+    clients[2].update_config(Config({"DeepSeek": {"provider": provider}}))
+    endpoints = {client.session().endpoint for client in clients[:3]}
+    assert endpoints == {clients[3].session({"provider": provider}).endpoint}
+    assert endpoints.pop().key_variable == f"{provider.upper()}_API_KEY"
+
+
+@pytest.mark.parametrize("key", ["password", "12345678"])
+def test_a_key_that_is_an_ordinary_word_leaves_text_alone(server, client, key):
+    dsh.DeepSeek(api_key=key)
+    server.queue(stream(f"Never use {key}."))
+    assert client.ask("hi", attach=f"Is {key} safe?").text == f"Never use {key}."
+    assert f"Is {key} safe?" in server.said()[0]

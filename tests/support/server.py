@@ -14,7 +14,7 @@ from deepseek_recipe import (
 )
 
 from dsh_notebook import DeepSeek
-from dsh_notebook.chat.executions import start_script
+from dsh_notebook.chat import executions
 from dsh_notebook.demo.wire import DONE, Response, chunk, refusal, serve, tool_call, usage
 
 KEY = "sk-0123456789abcdef0123456789abcdef"
@@ -30,7 +30,7 @@ RECIPE_OPTIONS = (
 
 def new_run():
     """What follows counts as running the script again, so it replays and draws no new samples."""
-    start_script()
+    executions._script = executions.Execution()
     return DeepSeek()
 
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any, Literal, NamedTuple, Unpack, overload
 
-from ...batch.plan import BatchPlan, Job
+from ...batch.estimate import BatchPlan
+from ...batch.plan import Job
 from ...batch.results import Trial
 from ...chat.reply import Reply
 from ...chat.session import Session

@@ -1,0 +1,106 @@
+"""A dry run: what a batch would send, and what that would cost."""
+
+from collections import Counter, defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from statistics import fmean
+
+from ..api.usage import Usage
+from ..chat.budget import Budget
+from ..chat.request import Request
+from ..chat.session import Session
+from ..chat.store import StoreError
+from ..effort.decision import LEVELS
+from ..effort.steps import TYPICAL_OUTPUT
+from ..errors import Note
+from ..text.language import tr, tr_plural
+
+
+@dataclass(frozen=True, repr=False)
+class BatchPlan:
+    """What a dry run found. `estimate` is in the client's currency, or in tokens for an unpriced model."""
+
+    requests: list[Request]
+    stored: int
+    estimate: float
+    """At the prices of this hour."""
+    off_peak: float
+    peak: float
+    summary: str
+
+    @property
+    def levels(self) -> dict[str, int]:
+        counts = Counter(request.decision.level for request in self.requests)
+        return {level: counts[level] for level in LEVELS if counts[level]}
+
+    def __repr__(self) -> str:
+        levels = ", ".join(f"{number:,} {level}" for level, number in self.levels.items())
+        heading = tr_plural(
+            "Dry run, nothing sent. {n:,} prompt: {levels}.",
+            "Dry run, nothing sent. {n:,} prompts: {levels}.",
+            len(self.requests),
+            levels=levels,
+        )
+        return str(Note("plan", heading, self.summary))
+
+
+def plan_batch(session: Session, requests: list[Request]) -> BatchPlan:
+    budget, price = Budget(session), session.price
+    to_send = [request for request in requests if not request.stored]
+    measured = [
+        (each, Usage(**each.stored["usage"])) for each in requests if each.stored and each.stored["usage"]
+    ]
+    outputs: list[tuple[str, int]] = [
+        (request.decision.level, usage.completion_tokens) for request, usage in measured
+    ]
+    if measured:
+        basis = tr("That goes by the replies that are stored.")
+    elif outputs := _recent_outputs(session):
+        basis = tr("That goes by your last replies from this model; send a few prompts first to know better.")
+    else:
+        basis = tr("That assumes replies of a usual length; send a few prompts first to know better.")
+    usage = _expected_usage(to_send, measured, _mean_outputs(outputs))
+    estimate = budget.amount(usage)
+    off_peak, peak = (price.cost_at(usage, peak).amount if price else estimate for peak in (False, True))
+    cost = budget.show(peak)
+    if off_peak != peak:
+        cost = tr("{off_peak} off-peak or {peak} at peak hours", off_peak=budget.show(off_peak), peak=cost)
+    stored = len(requests) - len(to_send)
+    summary = tr(
+        "{stored:,} would be replayed and {sent:,} sent, for roughly {cost} (max_cost is {limit}).",
+        stored=stored,
+        sent=len(to_send),
+        cost=cost,
+        limit=budget.show(budget.limit),
+    )
+    return BatchPlan(
+        requests, stored, estimate, off_peak, peak, Note("plan", summary, basis if to_send else "")
+    )
+
+
+def _recent_outputs(session: Session) -> list[tuple[str, int]]:
+    with suppress(StoreError):
+        return session.store.recent_outputs(session.settings.model) if session.store else []
+    return []
+
+
+def _mean_outputs(outputs: list[tuple[str, int]]) -> dict[str, float]:
+    """Output tokens at each level. A level with no replies follows the others, in the usual proportion."""
+    by_level = defaultdict(list)
+    for level, tokens in outputs:
+        by_level[level].append(tokens)
+    usual = sum(TYPICAL_OUTPUT[level] for level, _ in outputs)
+    scale = sum(tokens for _, tokens in outputs) / usual if outputs else 1
+    return {level: fmean(by_level[level] or [typical * scale]) for level, typical in TYPICAL_OUTPUT.items()}
+
+
+def _expected_usage(
+    to_send: list[Request], measured: list[tuple[Request, Usage]], means: dict[str, float]
+) -> Usage:
+    output = sum(min(means[each.decision.level], each.max_tokens or float("inf")) for each in to_send)
+    prompt = sum(request.prompt_tokens for request in to_send)
+    if not measured:
+        return Usage(prompt, round(output))
+    scale = prompt / sum(request.prompt_tokens for request, _ in measured)
+    seen = sum((usage for _, usage in measured), Usage())
+    return Usage(round(seen.prompt_tokens * scale), round(output), 0, round(seen.cache_hit_tokens * scale))

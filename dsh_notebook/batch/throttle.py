@@ -1,0 +1,63 @@
+"""How many requests a batch has in flight, and when it gives up on the server."""
+
+import time
+
+from ..errors import APIError, DeepSeekError
+
+_FIRST_WORKERS, _MOST_BY_ITSELF = 8, 256
+_FAILURES_IN_A_ROW = 25
+# Long enough for the usual retries, and with the longest wait between them still under a minute.
+_QUIET_SECONDS, _FAILURES_WHILE_QUIET = 30, 3
+_OUTAGES = frozenset({
+    "no-connection", "timeout", "server-error", "rate-limited", "overloaded", "aborted", "broken-stream",
+    "empty-reply", "not-a-reply",
+})  # fmt: skip
+
+
+class Throttle:
+    """It doubles the requests in flight with each round of replies, until the server answers 429."""
+
+    def __init__(self, workers: int | None, grows: bool) -> None:
+        self.most = workers or (_MOST_BY_ITSELF if grows else _FIRST_WORKERS)
+        self._allowed = float(workers or _FIRST_WORKERS)
+        self._was_limited = self._any_success = False
+        self._last_success = time.monotonic()
+        self._outages = self._in_a_row = 0
+        """Since the last success: attempts that met an outage, and requests that failed for good."""
+
+    @property
+    def allowed(self) -> int:
+        return int(self._allowed)
+
+    @property
+    def hopeless(self) -> bool:
+        """A server that is down, or a model that does not exist, would fail every prompt in turn."""
+        down = self._is_quiet and self._outages >= min(_FAILURES_WHILE_QUIET, self.most)
+        return down or self._in_a_row >= _FAILURES_IN_A_ROW
+
+    def has_room(self, running: int) -> bool:
+        # While the server may be down, the requests in flight find out, and no more join them.
+        return running < (1 if self._is_quiet else self.allowed)
+
+    def failed(self, error: APIError, running: int, flowing: bool) -> bool:
+        """An attempt failed. Says whether that was only because too many were in flight."""
+        crowded = False
+        if error.kind == "rate-limited":
+            self._was_limited, self._allowed = True, max(1, min(self._allowed, running))
+            crowded = flowing or (running > 0 and time.monotonic() - self._last_success < _QUIET_SECONDS)
+        if error.kind in _OUTAGES and not crowded:
+            self._outages += 1
+        return crowded
+
+    def ended(self, error: DeepSeekError | None) -> None:
+        """A request is over, after any retries."""
+        if not error:
+            self._any_success, self._last_success = True, time.monotonic()
+            self._outages = self._in_a_row = 0
+            self._allowed = min(self.most, self._allowed + (1 / self._allowed if self._was_limited else 1))
+        elif error.kind in _OUTAGES or not self._any_success:
+            self._in_a_row += 1
+
+    @property
+    def _is_quiet(self) -> bool:
+        return bool(self._outages) and time.monotonic() - self._last_success > _QUIET_SECONDS

@@ -1,0 +1,87 @@
+"""Judging a finished reply, and the question that asks again for one that is rejected."""
+
+import dis
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
+
+from ..api.providers import assistant_message
+from ..effort.decision import LEVELS
+from ..errors import APIError, DeepSeekError, InputError, Note
+from ..text.language import tr
+from ..text.plain import one_line
+from .reply import Reply
+from .request import Question
+
+MOST_ATTEMPTS = 3
+
+
+class InvalidAnswer(DeepSeekError):
+    """The answer does not fit its format, or failed the user's check."""
+
+    reason = ""
+    """For the model, so always in the same words."""
+
+
+def judge(reply: Reply, question: Question) -> None:
+    """Name what is wrong with a reply that the server ended in good order, and parse its data."""
+    answered = reply.text.strip() or reply.tool_calls
+    if reply.status == "truncated":
+        if answered:
+            cause = tr("The reply was cut at max_tokens.")
+        else:
+            cause = tr("The reasoning used up max_tokens before any answer.")
+        advice = tr("Raise it with --max-tokens or max_tokens=, or lower the effort.")
+        reply.error = Note("max-tokens", cause, advice)
+        if question.is_validated:
+            raise APIError("max-tokens", cause, advice)
+    elif question.is_validated:
+        if reason := _fault(reply, question) if answered else "it is empty":
+            reply.data = None
+            cause = tr("The answer was rejected: {reason}.", reason=reason)
+            error = InvalidAnswer("invalid-answer", cause, tr("Reword the prompt, or ask afresh with fresh."))
+            error.reason = reason
+            raise error
+    elif not answered:
+        raise APIError("no-answer", tr("The model ended without an answer."), tr("Run it again."))
+
+
+def ask_again(question: Question, reply: Reply, error: InvalidAnswer) -> Question:
+    """The same question a level up, followed by the rejected answer and the reason."""
+    level = LEVELS[min(LEVELS.index(reply.decision.level) + 1, len(LEVELS) - 1)]
+    complaint = (
+        f"That answer was rejected: {error.reason}. Answer the same request again, with that put right."
+    )
+    exchange = [
+        assistant_message(reply.text.strip() or "(empty)", ""),
+        {"role": "user", "content": complaint},
+    ]
+    return replace(question, effort=level, later=[*question.later, *exchange])
+
+
+def _fault(reply: Reply, question: Question) -> str:
+    try:
+        reply.data = question.format.parse(reply.text)
+        if question.check and not _passes(question.check, reply):
+            return "it failed a check"
+    except (ValueError, AssertionError, LookupError, TypeError) as error:
+        return one_line(str(error), 1000).rstrip(".。") or "it failed a check"
+    except Exception as error:
+        cause = tr("The check raised {error}.", error=one_line(repr(error)))
+        raise InputError("bad-check", cause, tr("Mend it and run again; the reply is stored.")) from None
+    return ""
+
+
+def _passes(check: Callable[[Reply], object], reply: Reply) -> bool:
+    verdict = check(reply)
+    return bool(verdict) or (verdict is None and not _returns_a_value(check))
+
+
+def _returns_a_value(function: object) -> bool:
+    """None means "no" from `lambda r: re.match(...)`, but "yes" from a function that only asserts."""
+    code = getattr(getattr(function, "func", function), "__code__", None)
+    steps = pairwise(dis.get_instructions(code)) if code else ()
+    return any(
+        step.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None)
+        for before, step in steps
+    )

@@ -1,0 +1,179 @@
+"""Nothing is paid for twice, and max_cost is a ceiling."""
+
+import itertools
+import random
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from dsh_notebook.batch import throttle
+from dsh_notebook.chat.store import Store
+from dsh_notebook.demo.wire import DONE, Response, chunk, refusal, usage
+from tests.batch.test_batch import Crowd, prompt_of
+from tests.support.kernel import started_kernel
+from tests.support.server import chunks, stalling, stream
+
+PROMPTS = [f"question {number}" for number in range(200)]
+
+
+class Talker:
+    """Says that it wrote as many tokens as `length` gives, up to max_tokens, and adds them up."""
+
+    def __init__(self, length):
+        self.length, self.outputs = length, []
+
+    def __call__(self, request):
+        wanted = self.length(prompt_of(request))
+        tokens = min(wanted, request.body.get("max_tokens", 65_536))
+        self.outputs.append(tokens)
+        time.sleep(0.02)
+        ending = chunk({}, "stop" if tokens == wanted else "length", usage=usage(100, tokens - 1, 1))
+        return Response([chunk({"content": "42"}), ending, DONE])
+
+    @property
+    def billed(self):
+        return sum(100 * 0.15 + tokens * 0.6 for tokens in self.outputs) / 1e6
+
+
+@pytest.fixture
+def flat_prices(client):
+    client.configure(
+        prices={"deepseek-flash": {"USD": {"hit": 0, "miss": 0.15, "output": 0.6}}}, effort="high"
+    )
+
+
+@pytest.mark.usefixtures("flat_prices")
+@pytest.mark.parametrize(("cap", "workers"), [(0.05, None), (1, 64), (0.01, 8), (0.3, None)])
+@pytest.mark.parametrize("share_long", [1, 0.05])
+def test_max_cost_holds_however_long_replies_run(server, client, cap, workers, share_long):
+    server.default = talker = Talker(
+        lambda prompt: 60_000 if random.Random(prompt).random() < share_long else 200
+    )
+    replies = client.ask_many(PROMPTS * 5, max_cost=cap, workers=workers)
+    assert cap - 0.04 <= talker.billed <= cap
+    assert replies.spent == pytest.approx(talker.billed)
+    assert replies.stopped.kind == "max-cost"
+    assert {reply.status for reply in replies} <= {"complete", "interrupted"}
+
+
+@pytest.mark.usefixtures("flat_prices")
+def test_a_reply_cut_for_max_cost_is_not_replayed(server, client):
+    server.default = Talker(lambda prompt: 60_000)
+    assert client.ask_many(["a"], max_cost=0.01)[0].error.kind == "max-cost"
+    assert client.ask_many(["a"])[0].status == "complete"
+
+
+def test_a_server_with_unknown_limits_has_its_stream_cut(server, client):
+    server.default = lambda request: Response(
+        itertools.islice(itertools.cycle([chunk({"content": "a"})]), 60_000)
+    )
+    replies = client.ask_many(
+        PROMPTS, provider="vllm", model="deepseek-flash", base_url=server.url, max_cost=5000
+    )
+    assert 4000 < replies.spent <= 5100 and "max_tokens" not in server.bodies[0]
+
+
+def test_a_loop_that_retries_a_batch_pays_only_for_what_failed(server):
+    server.queue(refusal(400, "no"))
+    with started_kernel() as kernel:
+        kernel.run(
+            "import dsh_notebook as dsh\n"
+            "while any(reply.error for reply in dsh.ask_many([f'q{n}' for n in range(100)])): pass"
+        )
+    assert len(server.requests) == 101
+
+
+@pytest.mark.parametrize("stops", [1, 2])
+def test_the_first_stop_lets_replies_finish_and_the_second_cuts_them(server, stops):
+    events = chunks("slow answer")
+    server.default = lambda request: stalling(events[:1], 3 if stops == 1 else 60, events[1:])
+    cell = f"""import os, signal, threading, dsh_notebook as dsh
+dsh.ask("warm", dry_run=True)
+for stop in range({stops}):
+    threading.Timer(1.5 + stop, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    dsh.ask_many([f"q{{n}}" for n in range(20)], workers=4)
+except KeyboardInterrupt as error:
+    stop = error"""
+    with started_kernel() as kernel:
+        run = kernel.run(cell)
+        kept = 4 if stops == 1 else 0
+        assert kernel.value("[reply.status for reply in stop.reply]") == ["complete"] * kept + [
+            "interrupted"
+        ] * (20 - kept)
+        assert f"{kept}/20" in run.printed.split("\r")[-1] and "Stop again" in run.printed
+        assert kernel.value("str(stop)").startswith(f"{kept} replies of 20 are kept. Run the same call again")
+        server.default = stream()
+        kernel.run("dsh.ask_many([f'q{n}' for n in range(20)])")
+    assert len(server.requests) == 24 - kept
+
+
+@pytest.mark.parametrize("held_from", [0, 20])
+def test_it_stops_paying_when_a_reader_holds_the_store(server, client, monkeypatch, held_from):
+    monkeypatch.setattr("dsh_notebook.chat.store._BUSY_SECONDS", 0.2)
+    client.ask("first")
+    store = client.session().store
+    with closing(sqlite3.connect(store.path, isolation_level=None, check_same_thread=False)) as reader:
+
+        def hold():
+            reader.executescript("BEGIN; SELECT * FROM calls")
+
+        def respond(request):
+            if prompt_of(request) == PROMPTS[held_from]:
+                hold()
+            time.sleep(0.05)
+            return stream()
+
+        server.default = respond
+        if not held_from:
+            hold()
+        replies = client.ask_many(PROMPTS, workers=4)
+    paid = len(server.requests) - 1
+    assert (replies.stopped.kind, sum(reply.status == "complete" for reply in replies)) == ("store", paid)
+    assert paid <= 2.5 * held_from
+    server.default = stream()
+    client.ask_many(PROMPTS)
+    assert len(server.requests) == 201
+    assert sum(not call.replayed for call in Store(store.path).calls()) == 201
+
+
+OUTAGES = {
+    "stalled": lambda request: stalling([]),
+    "503 with an id": lambda request: refusal(503, f"busy, request {id(request)}"),
+    "no capacity": lambda request: stream("half", finish="insufficient_system_resource"),
+    "429": lambda request: refusal(429, "slow down"),
+}
+
+
+@pytest.mark.parametrize("outage", OUTAGES)
+def test_an_outage_stops_a_batch(server, client, monkeypatch, outage):
+    monkeypatch.setattr(throttle, "_QUIET_SECONDS", 0.5)
+    server.default = OUTAGES[outage]
+    assert client.ask_many(PROMPTS, first_token_timeout=0.6).stopped.kind == "failing"
+    assert len({prompt_of(request) for request in server.requests}) <= (8 if outage == "stalled" else 40)
+
+
+@pytest.mark.parametrize(("provider", "grows"), [("deepseek", True), ("vllm", False)])
+def test_concurrency_grows_by_itself_only_at_a_hosted_provider(server, client, provider, grows):
+    server.default = crowd = Crowd(seconds=0.3 if grows else 0.02)
+    client.ask_many(PROMPTS, provider=provider, model="deepseek-flash", base_url=server.url)
+    assert (crowd.most > 8) == grows
+
+
+@pytest.mark.usefixtures("flat_prices")
+@pytest.mark.parametrize(
+    "pilot", [PROMPTS[:20], ["another " + prompt for prompt in PROMPTS[:20]]], ids=["own", "log"]
+)
+def test_a_dry_run_goes_by_a_pilot(server, client, pilot):
+    server.default = talker = Talker(lambda prompt: 700)
+    client.ask_many(pilot)
+    plan, before = client.ask_many(PROMPTS, dry_run=True), talker.billed
+    client.ask_many(PROMPTS)
+    assert plan.estimate == pytest.approx(talker.billed - before, rel=0.03)
+
+
+def test_a_dry_run_gives_both_prices(client):
+    plan = client.ask_many(PROMPTS, dry_run=True)
+    assert plan.peak == pytest.approx(2 * plan.off_peak) and "off-peak" in repr(plan)

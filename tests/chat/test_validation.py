@@ -1,0 +1,112 @@
+import re
+from typing import Literal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import BaseModel, Field
+
+import dsh_notebook as dsh
+from dsh_notebook.chat.formats import find_format
+from tests.support.server import new_run, stream
+
+MOODS = ["正面", "负面"]
+
+
+class Review(BaseModel):
+    mood: Literal["good", "bad"]
+    stars: int = Field(ge=1, le=5)
+
+
+def levels(server):
+    return [body.get("reasoning_effort", "off") for body in server.bodies]
+
+
+@pytest.mark.parametrize(
+    "answer", ['{"label": "负面"}', '{"情感": " 负面"}', '"负面"', "负面\n", '```json\n{"label":"负面"}\n```']
+)
+def test_a_category(server, client, answer):
+    server.queue(stream(answer))
+    assert client.ask("太慢", format=MOODS).data == "负面"
+
+
+@given(st.text() | st.sampled_from(["{}", "[]", "null", '{"label": null}', '{"a": 1, "b": 2}', "NaN", "1"]))
+def test_any_answer_is_a_category_or_is_rejected(answer):
+    try:
+        assert find_format(["None", 1, "nan"]).parse(answer) in ["None", 1, "nan"]
+    except ValueError as error:
+        reason = str(error)
+        assert "None" in reason
+
+
+def test_a_rejected_answer_is_asked_for_again_with_the_reason_a_level_up_and_all_of_it_replays(server):
+    server.queue(stream('{"mood": "good", "stars": 9}'), stream(" "), stream('{"mood": "good", "stars": 5}'))
+    for replayed in (False, True):
+        reply = new_run().ask("Great", format=Review, effort="off")
+        assert (reply.data, reply.replayed) == (Review(mood="good", stars=5), replayed)
+    assert levels(server) == ["off", "low", "high"]
+    assert "stars" in server.said(1)[-1] and "empty" in server.said(2)[-1]
+    assert (len(reply.rejected), reply.usage.prompt_tokens) == (2, 300)
+
+
+def test_after_three_rejections_it_fails_replays_as_failed_and_can_be_asked_afresh(server):
+    server.default = stream("中性")
+    for _ in range(2):
+        with pytest.raises(dsh.DeepSeekError) as caught:
+            new_run().ask("还行", format=MOODS)
+        assert (caught.value.kind, caught.value.reply.status, caught.value.reply.data) == (
+            "invalid-answer",
+            "failed",
+            None,
+        )
+    assert len(server.requests) == 3
+    server.default = stream("正面")
+    assert [new_run().ask("还行", format=MOODS, fresh="failed").replayed for _ in range(2)] == [False, True]
+
+
+def only_asserts(reply):
+    assert reply.text.isdigit(), "use digits"
+
+
+def matches(reply):
+    return re.fullmatch(r"\d+", reply.text)
+
+
+@pytest.mark.parametrize(
+    "check", [lambda reply: reply.text.isdigit(), only_asserts, matches, lambda r: int(r.text)]
+)
+def test_any_function_can_check_a_reply(server, client, check):
+    server.queue(stream("seven"), stream("7"))
+    assert client.ask("3 + 4", check=check, chat="c").text == "7"
+    client.ask("more", chat="c")
+    assert server.said() == ["3 + 4", "7", "more"]
+
+
+def test_a_fault_in_the_check_is_not_paid_for_again(server):
+    with pytest.raises(dsh.InputError) as caught:
+        new_run().ask("hello", check=lambda reply: reply.txet)
+    assert caught.value.kind == "bad-check"
+    assert new_run().ask("hello", check=lambda reply: reply.text).replayed
+
+
+def test_in_a_batch_only_the_failed_row_is_asked_afresh(server, client):
+    server.default = lambda request: stream(
+        "中性" if "b" in request.body["messages"][1]["content"] else "正面"
+    )
+    for _ in range(2):
+        replies = client.ask_many(["a", "b", "c"], format=MOODS)
+        assert ([reply.data for reply in replies], len(server.requests)) == (["正面", None, "正面"], 5)
+    server.default = stream("负面")
+    assert list(client.ask_many(["a", "b", "c"], format=MOODS, fresh="failed").to_frame().data) == [
+        "正面",
+        "负面",
+        "正面",
+    ]
+    assert len(server.requests) == 6
+
+
+@pytest.mark.parametrize("format", ["yaml", ["a"], ["Yes", "yes"], 3, dict])
+def test_a_bad_format_is_refused(client, format):
+    with pytest.raises(dsh.InputError) as caught:
+        client.ask("hello", format=format)
+    assert caught.value.kind == "bad-format"
