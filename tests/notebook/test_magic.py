@@ -141,7 +141,7 @@ def test_a_long_reply_stays_under_labs_fifty_outputs_and_loses_nothing(server, k
 def test_reasoning_found_late_moves_from_the_answer_to_the_fold(server, kernel):
     server.queue(stream("先想一想。\n\n" * 90 + "</think>答案", size=20, per_second=30))
     kernel.run(f"%config DeepSeek.provider = 'llama.cpp'\n%config DeepSeek.base_url = '{server.url}'")
-    run = kernel.run("%deepseek hi")
+    run = kernel.run("%deepseek -m deepseek-flash hi")
     assert [output["text/markdown"] for output in run.outputs[1:] if "text/markdown" in output] == ["答案"]
     assert run.outputs[0]["text/plain"].count("先想一想") == 90
 
