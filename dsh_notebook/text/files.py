@@ -17,17 +17,21 @@ def user_path(name: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
-def decode(data: bytes) -> str | None:
-    """The text, or None if it is in none of the likely encodings."""
+def encoding_of(data: bytes) -> str | None:
     import chardet
 
-    encoding = chardet.detect(
+    return chardet.detect(
         _LONG_ASCII.sub(b"", data),
         include_encodings=_LIKELY_ENCODINGS,
         max_bytes=len(data) + 1,
         compat_names=False,
         no_match_encoding=None,
     )["encoding"]
+
+
+def decode(data: bytes) -> str | None:
+    """The text, or None if it is in none of the likely encodings."""
+    encoding = encoding_of(data)
     try:
         return data.decode(encoding) if encoding else None
     except UnicodeDecodeError:  # The file ends in the middle of a character.

@@ -1,15 +1,12 @@
 """Multiple-choice tasks: their options, however a benchmark stores them, and the letter of the right one."""
 
-import ast
 import hashlib
-import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from string import ascii_uppercase
 from typing import Any
 
-from .columns import cell_text, plain_name
+from .columns import cell_text, plain_name, structure
 
 # Each option's text under its own key, such as "A", "1" or the name of its column.
 Choices = dict[str, str]
@@ -19,7 +16,6 @@ _LETTERED = re.compile(r"(?:options?|choices?|answer|opt?|选项|選項)?([a-z])
 _NUMBERED = re.compile(r"(?:option|choice|ending|sol|选项|選項)(\d\d?)")
 _WRONG_ANSWER = re.compile(r"(?:incorrectanswer|wronganswer|distractor|错误答案)s?\d?")
 _OWN_LETTER = re.compile(r"\(?([A-Z])[.)）:：、．]\s*")
-_STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 
 def option_columns(names: Sequence[str]) -> list[str]:
@@ -36,21 +32,6 @@ def option_columns(names: Sequence[str]) -> list[str]:
 def wrong_answer_columns(names: Sequence[str]) -> list[str]:
     """GPQA and SciQ keep the right answer apart from the others."""
     return [name for name in names if _WRONG_ANSWER.fullmatch(plain_name(name))]
-
-
-def structure(value: Any) -> Any:
-    """A cell as the list or dict that it holds. In a CSV that is JSON, or what Python or NumPy prints."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if not isinstance(value, str) or not value.startswith(("[", "{")):
-        return value
-    with suppress(ValueError, RecursionError):
-        return json.loads(value)
-    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        if re.fullmatch(r"\[[\s,]*\]", _STRING.sub("", value)):  # NumPy puts no commas between strings.
-            return [ast.literal_eval(item) for item in _STRING.findall(value)]
-        return ast.literal_eval(value)
-    return value
 
 
 def from_cell(value: Any) -> Choices:

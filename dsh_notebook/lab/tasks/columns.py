@@ -1,9 +1,12 @@
 """The loader's options, the usual names of columns, and cells as text."""
 
+import ast
 import datetime
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal, TypedDict
 
@@ -54,6 +57,7 @@ TEXT_ROLES = ("instruction", "context", "text", "question", "input")
 # These go with a task, but are none by themselves.
 SIDE_NAMES = ("system", "systemprompt", "title", "标题", "標題")
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
+_STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 
 def check_options(options: LoadOptions) -> None:
@@ -128,6 +132,8 @@ def header_likeness(cells: Sequence[object], options: LoadOptions) -> tuple[int,
 
 def cell_text(value: object) -> str:
     """A cell as text, and "" for each library's way of saying that it is empty."""
+    if value is None:
+        return ""
     if isinstance(value, str):
         return value.replace("\r\n", "\n").replace("\xa0", " ").strip()
     if isinstance(value, float) and value.is_integer():
@@ -135,4 +141,19 @@ def cell_text(value: object) -> str:
     text = str(value)
     if isinstance(value, datetime.datetime):
         text = text.removesuffix(" 00:00:00")
-    return "" if text in ("None", "nan", "<NA>", "NaT") else text
+    return "" if text in ("nan", "<NA>", "NaT") else text
+
+
+def structure(value: Any) -> Any:
+    """A cell as the list or dict that it holds. In a CSV that is JSON, or what Python or NumPy prints."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if not isinstance(value, str) or not value.startswith(("[", "{")):
+        return value
+    with suppress(ValueError, RecursionError):
+        return json.loads(value)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        if re.fullmatch(r"\[[\s,]*\]", _STRING.sub("", value)):  # NumPy puts no commas between strings.
+            return [ast.literal_eval(item) for item in _STRING.findall(value)]
+        return ast.literal_eval(value)
+    return value

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...effort.messages import ToolErrors, has_failed
 from ...errors import InputError
+from ...text.language import tr
 from .dataset import Task
 from .disk import check_size, optional_module, parse_json, read_bytes
 
@@ -30,8 +31,8 @@ def read_logs(path: Path) -> list[Task]:
     if not logs:
         raise InputError(
             "no-tasks",
-            f"There are no DSH session logs under {path}.",
-            "Name a task file, or ~/.dsh/sessions.",
+            tr("There are no DSH session logs under {path}.", path=path),
+            tr("Name a task file, or ~/.dsh/sessions."),
         )
     return list(dict.fromkeys(task for log in logs for task in _read_log(log)))
 
@@ -54,7 +55,9 @@ def _read_log(path: Path) -> list[Task]:
     header, *events = events
     if _at(header, "type") != "session":
         raise InputError(
-            "bad-file", f"{path} is not a DSH session log.", "Unpack it, and name the task file inside."
+            "bad-file",
+            tr("{path} is not a DSH session log.", path=path),
+            tr("Unpack it, and name the task file inside."),
         )
     session = _Session(delegated=_at(header, "origin") == "subagent")
     for event in _own_events(header, events):
@@ -71,7 +74,7 @@ def _events(path: Path) -> Iterator[Any]:
                 yield parse_json(line.rstrip(), path, number)
         except InputError as error:
             if line.endswith(b"\n"):  # a live or crashed session may end in half a line
-                raise InputError("bad-file", f"{path.parent.name}/{error}") from None
+                raise InputError("bad-file", f"{path.parent.name}/{error.cause}", error.next_step) from None
 
 
 def _decompress(path: Path) -> bytes:
@@ -84,7 +87,9 @@ def _decompress(path: Path) -> bytes:
                 data += piece
                 check_size(len(data), path)
     except zstandard.ZstdError as error:
-        raise InputError("bad-file", f"{path} is damaged ({error}).", "Move it aside.") from None
+        raise InputError(
+            "bad-file", tr("{path} is damaged ({reason}).", path=path, reason=error), tr("Move it aside.")
+        ) from None
     return bytes(data)
 
 

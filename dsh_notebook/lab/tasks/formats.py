@@ -61,9 +61,14 @@ class JsonLines(dict[int, Any]):
 
 
 def parse_document(path: Path, options: LoadOptions) -> Any:
-    """One JSON value, or `JsonLines`. Many a published .json holds an object on each line."""
+    """One JSON value, or `JsonLines`. Published files do not always have the suffix of the one they hold."""
     text = read_text(path, options.get("encoding"))
-    if format_of(path) == ".json" and not re.match(r"\s*\{[^\n]*\}\s*\n\s*\{", text):
+    text = re.sub(r"\A```\w*|```\s*\Z", "", text)  # Copied from a chat.
+    if format_of(path) == ".json":
+        is_whole = not re.match(r"\s*\{[^\n]*\}\s*\n\s*\{", text)
+    else:
+        is_whole = bool(re.match(r"\s*\[\s*\n", text))
+    if is_whole:
         return parse_json(text, path)
     return JsonLines((number, parse_json(line.rstrip(), path, number)) for number, line in _lines(text))
 

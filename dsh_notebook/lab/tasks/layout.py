@@ -18,6 +18,7 @@ from .columns import (
     find,
     holds_text,
     plain_name,
+    role_of,
     wanted_text,
     with_role,
 )
@@ -125,7 +126,14 @@ class Layouts:
             layout.text = [self._require(name, "text", self.names, where) for name in wanted]
             return
         if not holds_text(names, self._options):
-            longest = max(names, key=lambda name: sum(map(len, self._values(name))), default="text")
+            if holds_text(self.names, self._options):  # This record alone lacks it.
+                raise InputError(
+                    "bad-row",
+                    tr("{where}: the task has no text.", where=where),
+                    tr("Fill it in, or remove the row."),
+                )
+            unknown = [name for name in names if not role_of(name)] or names
+            longest = max(unknown, key=lambda name: sum(map(len, self._values(name))), default="text")
             raise InputError(
                 "no-column",
                 tr(

@@ -10,19 +10,13 @@ from ...text.language import tr, tr_plural
 from ...text.plain import one_line
 from ..answers.extraction import solution_answer
 from . import choices
-from .choices import LETTERS, Choices, structure
-from .columns import PLACEHOLDER, LoadOptions, cell_text, find, plain_name, role_of
+from .chats import question_and_reply, turns_of
+from .choices import LETTERS, Choices
+from .columns import PLACEHOLDER, LoadOptions, cell_text, find, plain_name, role_of, structure
 from .labels import LABELS, Label, scale_of
 from .layout import Layout, Layouts
 from .tables import Row, Table
 
-_SPEAKERS = {
-    "human": "user",
-    "gpt": "assistant",
-    "chatgpt": "assistant",
-    "bot": "assistant",
-    "model": "assistant",
-}
 _SHORTEST_REPEAT = 12
 
 
@@ -102,10 +96,14 @@ def read_rows(table: Table, options: LoadOptions) -> tuple[list[Entry], Reading]
         entry = _entry(row, layouts.of(row), table, options)
         if entry.fields["text"]:
             entries.append(entry)
-        elif any(_turns(row.cells.get(name)) is not None for name in entry.layout.text):
+        elif any(turns_of(row.cells.get(name)) is not None for name in entry.layout.text):
             reading.chats_left_out += 1
         elif entry.word or entry.fields["answer"] or entry.options:
-            raise _bad_row(table, row, tr("the task has no text."), tr("Fill it in, or remove the row."))
+            raise InputError(
+                "bad-row",
+                tr("{where}: the task has no text.", where=table.where(row)),
+                tr("Fill it in, or remove the row."),
+            )
     reading.scale = _set_labels(entries, table, options)
     reading.index_from = _set_letters([entry for entry in entries if entry.options], table, options)
     _note_columns(reading, list(layouts.found.values()), layouts.names)
@@ -125,20 +123,20 @@ def _note_columns(reading: Reading, layouts: Sequence[Layout], names: Sequence[s
     reading.columns_left_out = [name for name in names if name not in taken and not name.startswith("#")]
 
 
-def _bad_row(table: Table, row: Row, fault: str, next_step: str, kind: str = "bad-row") -> InputError:
-    return InputError(kind, tr("{where}: {fault}", where=table.where(row), fault=fault), next_step)
-
-
 def _entry(row: Row, layout: Layout, table: Table, options: LoadOptions) -> Entry:
     cells = row.cells
-    answer = _answer_text(cells.get(layout.answer or ""))
+    answer = _answer_text(cells.get(layout.answer)) if layout.answer else ""
     parts, listed = {}, None
     for name in layout.text:
         value = cells.get(name)
-        if (turns := _turns(value)) is not None:
+        if (turns := turns_of(value)) is not None:
             if any(text is None for _, text in turns):
-                raise _bad_row(table, row, tr("a message holds more than text."), tr("Remove the row."))
-            value, reply = _conversation(cast("list[tuple[str, str]]", turns))
+                raise InputError(
+                    "bad-row",
+                    tr("{where}: a message holds more than text.", where=table.where(row)),
+                    tr("Remove the row."),
+                )
+            value, reply = question_and_reply(cast("list[tuple[str, str]]", turns))
             answer = answer or (reply if options.get("answer") is None else "")
         elif isinstance(value, Mapping) and "stem" in value:  # ARC's own files.
             value, listed = value["stem"], value.get("choices")
@@ -150,20 +148,31 @@ def _entry(row: Row, layout: Layout, table: Table, options: LoadOptions) -> Entr
     elif len(layout.choices) > 1:
         last = max((place for place, name in enumerate(layout.choices) if cell_text(cells[name])), default=-1)
         found = {name: cell_text(cells[name]) for name in layout.choices[: last + 1]}
+    elif layout.choices:
+        found = choices.from_cell(cells.get(layout.choices[0]))
     else:
-        found = choices.from_cell(cells.get(layout.choices[0]) if layout.choices else listed)
+        found = choices.from_cell(listed) if listed else {}
     if len(found) > len(LETTERS):
-        raise _bad_row(table, row, tr("there are more options than letters."), tr("Pass choices=False."))
+        raise InputError(
+            "bad-row",
+            tr("{where}: there are more options than letters.", where=table.where(row)),
+            tr("Pass choices=False."),
+        )
+
+    if answer and not found:
+        answer = solution_answer(answer) or answer
 
     errors = cell_text(cells.get(layout.errors or ""))
     if not (failed := re.fullmatch(r"(\d{1,9})(\.0*)?", errors or "0")):
-        raise _bad_row(
-            table, row, tr("errors is {value}.", value=repr(one_line(errors, 40))), tr("Give a count.")
+        raise InputError(
+            "bad-row",
+            tr("{where}: errors is {value}.", where=table.where(row), value=repr(one_line(errors, 40))),
+            tr("Give a count."),
         )
     fields = Fields(
         text=_text(parts, found, layout),
         label=None,
-        answer=(answer if found else solution_answer(answer) or answer) or None,
+        answer=answer or None,
         parent=cell_text(cells.get(layout.parent or "")) or None,
         errors=int(failed[1]),
         row=cells,
@@ -180,7 +189,7 @@ def _text(parts: dict[str, str], options: Choices, layout: Layout) -> str:
         texts = list(dict.fromkeys(filter(None, parts.values())))
         # A formatted prompt often stands beside the bare question that it holds.
         for name, text in parts.items():
-            is_repeat = role_of(name) == "question" and len(text) >= _SHORTEST_REPEAT
+            is_repeat = len(texts) > 1 and len(text) >= _SHORTEST_REPEAT and role_of(name) == "question"
             if is_repeat and text in texts and any(text in other for other in texts if other != text):
                 texts.remove(text)
         return "\n\n".join([*texts, lines]).strip()
@@ -226,43 +235,6 @@ def _answer_text(value: Any) -> str:
     return cell_text(value[0] if isinstance(value, list) and len(value) == 1 else value)
 
 
-def _turns(value: Any) -> list[tuple[str, str | None]] | None:
-    """The speakers and words of OpenAI's `messages` or of ShareGPT, and None for anything else."""
-    if isinstance(value, str) and not re.match(r"""\[\s*\{\s*["'](?:role|content|from|value)["']""", value):
-        return None
-    messages = structure(value)
-    if not isinstance(messages, list) or not all(isinstance(each, Mapping) for each in messages):
-        return None
-    turns: list[tuple[str, str | None]] = []
-    for message in messages:
-        speaker = cell_text(message.get("role", message.get("from"))).lower()
-        content = message.get("content", message.get("value"))
-        if not speaker:
-            return None
-        blocks = [content] if isinstance(content, str | None) else structure(content)
-        texts = [
-            block.get("text") if isinstance(block, Mapping) else cell_text(block) for block in _listed(blocks)
-        ]
-        turns.append((_SPEAKERS.get(speaker, speaker), None if None in texts else "\n".join(map(str, texts))))
-    return turns
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-def _conversation(turns: list[tuple[str, str]]) -> tuple[str, str]:
-    """Everything up to the user's last message, and the reply that ends the conversation."""
-    asked = [place for place, (speaker, text) in enumerate(turns) if speaker == "user" and text]
-    if not asked:
-        return "", ""
-    before = [(speaker, text) for speaker, text in turns[: asked[-1] + 1] if text]
-    reply = turns[-1][1] if len(turns) > asked[-1] + 1 else ""
-    if all(speaker in ("system", "developer") for speaker, _ in before[:-1]):
-        return "\n\n".join(text for _, text in before), reply
-    return "\n\n".join(f"{speaker.capitalize()}: {text}" for speaker, text in before), reply
-
-
 def own_spellings(options: LoadOptions) -> dict[str, Label]:
     return {cell_text(word): cast("Label", level) for word, level in (options.get("labels") or {}).items()}
 
@@ -274,15 +246,13 @@ def _set_labels(entries: Sequence[Entry], table: Table, options: LoadOptions) ->
         if entry.word not in scale:
             unknown = [one_line(word, 40) for word in words if word not in scale][:8]
             example = {**own_spellings(options), **dict.fromkeys(unknown, "high")}
-            raise _bad_row(
-                table,
-                entry.row,
-                tr("unknown label {label}.", label=repr(unknown[0])),
+            raise InputError(
+                "unknown-label",
+                tr("{where}: unknown label {label}.", where=table.where(entry.row), label=repr(unknown[0])),
                 tr(
                     "Give each label its level, as in labels={labels}, or pass label=False.",
                     labels=example,
                 ),
-                "unknown-label",
             )
         entry.fields["label"] = scale[entry.word]
     return scale
@@ -322,10 +292,13 @@ def _set_letters(entries: Sequence[Entry], table: Table, options: LoadOptions) -
         way = _first_index_by_names(first.layout.choices, table)
     for (entry, answer), found in zip(answered, letters[way], strict=True):
         if found is None:
-            raise _bad_row(
-                table,
-                entry.row,
-                tr("the answer {answer} is none of the options.", answer=repr(one_line(answer, 40))),
+            raise InputError(
+                "bad-row",
+                tr(
+                    "{where}: the answer {answer} is none of the options.",
+                    where=table.where(entry.row),
+                    answer=repr(one_line(answer, 40)),
+                ),
                 tr(
                     "Fix the row, or pass choices=False if {names} are no options.",
                     names=", ".join(entry.layout.choices),

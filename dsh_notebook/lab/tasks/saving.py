@@ -1,14 +1,14 @@
 """Saving tasks: as a new table, or as labels written into the table that they came from."""
 
-import codecs
 import csv
 import io
 from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
+from ...text.files import encoding_of
 from ...text.language import tr
 from .choices import option_columns, wrong_answer_columns
 from .columns import OWN_LABEL_COLUMN, LoadOptions, cell_text, role_of, with_role
@@ -82,6 +82,7 @@ def _new_table(tasks: Sequence[Fields], path: Path) -> bytes:
 
 def _other_columns(names: list[str]) -> list[str]:
     """The source's columns, without those that loading would add to the text a second time."""
+    names = [name for name in names if not name.startswith("#")]  # These had no name.
     in_text = {*option_columns(names), *wrong_answer_columns(names)}
     return [name for name in names if role_of(name) in (None, "hint", "solution") and name not in in_text]
 
@@ -235,10 +236,9 @@ def _changed_json(path: Path, options: LoadOptions, column: str, changes: Change
     return _encoded(data.decode(), path, options)
 
 
-def _encoded(text: str, path: Path, options: Mapping[str, Any]) -> bytes:
-    """In the encoding that the user named, or else in UTF-8, with the mark that Excel needs for it."""
-    if encoding := options.get("encoding"):
-        return text.encode(encoding)
+def _encoded(text: str, path: Path, options: LoadOptions) -> bytes:
+    """In the file's own encoding, since other programs read it too."""
     old = read_bytes(path)
-    was_plain = not old.startswith(codecs.BOM_UTF8) and old == read_text(path, None).encode()
-    return text.encode("utf-8" if was_plain or path.suffix.lower() in _JSON else "utf-8-sig")
+    encoding = options.get("encoding") or encoding_of(old) or "utf-8"
+    has_mark = old.decode(encoding).startswith("\ufeff")
+    return (f"\ufeff{text}" if has_mark else text).encode(encoding, "backslashreplace")

@@ -65,6 +65,11 @@ def test_json_shapes(read, content):
     assert read("tasks.json", json.dumps(content)) == EXPECTED
 
 
+def test_json_is_read_by_what_it_holds_and_not_by_its_suffix(read):
+    assert read("t.jsonl", json.dumps(RECORDS, indent=1)) == EXPECTED
+    assert read("t.json", "```json\n" + "\n".join(map(json.dumps, RECORDS)) + "\n```\n") == EXPECTED
+
+
 def test_plain_lines_keep_their_commas_and_line_separators(read):
     assert [task.text for task in read("tasks.txt", "a, b\r\n\r\nc\u2028d\n")] == ["a, b", "c\u2028d"]
 
@@ -129,6 +134,8 @@ def test_arguments_name_other_columns_labels_and_encodings(read):
         ("t.jsonl", '{"text": "a"}\n\n{"text": \n', "line 3: not valid JSON"),
         ("t.json", '["a", 5]', "item 2: 5 is not a task"),
         ("t.xlsx", "text", "not an Excel workbook"),
+        ("t.parquet", "text", "not a whole Parquet file"),
+        ("t.csv.gz", "text", "not a whole gzip file"),
         ("t.xls", "text", r"Use \.csv"),
     ],
 )

@@ -132,6 +132,12 @@ def test_saving_keeps_a_named_encoding_and_the_users_own_labels(read):
     assert Path("t.csv").read_text("gbk") == "Frage,星\n甲,3\n乙,3\n"
 
 
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8-sig", "utf-16"])
+def test_saving_keeps_the_encoding_that_the_file_has(read, encoding):
+    read("t.csv", "任务,难度\n把标题改成红色,\n", encoding).relabel(0, "low").save("t.csv", overwrite=True)
+    assert Path("t.csv").read_bytes() == "任务,难度\n把标题改成红色,low\n".encode(encoding)
+
+
 @pytest.mark.parametrize("name", ["t.json", "t.jsonl"])
 def test_saving_into_json_keeps_its_other_fields(read, name):
     def document(**label):
