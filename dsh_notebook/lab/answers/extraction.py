@@ -18,7 +18,7 @@ _TAG = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.IGNORECASE | re.
 _AFTER_MARKER = r"(?:[ *_]{0,9}[:：])?[ \t]*"
 # Where a writer sets the answer apart.
 _DECLARED = re.compile(
-    r"(?:(?:answers?|答案|^[ *]{0,9}答)[ *_]{0,9}[:：]"
+    r"(?:(?:answers?|答案|^[ *]{0,9}答)[ *_\"]{0,9}[:：]|^answer - "
     r"|【答案】|final answer is\b|最[终終]答案[是为為]"
     r"|^[#* ]{0,9}(?:final answer|answer|答案|最[终終]答案)[* ]{0,9}$"  # A heading.
     r"|#### (?=[^\n]+\Z))" + _AFTER_MARKER,  # GSM8K's mark, which unlike a heading is on the last line.
@@ -42,7 +42,8 @@ _HEDGE = re.compile(
 )
 _REMARK = re.compile(
     r" \(|(?<=[\d\u3400-\u9fff])\((?=[\u3400-\u9fff])"  # In brackets.
-    r"|[.!] |。|[,;] ?(?=[^\W\d]{2})| [-—] | because | since "  # In the next sentence or clause.
+    r"|[.!] |。| [-—] (?=[^\W\d]{3})| because | since "
+    r"|[,;] ?(?=[a-z]{2,} |[A-Z][a-z]* [a-z]|[\u3400-\u9fff]{5}|因[为為]|即|或)"  # A clause, and no list.
 )
 _LEAD_IN = re.compile(
     r"\A(?:(?:about|approximately|exactly|roughly|indeed) |[≈=] ?|\([A-E]\) (?=\S)|大?[约約][为為]?)",
@@ -54,10 +55,11 @@ _FORMULA = re.compile(r"\\\((.+?)\\\)|\$(?=\S)([^$]+)(?<=\S)\$(?!\d)|`([^`]+)`")
 _COPULA = re.compile(r"\b(?:is|are|was|equals|be)\b:? |等于|[是为為]")
 # A number in a sentence, together with whatever is joined to it, so that 12:30 is not taken for 12.
 _NUMBER_IN_PROSE = re.compile(
-    r"(?:minus |negative |[负負]|百分之|根号)?"
+    r"(?:minus |negative |(?:log|ln|sqrt|sin|cos|tan|root of) |[-+*/] |[负負]|百分之|根号)?"
     r"(?<![!-~√π×°])[!-/:-~√π×°]*\d[!-~√π×°]*"  # A run of symbols that holds a digit.
-    r"(?: ?[-+*/×] ?\d[!-~]*| \d[\d/]*)*"
-    r"(?: ?(?:[百千万萬亿億]|thousand|[mb]illion|percent|squared|cubed|pi\b|\\[!-~]+))*"
+    r"(?: ?[-+*/×] ?(?:\d|[a-z]\b)[!-~]*| \d[\d/]*)*"
+    r"(?: ?(?:[百千万萬亿億]|thousand|[mb]illion|percent|pi\b|\\[!-~]+"
+    r"|squared|cubed|and a half|thirds|的[平立]方))*"
 )
 
 
@@ -143,7 +145,9 @@ def _values_in_sentence(answer: str, statement: str, wanted: str, *, marked: boo
     if (number := quantity(wanted)) and not any(map(quantity, values)):
         found = [each.rstrip(",.;:!") for each in _NUMBER_IN_PROSE.findall(statement.rpartition("=")[2])]
         # A closing sentence works towards its last number. A marked answer must leave no doubt.
-        opens = len(found) > 1 and re.match(rf"{re.escape(found[0])} (?!and )[a-z]", statement)
+        opens = len(found) > 1 and re.match(
+            rf"{re.escape(found[0])} (?!and |\w+ (?:and )?\d)[a-z]", statement
+        )
         if len(found) == 1 or opens or (found and not marked):
             value = found[0] if marked else found[-1]
             values.append(statement[statement.rindex(value) :] if number.unit else value)
@@ -184,6 +188,7 @@ def _closing_brace(text: str, start: int) -> int | None:
 
 def _following(text: str, paragraphs: int) -> str:
     """What a marker introduces: a fenced or displayed block, a list, a line, or paragraphs."""
+    is_below = not text.partition("\n")[0].strip("* ")
     text = re.sub(r"\A(?:\*+(?=\s))?\s*", "", text)
     first, _, rest = text.partition("\n")
     for opener, closer in _OPENERS.items():
@@ -193,5 +198,7 @@ def _following(text: str, paragraphs: int) -> str:
         return _following(rest, paragraphs) if rest.count(":\n") < 9 else ""
     if paragraphs:
         return "\n".join(re.split(r"\n\s*\n", text)[:paragraphs]).strip()
-    bullets = list(takewhile(lambda line: line.startswith(("- ", "* ")), text.split("\n")))
+    bullets = list(takewhile(lambda line: is_below and line.startswith(("- ", "* ")), text.split("\n")))
+    if first.endswith(("}", ",")) and "{" not in first:  # The last field of a JSON object, or one before it.
+        first = first[:-1]
     return ", ".join(line[2:] for line in bullets) or first.strip()

@@ -9,6 +9,7 @@ import atexit
 import faulthandler
 import json
 import logging
+import math
 import os
 import subprocess
 import sys
@@ -81,6 +82,14 @@ def _stop_worker() -> None:
         worker.stop()
 
 
+def _differ_in_size(first: Any, second: Any) -> bool:
+    """math-verify takes any two numbers below 1e-15 for equal."""
+    with suppress(TypeError, AttributeError, OverflowError):  # They are no numbers.
+        one, other = abs(complex(first.doit())), abs(complex(second.doit()))
+        return max(one, other) < 1e-9 and not math.isclose(one, other)
+    return False
+
+
 def _serve() -> None:
     from math_verify import LatexExtractionConfig, LatexNormalizationConfig, parse, verify
 
@@ -98,7 +107,9 @@ def _serve() -> None:
         expected, answer, seconds = json.loads(line)
         # This watchdog is a C thread, so it needs neither the interpreter's lock nor a signal.
         faulthandler.dump_traceback_later(seconds, exit=True)
-        verdict = verify(read(expected), read(answer), allow_set_relation_comp=True, timeout_seconds=None)
+        first, second = read(expected), read(answer)
+        verdict = verify(first, second, allow_set_relation_comp=True, timeout_seconds=None)
+        verdict = verdict and not _differ_in_size(first[0], second[0])
         faulthandler.cancel_dump_traceback_later()
         print(verdict, flush=True)
 

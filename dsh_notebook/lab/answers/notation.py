@@ -60,11 +60,18 @@ _QUANTITY = re.compile(
     (?P<rest>.*)""",
     re.VERBOSE | re.IGNORECASE,
 )
-# A unit is words, or a usual symbol. `3x`, `3i` and `3 pi` are maths, and "3 or more" is not 3.
+# Words after a number that make it another number, or a range.
+_CHANGES_VALUE = re.compile(
+    r"\A (?:squared|cubed)|\b(?:or|pi|sqrt|log|ln|sin|cos|tan|factorial|hundred|dozen|half|thirds)\b"
+    r"|[或多半]|以[上下]|的[平立]方"
+)
+# A unit is words, or a usual symbol. `3x` and `3i` are maths.
 _UNIT = re.compile(
-    r"(?! squared| cubed|.*(?:\b(?:or|pi|sqrt|factorial|hundred|dozen)\b|[或多半]|以[上下]))"
     r"(?: ?[%°]| ?[gmshlNJWVAK](?![a-zA-Z])| [^\W\d_ijxyzeπ](?![a-z^])| ?[^\W\d_π]{2}| ?[\u3400-\u9fffΩ])"
     r"(?:[^\W\d_]|[ /°·.'-]|\^\{?-?\d\}?)*"
+)
+_WORDS_AFTER_MATHS = re.compile(
+    r"(?<=[\d})iπ])(?:°|(?:(?: [a-z]{2,}|(?<!\d) m)(?:\^\{?\d\}?)?){1,3}| ?[\u3400-\u9fff]{1,4})\Z"
 )
 _SAME_UNITS = {
     name: names.split()[0]
@@ -88,14 +95,14 @@ _SAME_UNITS = {
     )
     for name in names.split()
 }
-_NUMBER_WORDS = {
-    word: str(number)
-    for words in (
-        "zero one two three four five six seven eight nine ten eleven twelve",
-        "零 一 二 三 四 五 六 七 八 九 十 十一 十二",
-    )
-    for number, word in enumerate(words.split())
-}
+_ENGLISH_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_CHINESE_DIGITS = "零一二三四五六七八九"
+_CHINESE_PLACES = {"十": 10, "百": 100, "千": 1000}
+# Before a usual measure word only, since 四川 and 一般 are no numbers.
+_CHINESE_NUMERAL = re.compile(
+    r"(?:\A|(?<=\A负)|(?<=分之))[零一二三四五六七八九十](?:[零一二三四五六七八九十百]|千(?![米克]))*"
+    r"(?=\Z|[万亿千个個只条本张元人天次年月岁米克倍种分])"
+)
 TRUTH = {
     **dict.fromkeys(("true", "yes", "是", "是的", "对", "對", "正确", "正確", "√"), True),
     **dict.fromkeys(("false", "no", "否", "不是", "错", "錯", "错误", "錯誤", "×"), False),
@@ -141,7 +148,8 @@ def plain(text: str) -> str:
         for layout in _DATE_FORMATS:
             with suppress(ValueError):
                 return datetime.strptime(text, layout).date().isoformat()
-    text = re.sub(r"\A0(?=\d:\d\d)", "", " ".join(text.casefold().split()))
+    # The zero of 09:30, the article of "the Alps", and the mark of H_2O.
+    text = re.sub(r"\A0(?=\d:\d\d)|\Athe |(?<=[a-z])_(?=\d)", "", " ".join(text.casefold().split()))
     return re.sub(r"(?<![a-z\d]) | (?![a-z\d])", "", text)
 
 
@@ -175,8 +183,12 @@ class Quantity:
 
 def quantity(text: str) -> Quantity | None:
     """The number that tidy text is, if it is one number and perhaps a unit."""
-    found = _QUANTITY.fullmatch(_NUMBER_WORDS.get(text.lower(), text)) if len(text) < 1000 else None
-    if not found or (found["rest"] and not _UNIT.fullmatch(found["rest"])):
+    found = _QUANTITY.fullmatch(_in_digits(text)) if len(text) < 1000 else None
+    if (
+        not found
+        or _CHANGES_VALUE.search(found["rest"])
+        or (found["rest"] and not _UNIT.fullmatch(found["rest"]))
+    ):
         return None
     written = found["digits"] or found["top"] or found["over"]
     bottom = _decimal(found["bottom"] or found["under"] or "1")
@@ -192,6 +204,24 @@ def quantity(text: str) -> Quantity | None:
     return Quantity(sign * value, slack, _unit("%" if found["per_cent"] else found["rest"]))
 
 
+def _in_digits(text: str) -> str:
+    """With "three", 二十五 or 四分之三 at its start written in digits."""
+    if text.lower() in _ENGLISH_NUMBERS:
+        return str(_ENGLISH_NUMBERS.index(text.lower()))
+    text = _CHINESE_NUMERAL.sub(_chinese_number, re.sub("^两", "二", text))
+    return re.sub(r"\A(\d+)分之(\d+)", r"\2/\1", text)
+
+
+def _chinese_number(numeral: re.Match[str]) -> str:
+    total = digits = 0
+    for character in numeral[0]:
+        if character in _CHINESE_PLACES:
+            total, digits = total + (digits or 1) * _CHINESE_PLACES[character], 0
+        else:
+            digits = 10 * digits + _CHINESE_DIGITS.index(character)
+    return str(total + digits)
+
+
 def _decimal(digits: str) -> Fraction:
     return Fraction(re.sub("[, ]", "", digits))
 
@@ -204,19 +234,10 @@ def _unit(text: str) -> frozenset[str]:
 
 def without_unit(text: str) -> str:
     r"""Maths such as `2\sqrt{3} cm^2` without the words that follow it."""
-    return re.sub(
-        r"(?<=[\d})iπ])(?:°|(?:(?: [a-z]{2,}|(?<!\d) m)(?:\^\{?\d\}?)?){1,3}| ?[\u3400-\u9fff]{1,4})\Z",
-        _unit_cut,
-        text,
-    )
-
-
-def _unit_cut(ending: re.Match[str]) -> str:
-    changes_value = re.search(
-        rf"\b(?:{_FUNCTIONS}|or|squared|cubed|factorial|hundred|dozen)\b|[或多半]|{'|'.join(_SCALES)}",
-        ending[0],
-    )
-    return ending[0] if changes_value else ""
+    words = _WORDS_AFTER_MATHS.search(text)
+    if not words or _CHANGES_VALUE.search(words[0]) or any(scale in words[0] for scale in _SCALES):
+        return text
+    return text[: words.start()]
 
 
 def items(text: str) -> tuple[str, list[str]]:

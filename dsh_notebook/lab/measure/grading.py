@@ -26,15 +26,17 @@ ANSWER_FORMAT = 'End your reply with a line of the form "Answer: ...", holding t
 
 _LETTERS = (
     r"(?:\([A-Za-z]\)|\[[A-Z]\]"
-    r"|(?![AI] (?!is |or |and )[a-z])"  # Not the article "A" or the pronoun "I".
-    r"[A-Z]{1,8}(?![a-zA-Z\d'’^_]| ?[-+*=<>]\S| [+*=]))"  # Not the start of a word, or a variable.
+    r"|(?![AI] (?!is |or |and |because )[a-z])"  # Not the article "A" or the pronoun "I".
+    r"[A-Z]{1,8}(?![a-zA-Z\d'’^_]"  # Not the start of a word.
+    r"| ?[-+*=<>](?![A-Z][a-z])\S| [+*=]))"  # Not a variable in a formula.
 )
 _OPTION_WORD = r"(?:(?i:options?|choices?) |[选選][项項]? ?)"
 _CHOSEN = re.compile(
     rf"{_OPTION_WORD}?{_LETTERS}(?:(?:[ ,、/&和或]|and|or){{1,9}}{_OPTION_WORD}?{_LETTERS})*"
 )
 _NAMED_OPTION = re.compile(
-    rf"{_OPTION_WORD}\(?([A-Z])(?![a-zA-Z])|\(([A-Z])\)|\*\*([A-Z])[.*)]|(?:is |[是为])([A-Z])\W*$"
+    rf"{_OPTION_WORD}\(?([A-Z])(?![a-zA-Z])|\(([A-Z])\)|\*\*([A-Z])[.*)]"
+    r"|(?:is |choose |pick |[是为])([A-Z])\W*$"
 )
 _OPTION_LINE = re.compile(r"^[ *]{0,9}\(?([A-Z])(?:[.)、．] *(.*)|\**$)", re.MULTILINE)
 
@@ -159,7 +161,9 @@ def _opening_letters(text: str, *, several: bool) -> set[str]:
     opening = _CHOSEN.match(text.upper() if len(text) == 1 else text)
     if not opening or DENIAL.match(text[opening.end() :].lstrip(" 项項").removeprefix("is ")):
         return set()
-    letters = re.sub(f"{_OPTION_WORD}|and|or", " ", opening[0]).upper()
+    # In "(B) A and C", what follows the bare space is the option's own text.
+    chosen = opening[0] if several else re.split(r"(?<=[A-Z][)\]]) (?=[(A-Z])", opening[0])[0]
+    letters = re.sub(f"{_OPTION_WORD}|and|or", " ", chosen).upper()
     if not several and re.search("[A-Z]{2}", letters):  # An abbreviation, such as DNA.
         return set()
     return set(re.findall("[A-Z]", letters))

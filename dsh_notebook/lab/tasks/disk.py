@@ -112,8 +112,8 @@ def write_bytes(path: Path, data: bytes, *, overwrite: bool) -> None:
         ) from None
 
 
-def json_bytes(value: object, indent: int | None = None) -> bytes:
-    text = json.dumps(value, ensure_ascii=False, indent=indent, default=_as_json)
+def json_bytes(value: object) -> bytes:
+    text = json.dumps(value, ensure_ascii=False, default=_as_json)
     # Half of a surrogate pair has no UTF-8 form, and its backslash form is also its JSON escape.
     return text.encode("utf-8", "backslashreplace") + b"\n"
 

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import json
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -229,11 +231,14 @@ def _changed_json(path: Path, options: LoadOptions, column: str, changes: Change
             record[column] = changes["", number] or None
     if json_bytes(document) == before:  # The records were copies, made from columns.
         return None
+    # What the file held as escapes may have no other form in its encoding.
+    old = read_text(path, options.get("encoding"))
+    dump = partial(json.dumps, ensure_ascii="\\u" in old)
     if isinstance(document, JsonLines):
-        data = b"".join(map(json_bytes, document.values()))
+        text = "\n".join(map(dump, document.values()))
     else:
-        data = json_bytes(document, indent=2 if read_bytes(path).strip().count(b"\n") else None)
-    return _encoded(data.decode(), path, options)
+        text = dump(document, indent=2 if "\n" in old.strip() else None)
+    return _encoded(text + "\n", path, options)
 
 
 def _encoded(text: str, path: Path, options: LoadOptions) -> bytes:
@@ -241,4 +246,4 @@ def _encoded(text: str, path: Path, options: LoadOptions) -> bytes:
     old = read_bytes(path)
     encoding = options.get("encoding") or encoding_of(old) or "utf-8"
     has_mark = old.decode(encoding).startswith("\ufeff")
-    return (f"\ufeff{text}" if has_mark else text).encode(encoding, "backslashreplace")
+    return (f"\ufeff{text}" if has_mark else text).encode(encoding)

@@ -141,7 +141,7 @@ def test_saving_keeps_the_encoding_that_the_file_has(read, encoding):
 @pytest.mark.parametrize("name", ["t.json", "t.jsonl"])
 def test_saving_into_json_keeps_its_other_fields(read, name):
     def document(**label):
-        record = {"question": "a", "meta": {"x": [1]}, **label}
+        record = {"question": "é中", "meta": {"x": [1]}, **label}
         return {"version": 3, "examples": [record]} if name == "t.json" else record
 
     read(name, json.dumps(document())).relabel(0, "low").save(name, overwrite=True)
