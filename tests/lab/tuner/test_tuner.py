@@ -134,6 +134,9 @@ def test_fit_then_apply_shows_a_line_that_restores_the_router():
     assert "cross-validated" in tuner.message.value
     click(tuner, "Apply")
     assert default_client().router == tuner.router
+    # A router that learned words needs a file, so the line is tried on one that did not.
+    tuner = dsh.tune(router=dsh.Router(high_threshold=0.55))
+    click(tuner, "Apply")
     default_client().router = None
     exec(shown_code(tuner), {})
     assert dsh.tune(["a"]).router == tuner.router
