@@ -126,6 +126,17 @@ def test_fix_names_the_columns_of_the_frames_on_the_failed_lines(kernel, ask):
     assert "731" not in text and "北京" not in text and "SALES" not in text
 
 
+def test_a_bare_fix_asks_in_the_users_language(server, kernel):
+    kernel.run("{}['Sales']")
+    kernel.run("%deepseek --fix")
+    assert server.said()[-1].endswith("give the corrected cell.")
+    kernel.run("%config DeepSeek.language = 'zh'")
+    kernel.run("%deepseek --fix")
+    assert server.said()[-1].endswith("并给出改正后的单元格。")
+    kernel.run("%dsh demo")
+    assert "这一列叫" in kernel.run("%deepseek --fix").shown()
+
+
 def test_what_ran_before_loading_is_sent_as_far_as_it_is_known(server, tmp_path):
     with started_kernel(cwd=tmp_path) as kernel:
         kernel.run("print('lost'); 6 * 7")
