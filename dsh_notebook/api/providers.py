@@ -12,6 +12,8 @@ from ..text.redact import Secret
 
 Message = dict[str, Any]
 
+USER_AGENT = "dsh-notebook"
+"""Our proxy knows by this that a request has its effort already."""
 TEXT_ONLY_MODELS = frozenset({"deepseek-v4-pro"})
 
 

@@ -26,7 +26,7 @@ from ..text.language import tr
 from ..text.plain import one_line
 from .completion import Completion
 from .failures import error_for_status
-from .providers import Endpoint
+from .providers import USER_AGENT, Endpoint
 
 TICK_SECONDS = 0.125
 FIRST_RETRY_SECONDS = 0.5
@@ -160,7 +160,11 @@ class Download:
 
     def _read(self) -> None:
         endpoint, completion, connection = self._endpoint, self.completion, self._connection
-        headers = {"Content-Type": "application/json", "Accept": "text/event-stream"}
+        headers = {
+            "Content-Type": "application/json",
+            "Accept": "text/event-stream",
+            "User-Agent": USER_AGENT,
+        }
         if endpoint.key:
             headers["Authorization"] = f"Bearer {endpoint.key.reveal()}"
         with connection.client.stream(

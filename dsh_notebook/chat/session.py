@@ -32,7 +32,7 @@ class Session:
         self.key, self.key_source = keyring.find(self.endpoint)
         self.conversations = conversations[self.endpoint.identity]
         self.price = find_price(self.endpoint, settings.model, settings.currency, settings.prices)
-        self.store = _store(settings.store)
+        self.store = open_store(settings.store)
         variables = [provider.key_variable for provider in PROVIDERS.values()]
         self.redact = Redactor(known_keys([*variables, settings.api_key_env, settings.translate_api_key_env]))
         self._with_key: Endpoint | None = None
@@ -45,7 +45,7 @@ class Session:
         return self._with_key
 
 
-def _store(setting: bool | str) -> Store | None:
+def open_store(setting: bool | str) -> Store | None:
     if setting is True:
         home = os.getenv("DSH_NOTEBOOK_HOME") or platformdirs.user_data_dir("dsh_notebook", appauthor=False)
         return Store(Path(home) / "store.sqlite", private=True)

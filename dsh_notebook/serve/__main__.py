@@ -14,7 +14,7 @@ from contextlib import AbstractAsyncContextManager, suppress
 from importlib.util import find_spec
 
 from ..api.usage import CURRENCIES
-from ..chat.session import _store
+from ..chat.session import open_store
 from ..chinese.steering import MODES
 from ..effort.router import Router
 from ..errors import InputError
@@ -103,7 +103,7 @@ def _serve(options: argparse.Namespace) -> None:
         currency=options.currency,
         more_models=options.model,
     )
-    store = _store(options.store or True) if options.log else None
+    store = open_store(options.store or True) if options.log else None
     log = CallLog(store, _say) if store else None
     proxy = Proxy(upstream, routing, log, _say)
     with _listen(options.port) as listener:

@@ -116,6 +116,7 @@ class CallLog:
                 level=routed.decision.level,
                 score=routed.decision.score if routed.instruction or routed.todo else None,
                 status=status,
+                estimated=bool(usage) and status in ("interrupted", "failed"),  # Only the prompt was counted.
             )
             self._store.record(call, {})
             self._failing = False

@@ -11,6 +11,7 @@ from aiohttp import web
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
+from ..api.providers import USER_AGENT
 from ..errors import Note
 from ..text.language import tr
 from ..text.redact import Secret
@@ -206,7 +207,7 @@ def _is_from_a_web_page(request: web.Request) -> bool:
 
 
 def _is_our_client(request: web.Request) -> bool:
-    return request.headers.get("User-Agent", "").startswith("dsh-notebook")
+    return request.headers.get("User-Agent") == USER_AGENT
 
 
 def _end_to_end(headers: CIMultiDictProxy[str]) -> CIMultiDict[str]:

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dsh_notebook import Router
+from dsh_notebook import DeepSeek, Router
 from dsh_notebook.chinese.steering import steer_prompt, steer_system
 from dsh_notebook.demo.wire import refusal
 from dsh_notebook.serve import routing
 from dsh_notebook.serve.bodies import ChatBody, MessagesBody
 from tests.serve.support import captures, eventually, prompt_of
 from tests.support.data import needs_data
-from tests.support.server import stream
+from tests.support.server import KEY, stream
 
 EASY, HARD = "Rename x to y", "Debug the deadlock"
 REMINDER, SECTION = steer_prompt("", "both"), steer_system("", "both")
@@ -160,6 +160,13 @@ def test_a_body_that_is_no_request_goes_as_it_came(proxy, upstream, data):
     upstream.validates = False
     proxy.client.post("/chat/completions", content=data)
     assert [request.data for request in upstream.requests] == [data]
+
+
+def test_our_own_client_keeps_the_effort_that_it_chose(proxy, upstream):
+    client = DeepSeek(base_url=proxy.url, api_key=KEY, effort="max")
+    client.ask(EASY)
+    client.close()
+    assert upstream.efforts == ["max"]
 
 
 def test_a_long_session_moves_down_once_the_savings_have_paid(proxy, upstream, session):
