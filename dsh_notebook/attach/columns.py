@@ -56,7 +56,7 @@ class ColumnReader:
             summary = self._numbers(column.to_numpy())
             summary.missing, summary.not_a_number = summary.not_a_number, 0
             return summary
-        if dtype.kind == "M" and getattr(column.dt, "tz", None):
+        if time_zone(dtype):
             return self.pandas(column.dt.tz_convert(None))
         if dtype.name.startswith("period"):
             return self.pandas(column.dt.to_timestamp())
@@ -183,6 +183,11 @@ class ColumnReader:
 
 class Verbatim(str):
     """Text that stands for a value, and so is shown without quotes."""
+
+
+def time_zone(dtype: Any) -> Any:
+    """Of a pandas, Arrow or Polars type. Such a column is measured in UTC."""
+    return getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None) or getattr(dtype, "time_zone", None)
 
 
 def _of_texts(summary: Summary) -> Summary:

@@ -88,19 +88,22 @@ class Scrubber:
     def printed(self, text: str) -> str:
         """What a cell showed, where a secret may stand alone on a line or in a frame's column."""
         lines = text.split("\n")
-        for number, line in enumerate(lines):
+        number = 0
+        while number < len(lines):
+            line = lines[number]
             if line.strip().strip("'\"") in self._known:
                 lines[number] = self.hide()
             elif (pair := _SERIES_ROW.fullmatch(line)) and is_secret_name(pair[1]):
                 lines[number] = line[: pair.start(2)] + self.hide()
-            for start, end in _secret_columns(line):
-                below = number + 1
+            number += 1
+            if spans := _secret_columns(line):
                 # Each line of a printed frame is padded to the width of its header, or ruled like it.
-                while below < len(lines) and (
-                    len(lines[below]) == len(line) or lines[below][:1] in ("│", "╞")
+                while number < len(lines) and (
+                    len(lines[number]) == len(line) or lines[number].startswith(("│", "╞"))
                 ):
-                    lines[below] = self._without_column(lines[below], line, start, end)
-                    below += 1
+                    for start, end in spans:
+                        lines[number] = self._without_column(lines[number], line, start, end)
+                    number += 1
         before = "\n".join(lines)
         after = self._redact_known(before)
         self.count += after.count(REDACTED) - before.count(REDACTED)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .columns import ColumnReader, Summary, Verbatim, checksum
+from .columns import ColumnReader, Summary, Verbatim, checksum, time_zone
 from .scrubbing import Scrubber, as_csv, holds_secret, is_secret_label
 
 _MOST_COLUMNS = 2000
@@ -74,11 +74,11 @@ def describe_array(array: Any, scrub: Scrubber, as_text: AsText) -> str:
         return f"numpy array of shape {array.shape}, with fields {array.dtype.names}. Values: {scrub.hide()}"
     lines = [f"numpy array of shape {array.shape}, dtype {array.dtype}"]
     if array.dtype.kind in "iuf" and 0 < array.size <= _LARGEST_MEASURED_ARRAY:
-        plain = np.ma.compressed(array)
+        plain = np.asarray(np.ma.compressed(array)).ravel()
         if plain.size:
             least, most = np.fmin.reduce(plain), np.fmax.reduce(plain)
             lines.append(f"min {least}, max {most}, {np.isnan(plain).sum():,} NaN")
-            lines.append(f"Checksum: {checksum(np.asarray(plain))}")
+            lines.append(f"Checksum: {checksum(plain)}")
     if array.size > 200:
         lines.append("Values, cut where it says ...:")
     edge = 3 if array.ndim < 5 else 1
@@ -167,8 +167,7 @@ def _spread(summary: Summary, dtype: Any) -> str:
         words += f", quartiles {' / '.join(quartiles)}"
     if summary.sample:
         words += f" in a sample of {summary.sample:,}"
-    zone = getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
-    return f"{words} (in UTC)" if zone else words
+    return f"{words} (in UTC)" if time_zone(dtype) else words
 
 
 def _counts(summary: Summary, show: AsText, with_values: bool) -> str:

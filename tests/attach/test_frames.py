@@ -46,6 +46,8 @@ DAYS = [datetime.datetime(2024, 1, 1) + datetime.timedelta(days=n) for n in rang
         (pd.Series([day.date() for day in DAYS]), "min 2024-01-01, max 2024-01-29"),
         (pd.Series(DAYS).dt.to_period("D"), "min 2024-01-01, max 2024-01-29"),
         (pd.Series(DAYS).dt.tz_localize("Asia/Shanghai"), "min 2023-12-31T16:00"),
+        (pd.Series(DAYS).astype("date32[pyarrow]"), "min 2024-01-01, max 2024-01-29"),
+        (pd.Series(DAYS).astype("timestamp[us, tz=UTC][pyarrow]"), "2024-01-22 (in UTC)"),
         (pd.Series(DAYS).diff(), "min 1 day, 0:00:00"),
         (pd.Series(1, index=pd.Index(DAYS, name="day")), "0 missing; min 2024-01-01, max 2024-01-29"),
         (pd.Series([1, None, 2**60 + 1], dtype="Int64"), f"1 missing; min 1, max {2**60 + 1}"),

@@ -109,3 +109,9 @@ def test_a_frame_on_the_screen_loses_its_secret_column(bundle):
     scrub = Scrubber(Redactor())
     text = bundle_text(bundle, scrub)
     assert "plum" not in text and "tart" not in text and "ann" in text and "31" in text and scrub.count
+
+
+def test_each_line_of_a_printed_frame_is_read_once():
+    scrub = Scrubber(Redactor())
+    scrub.printed(" a password\n" * 100)
+    assert scrub.count == 99
