@@ -73,9 +73,8 @@ class Proxy:
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         if _is_from_a_web_page(request):
             cause = tr("The proxy answers only programs on this machine, not web pages.")
-            return self._refuse(
-                403, Note("foreign-request", cause, tr("Call it as 127.0.0.1, with no Origin."))
-            )
+            advice = tr("Call it as 127.0.0.1, with no Origin.")
+            return self._refuse(403, Note("foreign-request", cause, advice))
         data = await _read_body(request)
         if data is None:
             cause = tr("The request is over {size} MiB.", size=LARGEST_BODY // 2**20)
@@ -105,9 +104,8 @@ class Proxy:
             if not (routed := self._routing.rewrite(body, request.headers)):
                 return data, None
             rewritten = body.encode()
-        except (
-            Exception
-        ) as error:  # Whatever went wrong, the upstream can still answer, or say what is amiss.
+        except Exception as error:
+            # Whatever went wrong, the upstream can still answer, or say what is amiss.
             self._say(
                 tr("A request could not be routed ({error}), so it goes as it came.", error=_name(error))
             )
