@@ -75,7 +75,7 @@ def _same_maths(wanted: str, answer: str) -> bool:
         return False
     try:
         return expected == given or equal_maths(expected, given)
-    except ImportError:
+    except (ImportError, OSError):
         raise InputError(
             "missing-package",
             tr("Comparing maths needs the math-verify package, which did not start."),

@@ -8,6 +8,7 @@ from .notation import TRUTH, plain, quantity, tidy
 
 LONGEST_SENTENCE = 2000
 _LOOKED_AT = 50_000  # The answer is near the end, however long the reply.
+_MOST_MARKS = 10  # A model that is caught in a loop writes thousands.
 
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*\{|\\boxed +([^\s${]+)")
 _BRACE = re.compile(r"\\.|[{}]")
@@ -18,7 +19,8 @@ _TAG = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.IGNORECASE | re.
 _AFTER_MARKER = r"(?:[ *_]{0,9}[:：])?[ \t]*"
 # Where a writer sets the answer apart.
 _DECLARED = re.compile(
-    r"(?:(?:answers?|答案|^[ *]{0,9}答)[ *_\"]{0,9}[:：]|^answer - "
+    r"(?:(?:(?:^|[.。\"*]|final|correct|最[终終]|正[确確]) ?(?:answers?|答案|答)|(?-i:Answer|ANSWER))"
+    r"[ *_\"]{0,9}[:：]|^answer - "
     r"|【答案】|final answer is\b|最[终終]答案[是为為]"
     r"|^[#* ]{0,9}(?:final answer|answer|答案|最[终終]答案)[* ]{0,9}$"  # A heading.
     r"|#### (?=[^\n]+\Z))" + _AFTER_MARKER,  # GSM8K's mark, which unlike a heading is on the last line.
@@ -28,6 +30,7 @@ _DECLARED = re.compile(
 _MENTIONED = re.compile(
     r"(?:\b(?:answers?|(?:correct|best|right|closest) (?:option|choice)s?)(?: to \w+ \w+)? "
     r"(?:is|are|(?:should|must|would) be)\b"
+    r"|(?:answer|答案)(?=[ *_]{0,9}[:：])"
     r"|(?:答案|正[确確]的?[选選][项項])(?:[应應][该該]?|就)?[是为為选選]"
     r"|(?:故|所以|因此|[应應][该該]?|本[题題])[,，]?[选選][择擇]?(?![项項择擇]))" + _AFTER_MARKER,
     re.IGNORECASE,
@@ -70,9 +73,12 @@ def marked_answers(reply: str, paragraphs: int = 0) -> Iterator[str]:
     """
     text = _tail(reply)
     enclosed = dict(_boxes(text)) | {tag.start(): tag[1].strip() for tag in _TAG.finditer(text)}
-    declared = {marker.end() - 1: "" for marker in _DECLARED.finditer(text)}
+    declared = {marker.end() - 1 for marker in _DECLARED.finditer(text)}
     mentioned = [marker.end() - 1 for marker in _MENTIONED.finditer(text)]
-    for place in [*sorted(enclosed | declared, reverse=True)[:9], *mentioned[:-9:-1]]:
+    for place in [
+        *sorted({*enclosed, *declared}, reverse=True)[:_MOST_MARKS],
+        *mentioned[::-1][:_MOST_MARKS],
+    ]:
         answer = enclosed[place] if place in enclosed else _following(text[place + 1 :], paragraphs)
         if answer:
             yield answer
@@ -111,9 +117,8 @@ def readings(reply: str, wanted: str) -> list[str]:
         answer = answer[:LONGEST_SENTENCE] if marked else answer[-LONGEST_SENTENCE:].partition(" ")[2]
     whole = tidy(answer)
     statement = _statement(whole)
-    if (
-        not marked and re.search(r"[ \u3400-\u9fff]", statement) and not quantity(statement)
-    ):  # Working, which ends in its result.
+    is_working = not marked and re.search(r"[ \u3400-\u9fff]", statement) and not quantity(statement)
+    if is_working:  # Its result comes at the end, so nothing may be cut off as a remark.
         statement = whole
     found = [whole, statement]
     is_prose = re.search(r"[a-z]{2} |[\u3400-\u9fff]", re.sub(r"\\[a-z]+", "", statement))
@@ -195,7 +200,7 @@ def _following(text: str, paragraphs: int) -> str:
         if first.startswith(opener) and closer not in first[len(opener) :]:
             return (rest if opener == "```" else text[len(opener) :]).partition(closer)[0].strip()
     if first.rstrip("* ").endswith((":", "：")):
-        return _following(rest, paragraphs) if rest.count(":\n") < 9 else ""
+        return _following(rest, paragraphs) if rest.count(":\n") < _MOST_MARKS else ""
     if paragraphs:
         return "\n".join(re.split(r"\n\s*\n", text)[:paragraphs]).strip()
     bullets = list(takewhile(lambda line: is_below and line.startswith(("- ", "* ")), text.split("\n")))

@@ -72,7 +72,7 @@ _workers: dict[int, _Worker] = {}
 
 
 def equal_maths(expected: str, answer: str) -> bool:
-    """False also where it takes more than `SECONDS`. Raises ImportError if math-verify cannot run."""
+    """False also after `SECONDS`. Raises ImportError or OSError if math-verify cannot run."""
     return _workers.setdefault(os.getpid(), _Worker()).ask(expected, answer)
 
 
@@ -91,6 +91,7 @@ def _differ_in_size(first: Any, second: Any) -> bool:
 
 
 def _serve() -> None:
+    verdicts, sys.stdout = sys.stdout, sys.stderr  # What a library prints must not pass for a verdict.
     from math_verify import LatexExtractionConfig, LatexNormalizationConfig, parse, verify
 
     logging.disable()
@@ -111,7 +112,7 @@ def _serve() -> None:
         verdict = verify(first, second, allow_set_relation_comp=True, timeout_seconds=None)
         verdict = verdict and not _differ_in_size(first[0], second[0])
         faulthandler.cancel_dump_traceback_later()
-        print(verdict, flush=True)
+        print(verdict, file=verdicts, flush=True)
 
 
 if __name__ == "__main__":

@@ -148,6 +148,7 @@ def plain(text: str) -> str:
         for layout in _DATE_FORMATS:
             with suppress(ValueError):
                 return datetime.strptime(text, layout).date().isoformat()
+    text = re.sub(r"\A(-?)\\frac\{(\w+)\}\{(\w+)\}\Z", r"\1\2/\3", text)
     # The zero of 09:30, the article of "the Alps", and the mark of H_2O.
     text = re.sub(r"\A0(?=\d:\d\d)|\Athe |(?<=[a-z])_(?=\d)", "", " ".join(text.casefold().split()))
     return re.sub(r"(?<![a-z\d]) | (?![a-z\d])", "", text)

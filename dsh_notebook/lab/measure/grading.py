@@ -61,9 +61,8 @@ def grade(reply_text: str, expected: object, *, question: str = "") -> bool:
     written = solution_answer(str(expected)) or str(expected).strip().replace("\r\n", "\n")
     wanted = tidy(written)
     if letters := _expected_letters(wanted):
-        return _chosen_letters(reply_text, question, several=len(letters) > 1) == letters or exact(
-            reply_text, written
-        )
+        chosen = _chosen_letters(reply_text, question, several=len(letters) > 1)
+        return chosen == letters or exact(reply_text, written)
     if "\n" in wanted and "\\begin" not in wanted:
         return same_grid(written, final_answer(reply_text, _paragraphs(written)))
     return _is_whole(reply_text, wanted) or any(same(wanted, each) for each in readings(reply_text, wanted))

@@ -12,6 +12,7 @@ from dsh_notebook.lab.answers import maths
 from dsh_notebook.lab.measure import grading
 from dsh_notebook.lab.tasks.dataset import Task
 from tests.support.data import needs_data, rows
+from tests.support.server import stream
 
 fuzz = settings(max_examples=60, derandomize=True, deadline=None)
 
@@ -182,6 +183,9 @@ GRID = "1 2\n3 4"
         ("The answer is (B) A and C", "B", True),
         ("The answer is A because it fits.", "A", True),
         ("Answer: Paris, Rome", "Paris", False),
+        ("Take each answer:\nA. Too small.\nB. Fits.\n\nThe answer is (B).", "B", True),
+        ("\\boxed{42}\n\nTo check the answer: 42 / 6 = 7.", 42, True),
+        ("Here is my answer: 42", 42, True),
         ("故选：B", "B", True),
         ("B. Paris\n\nIt has been the capital for centuries.", "B", True),
         ("So option B fits best.", "B", True),
@@ -212,6 +216,7 @@ def test_an_options_text_counts_as_its_letter():
 def test_exact_and_numeric_stay_strict():
     assert grading.exact("Answer: **Paris**.", "paris")
     assert grading.exact(f"Answer:\n{GRID}", GRID)
+    assert grading.exact(r"Answer: $\frac{1}{2}$", "1/2")
     assert not grading.exact("Answer: 0.5", "1/2")
     assert not grading.exact("Answer: 2, 1", "1, 2")
     assert grading.numeric("Answer: 0.5", "1/2")
@@ -223,6 +228,22 @@ def test_a_function_gets_the_row_only_if_it_asks():
     assert grading.grader(lambda reply, answer, record: reply in record["aliases"])("b", task)
     assert grading.grader(lambda reply, answer, *, row=None: reply in row["aliases"])("b", task)
     assert grading.grader(lambda reply, answer, tolerance=1: tolerance == 1)("b", task)
+
+
+def test_a_model_that_is_always_right_scores_full_marks_on_published_shapes(server, client):
+    replies = {"Two boxes of 600?": "Answer: 1,200", "Halve it.": r"$\boxed{\dfrac{1}{\sqrt2}}$"}
+
+    def answer(request):
+        asked = request.body["messages"][-1]["content"]
+        return stream(next((reply for words, reply in replies.items() if words in asked), "故选B。"))
+
+    server.default = answer
+    tasks = [
+        {"question": "Two boxes of 600?", "answer": "2*600=<<2*600=1200>>1200\n#### 1200"},
+        {"problem": "Halve it.", "solution": r"So $\boxed{\frac{\sqrt{2}}{2}}$."},
+        {"question": "Which is a metal?", "choices": ["wood", "iron"], "answer": 1},
+    ]
+    assert [task.label for task in dsh.sweep(tasks, client=client, progress=False)] == ["low"] * 3
 
 
 @pytest.mark.parametrize("call", [lambda: grading.grader("fuzzy"), lambda: dsh.grade("Answer: 1", None)])
