@@ -1,9 +1,13 @@
 """The agent loop: route, ask, carry out the tool calls, and go round again."""
 
+import re
 import time
+from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 
-from ..api.providers import Message, assistant_message
+from ..api.providers import TEXT_ONLY_MODELS, Message, assistant_message
 from ..api.usage import Usage, total_costs, total_usage
 from ..chat import pipeline
 from ..chat.budget import Budget
@@ -12,86 +16,124 @@ from ..chat.executions import current_execution
 from ..chat.reply import Reply, Step, Translation
 from ..chat.request import Question, Request
 from ..chat.session import Session
-from ..effort.messages import ToolErrors
+from ..effort.messages import read_conversation
 from ..effort.steps import StepEffort
 from ..errors import DeepSeekError, Interrupted, Note
-from .tools import INSTRUCTION, TOOLS, Kernel, carry_out
+from ..text.language import tr, tr_plural
+from .stopped import StoppedRun, carried_on, remember, say_how_to_carry_on, stopped_run
+from .tools import INSTRUCTION, LEAKED_CALL, MOST_FIGURES_SENT, TOOLS, Kernel, Tools, in_progress
+
+# DeepSeek's own markup for a call, which its server now and then fails to parse. In backticks it is quoted.
+_CALL_MARKUP = re.compile(r"(?<!`)<[｜|]+ ?DSML ?[｜|]+ ?(?:\w*calls|invoke)\b")
 
 
 class AgentRun:
-    def __init__(self, session: Session, question: Question) -> None:
+    def __init__(self, session: Session, question: Question, kernel: Kernel, dry_run: bool = False) -> None:
         self._session = session
-        question = replace(question, instruction=INSTRUCTION, tools=TOOLS)
-        self._turn, self._question = session.conversations.join(question, session.settings)
-        self._messages: list[Message] = []
-        self._effort = StepEffort(session.price, weigh_cache=session.settings.weigh_cache, plans_first=True)
         self._budget = Budget(session)
         self._steps: list[Step] = []
-        self._errors = ToolErrors()
+        self._stopped = stopped = stopped_run(session, question)
+        if stopped:
+            self._turn, self._question = stopped.turn, carried_on(stopped, question, session.settings.model)
+            self._last_step, self._effort = stopped.last_step, deepcopy(stopped.effort)
+        else:
+            instruction = f"{INSTRUCTION} {kernel.description}".strip()
+            question = replace(question, instruction=instruction, tools=TOOLS)
+            self._turn, self._question = session.conversations.join(question, session.settings, dry_run)
+            self._last_step = None
+            self._effort = StepEffort(
+                session.price, weigh_cache=session.settings.weigh_cache, plans_first=True
+            )
+        self._messages = list(self._question.later)
+        self._settled = 0
+        """How many of the messages come before any tool error that still counts."""
+        self._tools = Tools(kernel, session.redact, self._room_for_figures())
 
-    @property
-    def _todos(self) -> list[dict[str, str]]:
-        return self._steps[-1].todos if self._steps else []
+    def _room_for_figures(self) -> int:
+        """Other servers may refuse a request with an image in a tool's result, which would end the run."""
+        session = self._session
+        if session.endpoint.provider.name != "deepseek" or session.settings.model in TEXT_ONLY_MODELS:
+            return 0
+        results = [each for each in (*self._question.earlier, *self._messages) if each["role"] == "tool"]
+        sent = sum(len(each["content"]) - 1 for each in results if isinstance(each["content"], list))
+        return max(0, MOST_FIGURES_SENT - sent)
 
     def next_request(self) -> Request:
-        todo = "\n".join(item["content"] for item in self._todos if item["status"] == "in_progress") or None
-        question = replace(self._question, later=[*self._messages], todo=todo, errors=self._errors.count)
+        errors = read_conversation(self._messages[self._settled :]).errors
+        if not errors:
+            self._settled = len(self._messages)
+        todo = "\n".join(in_progress(self._last_step.todos)) if self._last_step else ""
+        question = replace(self._question, later=[*self._messages], todo=todo or None, errors=errors)
         decision = pipeline.route(self._session, question)
         if self._session.settings.effort == "auto":
-            decision = self._effort.choose(decision, self._errors.count)
+            decision = self._effort.choose(decision, errors)
         return pipeline.build_request(self._session, question, decision)
 
-    def run(self, kernel: Kernel, watch: Watcher) -> Reply:
+    def run(self, watch: Watcher) -> Reply:
         """The reply of the whole run, with its steps. Whatever is raised carries the same."""
         started = time.monotonic()
         request = self.next_request()
         result = request.empty_reply()
         failure: DeepSeekError | Interrupted | None = None
         try:
-            result.error = self._work(request, kernel, watch)
+            result.error = self._work(request, watch)
             result.status = "truncated" if result.error else "complete"
         except (KeyboardInterrupt, DeepSeekError) as error:
             failure = pipeline.mark_failed(result, error, request.redact)
         _add_up(result, self._steps)
+        if self._tools.has_redacted:
+            result.notes.append(Note("redacted", tr("secrets redacted from the code's output")))
+        # If the first request fails, nothing has happened yet and the error's own advice holds.
+        if result.error and (self._messages or result.status != "failed"):
+            say_how_to_carry_on(result, failure)
         result.seconds = time.monotonic() - started
+        self._keep(result)
         watch(Finished(result))
         if failure:
             raise failure from None
-        if self._steps:
-            self._session.conversations.finish(
-                self._turn, [*self._question.messages, *self._messages], result
-            )
         return result
 
-    def _work(self, request: Request, kernel: Kernel, watch: Watcher) -> Note:
+    def _keep(self, result: Reply) -> None:
+        conversations, turn = self._session.conversations, self._turn
+        question = replace(self._question, later=self._messages)
+        if self._stopped:
+            turn = conversations.take_over(turn)
+        conversations.finish(turn, question.messages, result)
+        run = StoppedRun(turn, question, result, self._last_step, self._effort)
+        remember(conversations, run, self._stopped)
+
+    def _work(self, request: Request, watch: Watcher) -> Note:
         """Take steps until the model answers. Returns why it stopped short, if it did."""
         while True:
             pipeline.look_up(self._session, request, current_execution())
             if not request.stored and not self._budget.reserve(request):
-                return Note("max-cost", self._budget.refusal(), "Raise it, or go on with --agent -c.")
+                return Note("max-cost", self._budget.refusal())
             step = self._ask(request, watch)
             reply = step.reply
             reasoning = reply.reasoning_zh if self._session.settings.send_translation else reply.reasoning
             if reply.status == "truncated":  # Any tool call in it may be half written, so none runs.
                 self._messages.append(assistant_message(reply.text, reasoning))
                 return reply.error
-            self._messages.append(assistant_message(reply.text, reasoning, reply.tool_calls))
-            if not reply.tool_calls:
+            text, calls = _text_and_calls(step)
+            self._messages.append(assistant_message(text, reasoning, calls))
+            if not calls:
                 return Note()
-            self._act(step, kernel, watch)
-            if len(self._steps) >= self._session.settings.max_steps:
-                return Note(
-                    "max-steps",
-                    f"Stopped after {len(self._steps)} steps.",
-                    "Go on with --agent -c, or raise max_steps.",
+            self._tools.carry_out(calls, step, partial(watch, Stepped(step)), self._messages)
+            if (taken := len(self._steps)) >= self._session.settings.max_steps:
+                cause = tr_plural(
+                    "Stopped at max_steps, after {n:,} step.",
+                    "Stopped at max_steps, after {n:,} steps.",
+                    taken,
                 )
+                return Note("max-steps", cause)
             request = self.next_request()
 
     def _ask(self, request: Request, watch: Watcher) -> Step:
-        step = Step(
-            len(self._steps) + 1, request.question.todo or "", request.empty_reply(), todos=self._todos
-        )
+        step = Step(1, request.question.todo or "", request.empty_reply())
+        if before := self._last_step:
+            step.number, step.todos, step.skipped = before.number + 1, before.todos, before.skipped
         self._steps.append(step)
+        self._last_step = step
 
         def relay(event: Event) -> None:
             if isinstance(event, Started):
@@ -104,14 +146,15 @@ class AgentRun:
         self._effort.observe(request.decision.level, step.reply.usage.total_tokens if step.reply.usage else 0)
         return step
 
-    def _act(self, step: Step, kernel: Kernel, watch: Watcher) -> None:
-        for call in step.reply.tool_calls:
-            answer = carry_out(call, step, kernel, self._session.redact, lambda: watch(Stepped(step)))
-            self._messages.append(answer)
-        for action in step.actions:
-            if action.state in ("done", "failed"):
-                todo_list = action.tool == "todo_write"
-                self._errors.add(failed=action.state == "failed", todo_list=todo_list, step=step.number)
+
+def _text_and_calls(step: Step) -> tuple[str, Sequence[Message]]:
+    """A call that leaked into the answer becomes one that fails, so it counts as any tool error does."""
+    reply = step.reply
+    if reply.tool_calls or not (markup := _CALL_MARKUP.search(reply.text)):
+        return reply.text, reply.tool_calls
+    function = {"name": LEAKED_CALL, "arguments": "{}"}
+    call = {"id": f"{LEAKED_CALL}_{step.number}", "type": "function", "function": function}
+    return reply.text[: markup.start()].rstrip(), [call]
 
 
 def _add_up(result: Reply, steps: list[Step]) -> None:
@@ -119,7 +162,7 @@ def _add_up(result: Reply, steps: list[Step]) -> None:
     if not replies:
         return
     result.steps = steps
-    result.text = "" if replies[-1].tool_calls else replies[-1].text
+    result.text = "" if replies[-1].tool_calls or steps[-1].actions else replies[-1].text
     result.reasoning = "\n\n".join(filter(None, (reply.reasoning for reply in replies)))
     result.reasoning_zh = "\n\n".join(filter(None, (reply.reasoning_zh for reply in replies)))
     result.usage = total_usage(reply.usage for reply in replies)

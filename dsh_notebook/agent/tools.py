@@ -1,25 +1,37 @@
-"""The agent's two tools: what the model is told of them, and carrying out a call."""
+"""The agent's two tools: what the model is told of them, carrying out a call, and answering it."""
 
+import base64
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
 from ..api.providers import Message
-from ..chat.reply import Action, Step
+from ..attach.images import image_in
+from ..attach.scrubbing import Scrubber
+from ..attach.shown import as_on_screen, bundle_text
+from ..chat.reply import Action, Output, Step
 from ..effort.messages import TODO_STATUSES
-from ..text.plain import count, one_line, shorten
+from ..errors import InputError
+from ..text.language import tr
+from ..text.plain import one_line, shorten
 from ..text.redact import Redactor
 
 LONGEST_OUTPUT = 8000  # characters
+MOST_FIGURES_SENT = 40  # Every request repeats them, and DeepSeek takes a body of at most 48 MiB.
+LEAKED_CALL = "leaked_call"
+"""The name under which a call that was written into the answer is answered."""
 _STATUSES = list(TODO_STATUSES)
+_DECLINED = "The user chose not to run this code. Try another way, or explain.\n[status: declined]"
+_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 INSTRUCTION = (
     "You work in the user's live Python kernel. Unless the task is trivial, first call todo_write with a "
     "short plan and mark its first item in_progress. Word each item so that it says what kind of work it is. "
     "Do the item that is in progress with run_python; once it has succeeded, call todo_write to complete it "
-    "and start the next. The user sees your code and may decline it. When all is done, answer without "
-    "calling a tool."
+    "and start the next. The user sees your code and may decline it. Secrets in its output are replaced with "
+    "[secret], so never write such text back to a file. When all is done, answer without calling a tool."
 )
 
 
@@ -42,67 +54,168 @@ TOOLS = [
     _tool("todo_write", "Replace the whole todo list.", todos={"type": "array", "items": _TODO}),
     _tool(
         "run_python",
-        "Run code in the user's kernel, where variables persist. Returns what it printed and the value of "
-        "its last expression, or the traceback. Figures are shown to the user, not to you. "
-        "There is no top-level await.",
+        "Run code as a cell of the user's IPython kernel: variables persist, and magics and top-level await "
+        "work. Returns what it printed and displayed and the value of its last expression, or the traceback.",
         code={"type": "string"},
     ),
 ]
 
 
-@dataclass
-class Outcome:
-    """Filled in while code runs, so that an interrupt keeps what it had printed."""
+class Outcome(NamedTuple):
+    """What running code has come to so far, with nothing redacted."""
 
-    output: str = ""
-    left_out: int = 0
+    shown: Sequence[Output] = ()
     traceback: str = ""
-    figures: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """What the agent is lent: a way to ask the user, and a way to run code."""
+    """What the agent is lent."""
 
     approve: Callable[[str], bool]
-    run: Callable[[str, Outcome], None]
+    run: Callable[[str, Callable[[Outcome], None]], None]
+    """Runs code, and reports on it from time to time and at its end, however it ends."""
+    secrets: Callable[[], Iterable[str]] = list
+    """The values of its secret variables, which code may print without their names."""
+    description: str = ""
+    """What the model should know about it."""
+
+
+def in_progress(todos: Iterable[dict[str, str]]) -> list[str]:
+    return [todo["content"] for todo in todos if todo["status"] == "in_progress"]
 
 
 class _BadCall(Exception):
     pass
 
 
-def carry_out(
-    call: Message, step: Step, kernel: Kernel, redact: Redactor, changed: Callable[[], None]
-) -> Message:
-    """Do what one tool call asks, record it on `step`, and return the message that answers it."""
-    action = Action(call["function"]["name"])
-    step.actions.append(action)
-    try:
-        if action.tool == "todo_write":
-            step.todos = _todos(_argument(call, "todos"), redact)
-            action.state, action.output = "done", "The todo list is updated."
-        elif action.tool == "run_python":
-            _run(_argument(call, "code"), action, kernel, redact, changed)
-        else:
-            raise _BadCall(
-                f"there is no tool called {one_line(action.tool, 60)}. Use todo_write or run_python."
+class Tools:
+    """Carries out the calls of one run. `figures_left` is how many more figures the model may be sent."""
+
+    def __init__(self, kernel: Kernel, redact: Redactor, figures_left: int) -> None:
+        self._kernel, self._redact, self._figures_left = kernel, redact, figures_left
+        self.has_redacted = False
+
+    def carry_out(
+        self, calls: Sequence[Message], step: Step, changed: Callable[[], None], answers: list[Message]
+    ) -> None:
+        """Record the calls on `step`, and add to `answers` one message for each, even after Stop."""
+        try:
+            for call in calls:
+                step.actions.append(Action(call["function"]["name"]))
+                self._carry_out(call, step.actions[-1], step, changed)
+                changed()
+        finally:
+            for call, action in zip_longest(calls, step.actions):
+                began = action and action.state != "waiting"
+                if action and action.state in ("waiting", "running"):
+                    action.state = "interrupted"
+                content = self._report(action) if began else "This was not run: the run stopped first."
+                answers.append({"role": "tool", "tool_call_id": call["id"], "content": content})
+
+    def _carry_out(self, call: Message, action: Action, step: Step, changed: Callable[[], None]) -> None:
+        try:
+            if action.tool == "todo_write":
+                step.todos = _todos(_argument(call, "todos"), self._redact)
+                action.state, action.output = "done", "The todo list is updated."
+            elif action.tool == "run_python":
+                action.code = self._redact(_code(_argument(call, "code")))
+                changed()
+                if self._kernel.approve(action.code):
+                    self._run(action, changed)
+                else:
+                    action.state, action.output = "declined", _DECLINED
+                _mark_skipped(step)
+            elif action.tool == LEAKED_CALL:
+                raise _BadCall(
+                    "your tool call arrived as markup inside the answer, so nothing ran. "
+                    "Make it again as a real call of todo_write or run_python."
+                )
+            else:
+                name = one_line(action.tool, 60)
+                raise _BadCall(f"there is no tool called {name}. Use todo_write or run_python.")
+        except _BadCall as problem:
+            action.state, action.output = "failed", f"Error: {problem}"
+            action.error = tr(
+                "The model's tool call was malformed, so it did not run. The model is asked again."
             )
-    except _BadCall as problem:
-        action.state, action.output = "failed", f"Error: {problem}"
-    finally:
-        if action.state in ("waiting", "running"):
-            action.state = "interrupted"
+
+    def _run(self, action: Action, changed: Callable[[], None]) -> None:
+        def record(outcome: Outcome) -> None:
+            self._record(outcome, action)
+            changed()
+
+        action.state = "running"
         changed()
-    return {"role": "tool", "tool_call_id": call["id"], "content": _report(action)}
+        self._kernel.run(action.code, record)
+        action.state = "failed" if action.error else "done"
+
+    def _record(self, outcome: Outcome, action: Action) -> None:
+        """Secrets go before any cut is made, since half of one would not be recognised."""
+        scrub = Scrubber(self._redact, self._kernel.secrets())
+        shown, texts = [], []
+        for output in outcome.shown:
+            text = bundle_text(output.data, scrub)
+            plain = {"text/plain": shorten(text, LONGEST_OUTPUT, output.left_out)}
+            if text or not output.is_text:
+                shown.append(Output(_without_keys(output.data, self._redact) | plain, output.metadata))
+                texts.append(text)
+        left_out = sum(output.left_out for output in outcome.shown)
+        printed = shorten("\n".join(texts), LONGEST_OUTPUT, left_out)
+        error = shorten(as_on_screen(outcome.traceback, scrub), LONGEST_OUTPUT // 2)
+        action.shown, action.error = shown, error
+        if error and printed:
+            action.output = f"{error}\nPrinted before the error:\n{printed}"
+        else:
+            action.output = error or printed
+        self.has_redacted = self.has_redacted or scrub.count > 0
+
+    def _report(self, action: Action) -> str | list[Message]:
+        text = action.output
+        if action.state == "interrupted":
+            text = (
+                "The user stopped this code while it ran. What it had done by then stays done, so check "
+                f"before you repeat any of it. Output until then:\n{text or '(none)'}"
+            )
+        elif action.code and action.state == "done":
+            # The heading keeps printed text that begins with "Error" from reading as a failure.
+            text = f"Output:\n{text or '(none)'}"
+        figures = [each for each in action.shown if any(kind.startswith("image/") for kind in each.data)]
+        urls = list(filter(None, map(_image_url, figures[: self._figures_left])))
+        self._figures_left -= len(urls)
+        if figures:
+            text += f"\n[Figures shown to the user: {len(figures)}. Attached for you to see: {len(urls)}.]"
+        images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+        return [*images, {"type": "text", "text": text}] if images else text
 
 
-def _report(action: Action) -> str:
-    if not action.code or action.state != "done":
-        return action.output
-    figures = f"\n[{count(len(action.figures), 'figure')} shown to the user]" if action.figures else ""
-    # The heading keeps printed text that begins with "Error" from reading as a failure.
-    return f"Output:\n{action.output or '(none)'}{figures}"
+def _mark_skipped(step: Step) -> None:
+    """An item whose code is declined counts as skipped, until a later step does it another way."""
+    items = frozenset(in_progress(step.todos))
+    if step.actions[-1].state == "declined":
+        step.skipped |= items
+    elif step.state == "done":
+        step.skipped -= items
+
+
+def _without_keys(data: Any, redact: Redactor) -> Any:
+    """A display is for the user alone, but it is saved with the notebook."""
+    if isinstance(data, dict):
+        return {
+            name: each if name in _PICTURES else _without_keys(each, redact) for name, each in data.items()
+        }
+    if isinstance(data, list):
+        return [_without_keys(each, redact) for each in data]
+    return redact(data) if isinstance(data, str) else data
+
+
+def _image_url(figure: Output) -> str:
+    """The figure at a size that the model takes, or "" if it is not a picture that can be read."""
+    encoded = next((figure.data[kind] for kind in _PICTURES if kind in figure.data), "")
+    try:
+        return image_in(base64.b64decode(encoded), "figure").url if encoded else ""
+    except (InputError, OSError, ValueError):
+        return ""
 
 
 def _argument(call: Message, name: str) -> Any:
@@ -111,6 +224,12 @@ def _argument(call: Message, name: str) -> Any:
         return arguments[name]
     except (ValueError, LookupError, TypeError, RecursionError):
         raise _BadCall(f'the arguments must be a JSON object with the key "{name}". Call it again.') from None
+
+
+def _code(code: Any) -> str:
+    if not isinstance(code, str) or not code.strip():
+        raise _BadCall("code must be a string of Python. Call it again.")
+    return code
 
 
 def _todos(items: Any, redact: Redactor) -> list[dict[str, str]]:
@@ -126,30 +245,3 @@ def _todos(items: Any, redact: Redactor) -> list[dict[str, str]]:
         if len(contents) == len(todos) and "" not in contents:
             return todos
     raise _BadCall(f"each todo has exactly a unique, non-empty content and a status from {_STATUSES}.")
-
-
-def _run(code: Any, action: Action, kernel: Kernel, redact: Redactor, changed: Callable[[], None]) -> None:
-    if not isinstance(code, str) or not code.strip():
-        raise _BadCall("code must be a string of Python. Call it again.")
-    action.code = redact(code)
-    changed()
-    if not kernel.approve(action.code):
-        action.state = "declined"
-        action.output = (
-            "The user chose not to run this code. Try another way, or explain.\n[status: declined]"
-        )
-        return
-    action.state = "running"
-    changed()
-    outcome = Outcome()
-    try:
-        kernel.run(action.code, outcome)
-    finally:
-        printed = shorten(redact(outcome.output).strip("\n"), LONGEST_OUTPUT, outcome.left_out)
-        action.output, action.figures = printed, outcome.figures
-    if outcome.traceback:
-        before = f"\nPrinted before the error:\n{printed}" if printed else ""
-        action.state = "failed"
-        action.output = shorten(redact(outcome.traceback), LONGEST_OUTPUT // 2) + before
-    else:
-        action.state, action.output = "done", printed

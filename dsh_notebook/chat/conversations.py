@@ -2,12 +2,12 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf
 from weakref import WeakValueDictionary
 
-from ..api.providers import Message
+from ..api.providers import TEXT_ONLY_MODELS, Message
 from ..attach.attachments import attachment_notes
 from ..config.keys import known_keys
 from ..config.settings import Settings
@@ -77,7 +77,7 @@ class Conversations:
             self._keep(turn, "asked")
             _release(earlier[: len(earlier) - len(fitting)], turn.execution)
         notes = [*attachment_notes(question.attachments), *_history_notes(question, chat, earlier, len(sent))]
-        messages = [message for each in sent for message in each.messages]
+        messages = without_figures([message for each in sent for message in each.messages], settings.model)
         previous = earlier[-1].reply.decision if earlier and earlier[-1].reply else None
         return turn, replace(question, earlier=messages, previous=previous, notes=notes)
 
@@ -90,6 +90,16 @@ class Conversations:
         if turn.execution.cell_id:
             self._ranks.setdefault(_place(turn), turn.time)
 
+    def take_over(self, stopped: Turn) -> Turn:
+        """The running cell's next turn, in the place of an agent's run that it has carried on."""
+        chat, follows = stopped.chat, stopped.follows
+        if self._turns.get(_key(stopped)) is stopped:
+            self._drop(stopped)
+        turn = self._next_turn(stopped.prompt)
+        turn.chat, turn.follows = chat, follows
+        self._keep(turn, "asked")
+        return turn
+
     def skip(self, prompt: str) -> None:
         """The running cell has nothing to ask, and so neither has a cell that follows it."""
         turn = self._next_turn(prompt)
@@ -101,7 +111,9 @@ class Conversations:
         cells = running_cells()
         if cells and cells.current.cell_id:
             last = self._kept.get((cells.current.cell_id, "asked"))
-            if not (last and last.execution is cells.current and not last.reply):
+            # An agent's run keeps its reply when it fails.
+            unanswered = last and (not last.reply or last.reply.status in ("failed", "interrupted"))
+            if not (last and last.execution is cells.current and unanswered):
                 self._keep(self._next_turn(prompt), "asked")
 
     def named(self, chat: str) -> list[Turn]:
@@ -257,6 +269,18 @@ def _release(left_out: list[Turn], execution: Execution) -> None:
         if memory > LONGEST_PROMPT and final and turn.messages and turn.reply:
             turn.messages = []
             turn.reply = replace(turn.reply, reasoning="", reasoning_zh="", steps=[])
+
+
+def without_figures(messages: Sequence[Message], model: str) -> list[Message]:
+    """For a model that cannot see images, the agent's results keep only their text, which comes last."""
+    if model not in TEXT_ONLY_MODELS:
+        return list(messages)
+    return [
+        message | {"content": message["content"][-1]["text"]}
+        if message["role"] == "tool" and isinstance(message["content"], list)
+        else message
+        for message in messages
+    ]
 
 
 def within_budget(turns: list[Turn], characters: int, with_reasoning: bool) -> list[Turn]:

@@ -106,6 +106,19 @@ def is_stored_reply(stored: dict[str, Any] | None) -> bool:
     )
 
 
+class Output(NamedTuple):
+    """Something that the agent's code showed, as Jupyter's `data` and `metadata`, each by MIME type."""
+
+    data: dict[str, Any]
+    metadata: dict[str, Any]
+    left_out: int = 0
+    """How many characters are missing from the middle of printed text."""
+
+    @property
+    def is_text(self) -> bool:
+        return self.data.keys() == {"text/plain"}
+
+
 @dataclass
 class Action:
     """One tool call of an agent step."""
@@ -114,8 +127,16 @@ class Action:
     state: Literal["waiting", "running", "done", "failed", "declined", "interrupted"] = "waiting"
     code: str = ""
     output: str = ""
-    figures: list[str] = field(default_factory=list)
-    """PNG images, in base64."""
+    """What came of it, in the text that the model reads."""
+    shown: list[Output] = field(default_factory=list)
+    """What the code printed and displayed, in order."""
+    error: str = ""
+    """For the user: the traceback, or that the call was malformed."""
+
+    @property
+    def figures(self) -> list[str]:
+        """PNG images, in base64."""
+        return [output.data["image/png"] for output in self.shown if "image/png" in output.data]
 
 
 @dataclass
@@ -128,6 +149,8 @@ class Step:
     actions: list[Action] = field(default_factory=list)
     todos: list[dict[str, str]] = field(default_factory=list)
     """The checklist as this step left it."""
+    skipped: frozenset[str] = frozenset()
+    """The items of the checklist whose code was declined, and that no later step has done."""
 
     @property
     def level(self) -> str:

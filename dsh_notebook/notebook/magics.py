@@ -82,6 +82,10 @@ class DeepSeekMagics(Magics):
         session = self.client.session(settings)
         fixing = flags.get("--fix", False)
         mended = fixing and not self.history.failure
+        if flags.get("--agent") and flags.get("--continue") and not (prompt or fixing):
+            from ..agent.stopped import CARRY_ON
+
+            prompt = CARRY_ON
         question = Question(
             prompt or (fix_prompt() if fixing else ""),
             [] if mended else gather(flags, self.shell.user_ns, self.history, session.redact),

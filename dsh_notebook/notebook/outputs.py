@@ -21,8 +21,8 @@ def is_rich(shell: Any) -> bool:
     return getattr(shell, "kernel", None) is not None
 
 
-def show(bundle: Bundle, **options: Any) -> None:
-    publish_display_data(bundle, {}, **options)
+def show(bundle: Bundle, metadata: dict[str, Any] | None = None, **options: Any) -> None:
+    publish_display_data(bundle, metadata or {}, **options)
 
 
 class Slot:
@@ -37,9 +37,9 @@ class Slot:
     def placed(self) -> bool:
         return self._drawn is not None
 
-    def draw(self, bundle: Bundle) -> None:
+    def draw(self, bundle: Bundle, metadata: dict[str, Any] | None = None) -> None:
         if bundle != self._drawn:
-            show(bundle, transient={"display_id": self._id}, update=self.placed)
+            show(bundle, metadata, transient={"display_id": self._id}, update=self.placed)
             self._drawn = bundle
 
     def redraw(self, size: int, make: Callable[[], Bundle]) -> bool:

@@ -1,9 +1,16 @@
+import base64
+import io
+
 import pytest
+from PIL import Image
 
 from dsh_notebook import DeepSeekError
 from dsh_notebook.agent.loop import AgentRun
-from dsh_notebook.agent.tools import Kernel
+from dsh_notebook.agent.stopped import CARRY_ON
+from dsh_notebook.agent.tools import MOST_FIGURES_SENT, Kernel, Outcome
+from dsh_notebook.chat.reply import Output
 from dsh_notebook.chat.request import Question
+from dsh_notebook.effort.messages import read_conversation
 from tests.support.server import KEY, new_run, stream
 
 EASY, ROUTINE = "rename the column a to b", "write a function that parses the dates"
@@ -19,16 +26,29 @@ def code(source, **options):
     return stream("", "想", calls=[("run_python", {"code": source})], **options)
 
 
-def pretend(source, outcome):
+def pretend(source, report):
+    """A kernel that prints its code."""
+    if source == "fail":
+        report(Outcome(traceback="Traceback: boom"))
+    elif source == "draw":
+        png = io.BytesIO()
+        Image.new("RGB", (4, 4)).save(png, "png")
+        report(Outcome([Output({"image/png": base64.b64encode(png.getvalue()).decode()}, {})]))
+    else:
+        report(Outcome([Output({"text/plain": source}, {})]))
     if source == "interrupt":
-        outcome.output = "so far"
         raise KeyboardInterrupt
-    outcome.output, outcome.traceback = ("", "Traceback: boom") if source == "fail" else (source, "")
 
 
-def run(client, approve=lambda source: True, follow=False, **settings):
-    question = Question("tidy the table", follow=follow)
-    return AgentRun(client.session(settings), question).run(Kernel(approve, pretend), lambda event: None)
+def run(client, approve=lambda source: True, prompt="tidy the table", follow=False, kernel=None, **settings):
+    question = Question(prompt, follow=follow)
+    return AgentRun(client.session(settings), question, kernel or Kernel(approve, pretend)).run(
+        lambda event: None
+    )
+
+
+def carry_on(client, **options):
+    return run(client, prompt=CARRY_ON, follow=True, **options)
 
 
 def levels(server):
@@ -108,15 +128,67 @@ def test_declining_tells_the_model_and_a_replayed_step_asks_again(server, client
     assert "declined" in server.said()[-1]
 
 
-def test_tool_output_is_bounded_and_blanked(server, client):
+def test_tool_output_is_bounded_and_has_no_secrets(server, client):
     server.queue(code("x"), stream("done"))
+    printed = f"{KEY}\nopen sesame 1\npostgres://ann:hunter2@db/x\n" + "y" * 50_000
+    outcome = Outcome([Output({"text/plain": printed}, {})], "Traceback: DB_PASSWORD='tiger99'")
+    reply = run(
+        client, kernel=Kernel(bool, lambda source, report: report(outcome), lambda: ["open sesame 1"])
+    )
+    sent, kept = server.said()[-1], repr(reply.steps[0].actions)
+    assert not [secret for secret in (KEY, "sesame", "hunter2", "tiger99") if secret in sent + kept]
+    assert "characters cut" in sent and len(sent) < 8200
+    assert "redacted" in [note.kind for note in reply.notes]
 
-    def leak(source, outcome):
-        outcome.output = KEY + "y" * 50_000
 
-    AgentRun(client.session(), Question("go")).run(Kernel(lambda source: True, leak), lambda event: None)
-    assert KEY not in server.said()[-1] and "characters cut" in server.said()[-1]
-    assert len(server.said()[-1]) < 8200
+LEAK = 'Next.\n<｜DSML｜tool_calls>\n<｜DSML｜invoke name="run_python">'
+
+
+def test_a_call_that_leaks_into_the_answer_is_a_tool_error_and_is_asked_for_again(server, client):
+    server.queue(plan(EASY), stream(LEAK), code("good"), stream("Its tag is `<｜DSML｜tool_calls>`."))
+    reply = run(client)
+    assert [step.state for step in reply.steps] == ["done", "failed", "done", "done"]
+    assert [step.level for step in reply.steps[1:3]] == ["low", "high"]
+    assert server.said(2)[-2] == "Next." and server.said(2)[-1].startswith("Error")
+    assert (reply.status, reply.text[:7]) == ("complete", "Its tag")
+
+
+def test_the_agent_and_route_count_the_same_tool_errors(server, client):
+    server.queue(plan(EASY), code("fail"), plan(EASY), stream(LEAK), code("no"), code("fail"), code("good"))
+    run(client, approve=lambda source: source != "no")
+    counted = [call.errors for call in client.session().store.calls()]
+    assert counted[:5] == [0, 0, 1, 1, 2] and counted[-1] == 0
+    assert counted == [read_conversation(body["messages"]).errors for body in server.bodies]
+
+
+@pytest.mark.parametrize(
+    ("settings", "sees"),
+    [
+        ({}, True),
+        ({"model": "deepseek-v4-pro"}, False),
+        ({"provider": "vllm", "model": "deepseek-flash"}, False),
+    ],
+)
+def test_figures_go_only_to_a_model_that_is_known_to_see_them(server, client, settings, sees):
+    server.queue(code("draw"), stream("done"))
+    server.validates = "provider" not in settings
+    assert run(client, base_url=server.url, **settings).steps[0].actions[0].figures
+    assert ("data:image/png" in server.said()[-1]) == sees
+
+
+def test_figures_are_bounded_and_do_not_keep_another_model_from_following(server, client):
+    server.queue(
+        stream("", calls=[("run_python", {"code": "draw"})] * (MOST_FIGURES_SENT + 2)), stream("done")
+    )
+    run(client)
+    assert str(server.bodies[-1]).count("data:image/png") == MOST_FIGURES_SENT
+    assert client.ask("so?", follow=True, model="deepseek-v4-pro").text == "ok"
+
+
+def test_an_item_is_skipped_until_other_code_for_it_is_approved(server, client):
+    server.queue(plan(EASY), code("no"), code("good"), code("no"), plan(ROUTINE), stream("done"))
+    reply = run(client, approve=lambda source: source != "no")
+    assert [step.skipped for step in reply.steps] == [set(), {EASY}, set(), {EASY}, {EASY}, {EASY}]
 
 
 def test_a_cut_inside_a_tool_call_runs_nothing_and_can_be_followed(server, client):
@@ -140,13 +212,41 @@ def test_limits_bound_a_run_and_leave_the_conversation_usable(server, client, li
 @pytest.mark.parametrize(
     ("bad", "error"), [(code("interrupt"), KeyboardInterrupt), (code("x", finish=None), DeepSeekError)]
 )
-def test_a_broken_run_keeps_its_steps_and_stays_out_of_the_conversation(server, client, bad, error):
-    server.queue(plan(EASY), bad)
-    with pytest.raises(error) as caught:
+def test_a_broken_run_says_how_it_is_carried_on_and_repeats_no_code(server, client, bad, error):
+    client.ask("an older question")
+    server.queue(plan(EASY), code("first"), bad, code("last"), stream("done"))
+    asked = []
+    with pytest.raises(error, match="--agent -c") as caught:
+        run(client, approve=lambda source: not asked.append(source), retries=0)
+    assert len(caught.value.reply.steps) == 3 and "--agent -c" in caught.value.reply.error.next_step
+    reply = carry_on(client, approve=lambda source: not asked.append(source))
+    assert [source for source in asked if source != "interrupt"] == ["first", "last"]
+    assert [(step.number, step.todo, step.level) for step in reply.steps] == [
+        (4, EASY, "low"),
+        (5, EASY, "low"),
+    ]
+    broken, resumed = server.bodies[3]["messages"], server.bodies[4]["messages"]
+    assert resumed[: len(broken)] == broken and "older" not in str(resumed)
+    client.ask("and then?", follow=True)
+    assert [server.said().count(text) for text in ("tidy the table", "Output:\nfirst", "done")] == [1, 1, 1]
+
+
+def test_the_model_is_told_which_calls_ran_before_stop(server, client):
+    server.queue(
+        stream("", calls=[("run_python", {"code": each}) for each in ("good", "interrupt", "never")])
+    )
+    with pytest.raises(KeyboardInterrupt):
         run(client, chat="c")
-    assert len(caught.value.reply.steps) == 2
-    client.ask("next", chat="c")
-    assert server.said() == ["next"]
+    run(client, prompt="use seaborn", chat="c")
+    finished, stopped, unreached, prompt = server.said()[2:]
+    assert (finished, prompt) == ("Output:\ngood", "use seaborn")
+    assert "stopped this code" in stopped and stopped.endswith("interrupt") and "not run" in unreached
+
+
+def test_a_run_that_was_cut_at_max_tokens_is_not_sent_the_same_request_again(server, client):
+    server.queue(stream("half", finish="length"), stream("done"))
+    run(client)
+    assert carry_on(client).text == "done" and server.said()[1:] == ["half", CARRY_ON]
 
 
 @pytest.mark.parametrize("sends_translation", [False, True])
