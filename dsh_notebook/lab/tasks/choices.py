@@ -39,9 +39,14 @@ def from_cell(value: Any) -> Choices:
     value = structure(value)
     if isinstance(value, Mapping):
         if "text" in value and "label" in value:
-            value = dict(zip(structure(value["label"]), structure(value["text"]), strict=False))
+            keys, texts = structure(value["label"]), structure(value["text"])
+            value = (
+                dict(zip(keys, texts, strict=False))
+                if isinstance(keys, list) and isinstance(texts, list)
+                else {}
+            )
         given = {cell_text(key): cell_text(text) for key, text in value.items() if cell_text(text)}
-        return dict(sorted(given.items())) if set(given) <= set(LETTERS) else given
+        return dict(sorted(given.items())) if all(len(key) == 1 for key in given) else given
     if not isinstance(value, list | tuple):
         value = _split_at_letters(cell_text(value))
     flat = [each for item in map(_unwrapped, value) for each in item]

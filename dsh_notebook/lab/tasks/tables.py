@@ -119,7 +119,7 @@ def find_header(top: Sequence[tuple[int, Sequence[Any]]], options: LoadOptions) 
 
 def names_by_shape(rows: Sequence[Sequence[Any]]) -> list[str]:
     """Two kinds of table need no header: MMLU's question, options and letter; and a text with its level."""
-    width, lasts = len(rows[0]), [cell_text(cells[-1]) for cells in rows]
+    width, lasts = len(rows[0]), [cell_text(cells[-1]) for cells in rows if cells]
     if any(len(cells) != width for cells in rows):
         return []
     letters = list(LETTERS[: max(width - 2, 0)])
@@ -139,9 +139,9 @@ def read_object(source: Any, options: LoadOptions) -> Table:
     elif hasattr(source, "columns"):
         table = Table(tr("the DataFrame"), ROW)
         rows = source.iter_rows() if hasattr(source, "iter_rows") else source.itertuples(False, None)
-        names = list(source.columns)
-        header = [] if names == list(range(len(names))) and options.get("text") is None else [(-1, names)]
-        table.add_grid(chain(header, enumerate(rows)), options)
+        names, top = list(source.columns), list(islice(rows, HEADER_WITHIN))
+        has_no_header = top and names == list(range(len(names))) and names_by_shape(top)
+        table.add_grid(chain([] if has_no_header else [(-1, names)], enumerate(chain(top, rows))), options)
     elif isinstance(source, Iterable):
         table = Table(tr("the list"), ITEM)
         table.add_records(enumerate(records_of(source, options), 1))

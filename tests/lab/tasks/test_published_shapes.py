@@ -7,6 +7,8 @@ from types import SimpleNamespace
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import dsh_notebook as dsh
 from dsh_notebook import InputError, Task
@@ -258,6 +260,7 @@ SPLITS = {"train": Dataset([{"text": "a", "label": 0}]), "test": Dataset([{"text
         ),
         ([{"text": "a", "level": 1900}], "unknown-label", {"label": False}, Task("a")),
         ([{"id": 1, "Frage": "Warum?"}], "no-column", {"text": "Frage"}, Task("Warum?")),
+        (pd.DataFrame({0: ["Warum?"]}), "no-column", {"text": "0"}, Task("Warum?")),
     ],
 )
 def test_a_refusals_advice_works_as_it_is_given(source, kind, advice, task):
@@ -308,3 +311,37 @@ def test_a_conversation_with_no_question_is_counted_and_one_with_a_picture_is_re
 def test_label_scales(words, own, levels):
     tasks = dsh.load_tasks([{"text": "a", "level": word} for word in words], labels=own)
     assert " ".join(str(task.label) for task in tasks) == levels
+
+
+NAMES = st.sampled_from(
+    [
+        "question",
+        "text",
+        "label",
+        "choices",
+        "A",
+        "B",
+        "answer",
+        "messages",
+        "role",
+        "content",
+        "stem",
+        "distractor1",
+    ]
+)
+CELLS = st.recursive(
+    st.sampled_from([None, "", "A", "user", "low", "[1]", "{", 0, 1, -1, 2.5, True]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(NAMES, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.dictionaries(NAMES, CELLS, max_size=4), min_size=1, max_size=3))
+def test_any_records_give_tasks_or_one_line(records):
+    try:
+        lines = [task.text for task in dsh.load_tasks([{"question": "q", **record} for record in records])]
+    except InputError as error:
+        lines = str(error).splitlines()
+        assert len(lines) == 1
+    assert all(lines)
