@@ -58,12 +58,14 @@ class AgentRun:
         sent = sum(len(each["content"]) - 1 for each in results if isinstance(each["content"], list))
         return max(0, MOST_FIGURES_SENT - sent)
 
-    def next_request(self) -> Request:
+    def next_request(self, before: Request | None = None) -> Request:
         errors = read_conversation(self._messages[self._settled :]).errors
         if not errors:
             self._settled = len(self._messages)
         todo = "\n".join(in_progress(self._last_step.todos)) if self._last_step else ""
         question = replace(self._question, later=[*self._messages], todo=todo or None, errors=errors)
+        if before:
+            question = replace(question, estimated=(len(before.question.later), before.prompt_tokens))
         decision = pipeline.route(self._session, question)
         if self._session.settings.effort == "auto":
             decision = self._effort.choose(decision, errors)
@@ -126,7 +128,7 @@ class AgentRun:
                     taken,
                 )
                 return Note("max-steps", cause)
-            request = self.next_request()
+            request = self.next_request(request)
 
     def _ask(self, request: Request, watch: Watcher) -> Step:
         step = Step(1, request.question.todo or "", request.empty_reply())

@@ -186,6 +186,8 @@ def assistant_message(text: str, reasoning: str, calls: Sequence[Message] = ()) 
 
 
 def _for_provider(message: Message, provider: Provider) -> Message:
+    if provider.reasoning_field == "reasoning_content":
+        return message
     return {
         provider.reasoning_field if name == "reasoning_content" else name: value
         for name, value in message.items()

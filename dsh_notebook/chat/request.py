@@ -47,6 +47,8 @@ class Question:
     tools: Sequence[Message] | None = None
     todo: str | None = None
     errors: int = 0
+    estimated: tuple[int, int] | None = None
+    """The step before: how many of `later` it had, and its prompt's tokens, which need no counting again."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.prompt, str):
@@ -100,7 +102,7 @@ class Request:
             raise InputError("no-model", cause, tr("Name one with -m or the setting model."))
         body = self._body(self.decision.level, self.settings.steering)
         self.digest = content_key(self.endpoint.identity, body, self.question.sample)
-        self.prompt_tokens = _estimate_prompt(body)
+        self.prompt_tokens = _estimate_prompt(body, self.question)
         self.notes = [*self.question.notes]
         if self.is_routed:
             self.notes += router_note(self.settings.router)
@@ -187,11 +189,15 @@ def router_note(router: Router) -> list[Note]:
     return [Note("router", tr("router: {name}", name=router.name or tr("custom")))]
 
 
-def _estimate_prompt(body: dict[str, Any]) -> int:
+def _estimate_prompt(body: dict[str, Any], question: Question) -> int:
     """Past reasoning counts only beside tools, which is when the model reads it."""
-    tools = body.get("tools")
-    total = estimate_tokens(json.dumps(tools)) if tools else 0
-    for message in body["messages"]:
+    tools, messages = body.get("tools"), body["messages"]
+    if question.estimated:
+        counted, total = question.estimated
+        messages = messages[len(messages) - len(question.later) + counted :]
+    else:
+        total = estimate_tokens(json.dumps(tools)) if tools else 0
+    for message in messages:
         content = message["content"]
         for part in [{"text": content}] if isinstance(content, str) else content:
             total += estimate_tokens(part["text"]) if "text" in part else _IMAGE_TOKENS
