@@ -1,17 +1,19 @@
 """The shipped router and fitted ones on measured outcomes, and the time that a fit takes.
 
-python -m benchmarks.measured
+python -m benchmarks.measured [--figure docs/images/comparison.png]
 
 The public runs are replayed through a loopback server into `dsh.sweep`. Each router is then fitted on a
 random half, and judged on the other half.
 """
 
+import argparse
 import json
 import time
 from collections import Counter
 from functools import partial
 
 import numpy as np
+from matplotlib.figure import Figure
 
 import dsh_notebook as dsh
 from dsh_notebook.demo.wire import DONE, Response, chunk, serve, usage
@@ -99,8 +101,21 @@ def interval(estimate):
     return "{:+z.1f} ({:+z.1f} to {:+z.1f})".format(*(100 * figure for figure in estimate))
 
 
+def draw(results, path):
+    fitted, unseen = results.split()
+    router = dsh.fit(fitted, max_loss=MAX_LOSS, quiet=True)
+    figure = Figure((6.4, 3.4), layout="constrained")
+    dsh.compare(unseen, {"fitted on the other half": router, "shipped": dsh.Router()}).plot(figure.subplots())
+    figure.savefig(path, dpi=130)
+
+
 def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--figure", help="also draw one split of Inference Atlas to this file")
+    figure = parser.parse_args().figure
     sweeps = {name: replay(name) for name in SETS}
+    if figure:
+        draw(sweeps["Inference Atlas"], figure)
     rows = [["shipped router", "tasks", "saved vs max, %", "points vs max", "points over a random mix"]]
     for name, results in sweeps.items():
         shipped = dsh.compare(results).routers["shipped"]

@@ -42,7 +42,8 @@ _TEXT_WEIGHTS = tuple(
 _LOWEST_SCORE, _HIGHEST_SCORE = 0.1, 0.9
 # A text is a stranger when it has under this share of the known words that the least typical tasks have.
 _FAMILIAR = 0.4
-_BANDWIDTH = 0.24
+# How far along the scores a task counts as similar, and how firmly the line through those is held level.
+_BANDWIDTH, _FLATTENING = 0.31, 0.25
 # Before any measurement, a step up in effort either changes nothing, or gains about this much accuracy.
 _CHANCE_OF_NO_GAIN, _USUAL_GAIN, _GAIN_SPREAD = 0.7, 0.3, 0.25
 # Costs this close count as equal: no accuracy is risked, and no router is kept, to save so little.
@@ -222,10 +223,18 @@ def _expected_accuracy(scores: Floats, need: Floats, accuracy: Floats) -> Floats
     fit = max(float(np.corrcoef(scores, need)[0, 1]), 0.001) if varies else 0.001
     width = _BANDWIDTH * scores.std() * np.sqrt(1 - fit**2) / fit * (len(scores) / 300) ** -0.2
     steps = np.diff(accuracy, axis=1)
-    gains = [_believed(steps, softmax(-0.5 * ((scores - at) / (width + 0.002)) ** 2)) for at in grid]
+    gains = [_gains_near(at, scores, steps, width + 0.002) for at in grid]
     totals = np.cumsum(np.column_stack([np.zeros(len(grid)), gains]), axis=1)
     expected: Floats = totals[np.abs(scores[:, None] - grid).argmin(axis=1)]
     return expected
+
+
+def _gains_near(at: float, scores: Floats, steps: Floats, width: float) -> Floats:
+    """A rising line through the nearby tasks: a plain mean would drown a few hard ones among the rest."""
+    shares = softmax(-0.5 * ((scores - at) / width) ** 2)
+    offsets = scores - shares @ scores
+    slopes = (shares * offsets) @ steps / (shares @ offsets**2 + _FLATTENING * width**2)
+    return _believed(steps + np.outer(at - scores, np.maximum(slopes, 0)), shares)
 
 
 def _believed(steps: Floats, shares: Floats) -> Floats:
