@@ -28,8 +28,8 @@ _LABELS = {
 def explanation_bundle(text: str, router: Router, effort: str) -> Bundle:
     decision = router.explain(text)
     score = tr("score {score:.2f}", score=decision.score)
-    bands = tr(
-        "low below {low:.2f}, max from {high:.2f}", low=router.low_threshold, high=router.high_threshold
+    bands = ", ".join(
+        tr("{level} from {score:.2f}", level=level, score=start) for level, start in router.bands.items()
     )
     notes: list[str] = [*router_note(router)]
     if effort != "auto":

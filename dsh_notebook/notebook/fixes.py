@@ -26,7 +26,7 @@ def keep_fix(session: Session, prompt: str, reply: Reply) -> None:
         "reply": reply.as_stored(),
         "decision": astuple(reply.decision),
         "shown": {"reasoning_zh": reply.reasoning_zh, "prompt": reply.prompt, "model": reply.model},
-        "status": reply.status,
+        "ending": [reply.status, reply.error.kind, reply.error.cause, reply.error.next_step],
     }
     with suppress(StoreError):  # The status line has reported any trouble with the store.
         session.store.put(_key(session, prompt), record)
@@ -44,7 +44,8 @@ def recall_fix(session: Session, prompt: str, question: Question) -> Reply | Non
     reasons = tuple(Reason(name, value, tuple(words)) for name, value, words in reasons)
     reply = Reply(Decision(level, score, reasons, note), format=question.format, **record["shown"])
     reply.restore(record["reply"])
-    reply.status = record["status"]
+    reply.status, *error = record["ending"]
+    reply.error = Note(*error)
     reply.notes.append(Note("mended", tr("nothing to fix now, so this is the cell's earlier answer")))
     turn, _ = session.conversations.join(question, session.settings)
     session.conversations.finish(turn, record["messages"], reply)

@@ -144,9 +144,7 @@ class DeepSeekMagics(Magics):
             return
         if reply.replayed or reply.scripted:
             show(
-                line_bundle(
-                    [tr("No cell was added. To get this code in one, run `%dsh code` in a new cell.")]
-                )
+                line_bundle([tr("No cell was added. To get one, run `%dsh code` straight after this cell.")])
             )
         else:
             self.shell.set_next_input(visible(code), replace=False)
