@@ -49,10 +49,10 @@ def decision_parts(decision: Decision) -> list[str]:
 
 def _why(decision: Decision) -> str:
     values = {reason.name: reason.value for reason in decision.reasons}
-    if FIXED in values:
-        return tr("fixed effort")
     if decision.note:
         return decision.note
+    if FIXED in values:
+        return tr("fixed effort")
     weight, otherwise = _LEVELS[decision.level]
     for name, words in _RAISED_BY.items():
         if values.get(name, 0) > 0 and decision.level in ("high", "max"):
@@ -116,6 +116,8 @@ def status_parts(reply: Reply) -> list[str]:
                     replayed,
                 )
             )
+    if reply.estimated_usage and not reply.usage:
+        parts.append(tr_plural("about {n:,} token", "about {n:,} tokens", reply.estimated_usage.total_tokens))
     if reply.usage or reply.text or reply.reasoning:
         parts.append(tr("{seconds:.1f} s", seconds=reply.seconds))
     if reply.retries:

@@ -18,6 +18,7 @@ from ..text.language import notice_prompt, tr
 from ..text.plain import visible
 from . import commands
 from .context import fix_prompt, gather
+from .fixes import keep_fix, recall_fix
 from .flags import Line, manual, parse_line
 from .history import History
 from .outputs import is_rich, show
@@ -69,7 +70,7 @@ class DeepSeekMagics(Magics):
             reply = self._answer(flags, _prompt(flags, typed))
         except (DeepSeekError, KeyboardInterrupt, UsageError) as error:
             reply = error.reply if isinstance(error, DeepSeekError | Interrupted) else None
-            if not flags.get("--dry-run"):
+            if not (reply or flags.get("--dry-run")):
                 self.client.session().conversations.fail(typed or flags.prompt or line)
             raise
         finally:
@@ -113,17 +114,20 @@ class DeepSeekMagics(Magics):
             print(pipeline.dry_run(session, question))
             return None
         view = (ReplyView if is_rich(self.shell) else TerminalView)(session.settings.translate)
-        reply = pipeline.ask(session, question, view.watch)
-        if flags.get("--fix"):
-            from .fixes import keep_fix
-
-            keep_fix(session, prompt, reply)
-        self._offer_code(reply)
+        reply: Reply | None = None
+        try:
+            reply = pipeline.ask(session, question, view.watch)
+        except Interrupted as error:
+            reply = error.reply  # It is complete if only a translation was outstanding.
+            raise
+        finally:
+            if reply:
+                self._offer_code(reply)
+            if reply and flags.get("--fix"):
+                keep_fix(session, prompt, reply)
         return reply
 
     def _earlier_fix(self, flags: Line, session: Session, prompt: str, question: Question) -> Reply | None:
-        from .fixes import recall_fix
-
         asking = not flags.get("--dry-run")
         if asking and (reply := recall_fix(session, prompt, question)):
             for bundle in reply_bundles(reply):

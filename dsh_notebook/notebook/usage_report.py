@@ -10,7 +10,7 @@ from ..api.usage import Cost, total_costs
 from ..chat.store import Total
 from ..display.palette import LEVEL_COLOURS
 from ..effort.decision import LEVELS
-from ..text.language import speaking, tr
+from ..text.language import speaking, tr, tr_plural
 from ..text.plain import table
 from .outputs import is_rich, show
 
@@ -29,6 +29,14 @@ def show_usage(shell: Any, totals: list[Total], scripted: bool) -> None:
     rows += [_row(day, [total for total in totals if total.day == day]) for day in days]
     paid = [total for total in totals if not total.replayed]
     print(table(rows), end="\n\n")
+    if estimated := sum(total.estimated for total in paid):
+        print(
+            tr_plural(
+                "~ includes {n:,} call whose tokens are estimated, since the server did not report them.",
+                "~ includes {n:,} calls whose tokens are estimated, since the server did not report them.",
+                estimated,
+            )
+        )
     print(
         tr("Scripted demo calls: nothing was spent.")
         if scripted
@@ -48,6 +56,8 @@ def _row(name: str, totals: list[Total]) -> list[str]:
     counts = [sum(t.calls for t in paid), sum(t.tokens for t in paid), sum(t.calls for t in replayed)]
     calls, tokens, replays = (f"{number:,}" for number in counts)
     cost = _money(paid)
+    if any(total.estimated for total in paid):
+        tokens, cost = f"~{tokens}", cost if cost == "-" else f"~{cost}"
     return [name, calls, tokens, cost, replays, _money(replayed)]
 
 

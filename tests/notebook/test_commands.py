@@ -33,9 +33,10 @@ def test_the_demo_plays_what_it_lists_marked_as_scripted_and_declines_the_rest(s
         run = kernel.run(line.replace("--agent", "--agent --yes"))
         assert line in listed and run.ok and "scripted" in run.outputs[-1]["text/plain"]
         assert "kept in the original" not in run.shown()
-    assert "script" in kernel.run("%deepseek something else").traceback[0]
+    own = kernel.run("%deepseek something else")
+    assert "%dsh login" in own.traceback[0] and "400" not in own.traceback[0] and "failed" not in own.shown()
     kernel.run("1 / 0")
-    assert "script" in kernel.run("%deepseek --fix").traceback[0]
+    assert "%dsh login" in kernel.run("%deepseek --fix").traceback[0]
     code = kernel.run("%deepseek --format code 写代码把它改正，不要修改原表。")
     assert not code.reply["payload"] and "%dsh code" in code.shown()
     assert not server.requests and not (tmp_path / "home").exists()

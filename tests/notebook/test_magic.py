@@ -103,6 +103,33 @@ def test_the_answer_does_not_wait_for_a_translation_and_an_interrupt_ends_it(ser
     assert not kernel.value("[t.name for t in threading.enumerate() if 'dsh' in t.name]")
 
 
+def test_an_answer_stopped_while_translating_is_complete_and_can_be_followed(server, kernel):
+    server.queue(
+        stream("```python\nx = 1\n```", "This is a sentence that is in plain English."), stalling([])
+    )
+    run = kernel.run("%deepseek -t -o reply --format code one", cell="a", interrupt_at="Translating")
+    assert not run.ok and "interrupted" not in run.shown() and kernel.value("reply.status") == "complete"
+    assert kernel.run("%deepseek -c two", cell="b").ok and server.said()[::2] == ["one", "two"]
+
+
+@pytest.mark.parametrize(("answer", "reasoning"), [("half", "想"), ("", "half")])
+def test_a_stall_shows_as_it_happens(server, kernel, answer, reasoning):
+    server.queue(stalling(chunks(answer, reasoning, finish=None)))
+    run = kernel.run("%deepseek hi", interrupt_at="sent nothing for")
+    assert "sent nothing for" in str(run.frames) and "sent nothing" not in run.shown()
+    assert "half" in run.shown() and "about" in run.outputs[-1]["text/plain"]
+    assert kernel.run("%dsh usage").printed.count("~") == 7
+
+
+def test_a_rejected_answer_shows_above_the_next_try(server, kernel):
+    server.queue(stream("not json"), stream('{"a": 1}'))
+    wrong, rejection, right, status = (
+        o["text/plain"] for o in kernel.run("%deepseek --format json hi").outputs
+    )
+    assert (wrong, right) == ("not json", '{"a": 1}')
+    assert "Asking again" in rejection and "after a rejected answer" in status
+
+
 def test_an_interrupted_batch_resumes(server, kernel):
     server.queue(*[stream()] * 3, stalling([]))
     call = "import dsh_notebook as dsh; replies = dsh.ask_many(list('abcde'), workers=1)"
