@@ -111,9 +111,7 @@ class Conversations:
         cells = running_cells()
         if cells and cells.current.cell_id:
             last = self._kept.get((cells.current.cell_id, "asked"))
-            # An agent's run keeps its reply when it fails.
-            unanswered = last and (not last.reply or last.reply.status in ("failed", "interrupted"))
-            if not (last and last.execution is cells.current and unanswered):
+            if not (last and last.execution is cells.current and not last.reply):
                 self._keep(self._next_turn(prompt), "asked")
 
     def named(self, chat: str) -> list[Turn]:

@@ -193,7 +193,7 @@ def test_run_all_twice_and_after_a_restart_pays_once(server, kernel):
     assert "replayed from" in runs[2].shown()
 
 
-def test_batches_in_a_loop_draw_new_samples_even_if_a_row_fails(server, kernel):
+def test_a_loop_that_retries_a_batch_pays_only_for_its_failed_rows(server, kernel):
     server.default = lambda request: refusal(400, "no") if "bad" in str(request.body) else stream()
     kernel.run("import dsh_notebook as dsh; runs = [dsh.ask_many(['good', 'bad']) for _ in range(3)]")
-    assert kernel.value("[run[0].replayed for run in runs]") == [False] * 3
+    assert kernel.value("[run[0].replayed for run in runs]") == [False, True, True]

@@ -18,7 +18,7 @@ class Page:
     def __init__(self):
         self.outputs, self.sent = {}, 0
 
-    def show(self, bundle, transient, update):
+    def show(self, bundle, metadata, transient, update):
         self.outputs[transient["display_id"]] = bundle
         self.sent += len(str(bundle))
 
