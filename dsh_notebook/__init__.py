@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .lab.comparison import Comparison, compare
     from .lab.evaluation import Evaluation, evaluate
     from .lab.fitting import fit
+    from .lab.labelling import label
     from .lab.measure.grading import grade
     from .lab.measure.results import Sweep
     from .lab.measure.running import sweep
@@ -41,6 +42,7 @@ else:
         "lab.comparison": ["Comparison", "compare"],
         "lab.evaluation": ["Evaluation", "evaluate"],
         "lab.fitting": ["fit"],
+        "lab.labelling": ["label"],
         "lab.measure.grading": ["grade"],
         "lab.measure.results": ["Sweep"],
         "lab.measure.running": ["sweep"],
@@ -63,7 +65,7 @@ __all__ = [
     "APIError", "AccountError", "BatchPlan", "Comparison", "Cost", "Decision", "DeepSeek", "DeepSeekError",
     "Evaluation", "InputError", "Interrupted", "Note", "Reason", "Replies", "Reply", "Request", "Router",
     "Step", "Sweep", "Task", "Tasks", "Usage", "ask", "ask_many", "compare", "configure", "evaluate", "fit",
-    "grade", "load_tasks", "reasoning_action", "route", "sweep", "to_simplified", "tune",
+    "grade", "label", "load_tasks", "reasoning_action", "route", "sweep", "to_simplified", "tune",
 ]  # fmt: skip
 
 

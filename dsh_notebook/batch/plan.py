@@ -27,8 +27,10 @@ class Job:
     sample: int | None = None
 
 
-def dry_run_batch(session: Session, prompts: Iterable[str | Job], template: Question) -> BatchPlan:
-    requests, execution = _prepare(session, prompts, template, None)
+def dry_run_batch(
+    session: Session, prompts: Iterable[str | Job], template: Question, execution: Execution | None = None
+) -> BatchPlan:
+    requests, execution = _prepare(session, prompts, template, execution)
     give_back(requests, execution)
     return plan_batch(session, requests)
 

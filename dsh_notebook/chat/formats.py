@@ -99,6 +99,12 @@ class Categories(Json):
             value = answer
         if isinstance(value, dict) and value:
             value = value.get("label", next(iter(value.values())) if len(value) == 1 else None)
+        return self.category(value)
+
+    def category(self, value: object) -> Any:
+        for category in self.categories:
+            if value == category:
+                return category
         if value is None or _plain(value) not in self._by_text:
             raise ValueError(f"its label is not one of {self._listed}")
         return self._by_text[_plain(value)]

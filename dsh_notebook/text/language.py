@@ -13,7 +13,7 @@ from pathlib import Path
 LANGUAGES = ("auto", "zh", "en")
 _HAN = re.compile("[一-鿿]")
 _KANA_OR_HANGUL = re.compile("[ぁ-ヿ가-힣]")
-_QUOTED = re.compile(r'```.*?```|`[^`]*`|"[^"]*"|“[^“”]*”', re.DOTALL)
+_QUOTED = re.compile(r'```.*?```|`[^`]*`|"[^"]*"|“[^“”]*”|\n\n<[^\n]+>\n.*', re.DOTALL)
 _LATIN_WORD = re.compile("[A-Za-z]+")
 
 _chosen = "auto"
