@@ -9,6 +9,7 @@ import os
 import statistics
 import subprocess
 import sys
+from collections import Counter
 from itertools import combinations
 from pathlib import Path
 from time import perf_counter
@@ -16,6 +17,7 @@ from time import perf_counter
 import numpy as np
 
 from dsh_notebook.effort.router import Router
+from dsh_notebook.effort.wording import TURNS
 from training import corpus, crossval, figures
 
 LITELLM_LEVELS = {"SIMPLE": 0, "MEDIUM": 1, "COMPLEX": 2, "REASONING": 2}
@@ -39,8 +41,9 @@ def litellm_classifier():
     return ComplexityRouter("benchmark", None).classify
 
 
-def routed(scores):
-    return np.array(scores), np.array([corpus.LABELS.index(Router().level_of(score)) for score in scores])
+def routed(examples, routers):
+    decisions = [router.route(example.text) for example, router in zip(examples, routers, strict=True)]
+    return np.array([d.score for d in decisions]), np.array([corpus.LABELS.index(d.level) for d in decisions])
 
 
 def by_litellm(examples, classify):
@@ -61,10 +64,10 @@ def by_length(examples, labels, kinds):
 
 def print_accuracy(examples, ours, classify):
     labels, kinds, sources = (
-        np.array([getattr(example, name) for example in examples]) for name in ("level", "kind", "source")
+        np.array([getattr(example, name) for example in examples]) for name in ("label", "kind", "source")
     )
-    requests, problems = kinds == "request", kinds == "problem"
-    unread = requests & np.array([crossval.is_unread(example) for example in examples])
+    asks, requests, problems = kinds == "ask", kinds == "request", kinds == "problem"
+    unread = np.array([crossval.is_unread(example) for example in examples])
     tricky = sources == "tricky"
 
     def measures(scores, levels):
@@ -72,8 +75,11 @@ def print_accuracy(examples, ours, classify):
             return figure(labels[rows], values[rows])
 
         return {
+            "Questions: balanced accuracy": of(figures.balanced_accuracy, asks),
+            "  by real people": of(figures.balanced_accuracy, asks & (sources != "written")),
+            "  the unread questions": of(figures.balanced_accuracy, asks & unread),
             "Requests: balanced accuracy": of(figures.balanced_accuracy, requests),
-            "  the unread half": of(figures.balanced_accuracy, unread),
+            "  the unread half": of(figures.balanced_accuracy, requests & unread),
             "  misleading words or length": of(figures.balanced_accuracy, tricky),
             "Requests: max sent to low": of(figures.max_sent_to_low, requests),
             "Problems: balanced accuracy": of(figures.balanced_accuracy, problems),
@@ -82,12 +88,41 @@ def print_accuracy(examples, ours, classify):
             "  within a source": figures.pairs_within_sources(
                 labels[problems], scores[problems], sources[problems]
             ),
+            "Labelling sent to max": np.mean(levels[kinds == "labelling"] == corpus.LABELS.index("max")),
         }
 
-    routers = ours | {"LiteLLM": by_litellm(examples, classify), "length": by_length(examples, labels, kinds)}
+    routers = {name: routed(examples, each) for name, each in ours.items()}
+    routers |= {"LiteLLM": by_litellm(examples, classify), "length": by_length(examples, labels, kinds)}
     columns = [measures(*result) for result in routers.values()]
-    print(f"{requests.sum():,} requests ({tricky.sum()} misleading) and {problems.sum():,} problems")
-    print(" " * 32 + "".join(f"{name:>16}" for name in routers))
+    print(", ".join(f"{kind} {count:,}" for kind, count in Counter(kinds).items()))
+    print_table(routers, columns)
+
+
+def print_follow_ups(examples, ours):
+    def measures(routers):
+        def share(turn, previous, level):
+            return np.mean(
+                [
+                    router.route(example.text, previous=previous).level == level
+                    for example, router in zip(examples, routers, strict=True)
+                    if example.kind == "turn" and TURNS[example.label] == turn
+                ]
+            )
+
+        foreign = [routers[0].route(text).level for text in corpus.other_languages()]
+        return {
+            "A follow-up stays at max": share("same", "max", "max"),
+            "A follow-up jumps, low to max": share("same", "low", "max"),
+            "A complaint rises, high to max": share("wrong", "high", "max"),
+            "A trivial request, max to low": share("new", "max", "low"),
+            "Other languages sent to high": foreign.count("high") / len(foreign),
+        }
+
+    print_table(ours, [measures(routers) for routers in ours.values()])
+
+
+def print_table(names, columns):
+    print("\n" + " " * 32 + "".join(f"{name:>16}" for name in names))
     for measure in columns[0]:
         print(f"{measure:32}" + "".join(f"{column[measure]:16.3f}" for column in columns))
 
@@ -102,7 +137,7 @@ def print_speed(examples, classify):
     route = Router().route
     routers = (route, classify, lambda text: len(text.encode("utf-8")))
     print(f"\n{'Median time, µs':32}{'ours':>16}{'LiteLLM':>16}{'length':>16}{'ours / LiteLLM':>16}")
-    for kind in ("request", "problem"):
+    for kind in ("request", "ask", "problem"):
         texts = [example.text for example in examples if example.kind == kind]
         # The routers take turns, so that a busy moment slows them alike.
         passes = [
@@ -128,21 +163,20 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--data", type=Path, default=corpus.DATA, help="the training data")
-    parser.add_argument("--unseen", type=Path, help="another folder with effort/ and requests/")
+    parser.add_argument("--unseen", type=Path, help="another folder with effort/, requests/ and asks/")
     arguments = parser.parse_args()
 
-    examples = corpus.rated(arguments.unseen or arguments.data)
+    examples = corpus.published(arguments.unseen or arguments.data)
     if arguments.unseen:
-        route = Router().route
-        ours = {"ours": routed([route(example.text).score for example in examples])}
+        ours = {"ours": [Router()] * len(examples)}
     else:
         splits = {"new groups": crossval.folds_by_group, "new sources": crossval.folds_by_source}
         ours = {
-            name: routed(crossval.out_of_fold_scores(examples, split(examples)))
-            for name, split in splits.items()
+            name: crossval.out_of_fold_routers(examples, split(examples)) for name, split in splits.items()
         }
     classify = litellm_classifier()
     print_accuracy(examples, ours, classify)
+    print_follow_ups(examples, ours)
     print_speed(examples, classify)
 
 

@@ -1,53 +1,72 @@
-"""The labelled texts: rated problems and real requests from a data folder, and the requests written here."""
+"""The labelled texts: those of a data folder, and those written here."""
 
 import json
 import random
+import re
 from pathlib import Path
 from typing import NamedTuple
 
+from dsh_notebook.effort.wording import TURNS
+
 LABELS = ("low", "high", "max")
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-WRITTEN = Path(__file__).with_name("requests")
+HERE = Path(__file__).parent
+PARTS = json.loads((HERE / "turns" / "parts.json").read_text(encoding="utf-8"))
+OURS = "training"
+RESEARCH = ("ml", "stats", "science", "research", "forum")
+TEXTS_PER_INSTRUCTION = 5
+TERMS_PER_FRAME = 4
 
 
 class Example(NamedTuple):
-    """`kind` is "problem", "request" or "written"; `level` indexes `LABELS`."""
+    """A text and its label: an index into `LABELS`, or into `TURNS` for a second message.
+
+    `kind` is "problem", "request", "ask" (a researcher's question), "labelling" or "turn".
+    `source` is `OURS` for the texts written here.
+    """
 
     text: str
-    level: int
+    label: int
     kind: str
     source: str
     group: str
 
 
-def rated(data):
-    """The problems in `data/effort` and the requests in `data/requests`."""
+def published(data):
+    """The rows of the data folder."""
     examples = []
-    for kind, folder in (("problem", "effort"), ("request", "requests")):
-        paths = sorted((data / folder).glob("*.jsonl"))
-        if not paths:
-            raise SystemExit(
-                f"There are no .jsonl files in {data / folder}. Name the data folder with --data."
-            )
-        for path in paths:
-            with path.open(encoding="utf-8") as lines:
-                examples += [
-                    Example(row["text"], LABELS.index(row["label"]), kind, row["source"], row["group"])
-                    for row in map(json.loads, lines)
-                ]
+    for kind, pattern in (("problem", "effort/*"), ("request", "requests/*"), ("ask", "asks/asks")):
+        examples += [
+            Example(row["text"], LABELS.index(row["label"]), kind, row["source"], row["group"])
+            for row in _rows(data, pattern)
+        ]
+    for row in _rows(data, "asks/rowwise"):
+        examples.append(Example(row["text"], 0, "labelling", "rowwise", row["text"]))
+    for row in _rows(data, "asks/follow_ups"):
+        turn = TURNS.index(row["kind"].removesuffix("-easy"))
+        examples.append(Example(row["text"], turn, "turn", "follow-ups", row["text"]))
     return examples
 
 
 def written():
-    """The model-labelled requests, and every seventh one again beside something pasted."""
-    examples = []
-    for path in sorted(WRITTEN.glob("*.tsv")):
-        topic = path.stem.split("-")[0]
-        for line in path.read_text(encoding="utf-8").splitlines():
-            label, text = line.split("\t", 1)
-            examples.append(Example(text.replace("\\n", "\n"), LABELS.index(label), "written", topic, topic))
+    """The texts written for this project, and what is put together from them."""
     chance = random.Random(0)
-    return examples + [example._replace(text=_with_paste(example.text, chance)) for example in examples[::7]]
+    requests = [
+        Example(text, LABELS.index(label), "ask" if topic in RESEARCH else "request", OURS, topic)
+        for path in sorted((HERE / "requests").glob("*.tsv"))
+        for topic in [path.stem.split("-")[0]]
+        for label, text in _table(path)
+    ]
+    pasted = [example._replace(text=_with_paste(example.text, chance)) for example in requests[::7]]
+    turns = _turns(requests, chance)
+    # The fresh starts written for `turns/` are all trivial, so they teach the level too.
+    trivial = [turn._replace(label=0, kind="request") for turn in turns if turn.label == TURNS.index("new")]
+    return requests + pasted + trivial + _labelling(chance) + turns + _changes_of_subject(requests, chance)
+
+
+def other_languages():
+    """Requests that are never learned, to see what becomes of a language that the router cannot read."""
+    return [text for _, text in _table(HERE / "other-languages.tsv")]
 
 
 def _with_paste(text, chance):
@@ -57,3 +76,59 @@ def _with_paste(text, chance):
     )
     paste = block * 3 ** chance.randrange(6)
     return chance.choice([f"{text}\n{paste}", f"{text}\n\n{paste}", paste + text])
+
+
+def _labelling(chance):
+    """Each instruction round several texts, most of them in its own language."""
+    texts = _lines(HERE / "labelling" / "texts.txt")
+    examples = []
+    for instruction in _lines(HERE / "labelling" / "instructions.txt"):
+        alike = [text for text in texts if _language(text) == _language(instruction)]
+        for text in [*chance.sample(alike, TEXTS_PER_INSTRUCTION), chance.choice(texts)]:
+            examples.append(Example(instruction.replace("{}", text), 0, "labelling", OURS, instruction))
+    return examples
+
+
+def _turns(requests, chance):
+    """Second messages. Each kind gets the same terms and openers, so that neither decides the kind."""
+    examples = []
+    for path in sorted((HERE / "turns").glob("*.tsv")):
+        for label, line in _table(path):
+            terms = chance.sample(_parts(line)["terms"].split(", "), TERMS_PER_FRAME)
+            texts = list(dict.fromkeys(line.replace("{}", term) for term in terms))
+            opener, closer = (chance.choice(_parts(line)[part]) for part in ("openers", "closers"))
+            texts.append(opener + texts[0] + closer)
+            # A complaint stays one when it goes on to say what is wanted.
+            request = chance.choice(requests).text
+            if label == "wrong" and _language(request) == _language(line):
+                texts.append(texts[0] + chance.choice(_parts(line)["stops"]) + request)
+            examples += [Example(text, TURNS.index(label), "turn", OURS, line) for text in texts]
+    return examples
+
+
+def _changes_of_subject(requests, chance):
+    texts = [chance.choice(_parts(each.text)["changes of subject"]) + each.text for each in requests[::8]]
+    return [Example(text, TURNS.index("new"), "turn", OURS, text) for text in texts]
+
+
+def _parts(text):
+    return PARTS[_language(text)]
+
+
+def _language(text):
+    return "zh" if re.search("[\u4e00-\u9fff]", text) else "en"
+
+
+def _lines(path):
+    return [line.replace("\\n", "\n") for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def _table(path):
+    return [line.split("\t", 1) for line in _lines(path)]
+
+
+def _rows(data, pattern):
+    paths = sorted(data.glob(f"{pattern}.jsonl"))
+    if not paths:
+        raise SystemExit(f"There is no {data / pattern}.jsonl. Name the data folder with --data.")
+    return [json.loads(line) for path in paths for line in path.read_bytes().splitlines()]

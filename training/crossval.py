@@ -1,11 +1,9 @@
-"""Out-of-fold scores: each text is scored by weights that were fitted without its group, or its source."""
+"""Out-of-fold routers: each text is routed by one that was fitted without its group, or its source."""
 
 import zlib
 
 import numpy as np
 
-from dsh_notebook.effort import formula
-from dsh_notebook.effort.formula import text_features
 from dsh_notebook.effort.router import Router
 from training import corpus, fitting
 
@@ -23,25 +21,21 @@ def folds_by_source(examples):
 
 
 def is_unread(example):
-    """Whether a request is in the half that nobody read while writing keywords and training requests."""
+    """Whether a row is in the half that was left unread while keywords and training text were written."""
     return _checksum(example) % 2 == 1
 
 
-def out_of_fold_features(examples, folds):
-    """One row of features for each example. The written requests are always in training."""
+def out_of_fold_routers(examples, folds):
+    """For each example, a router that did not learn from its fold. The written texts are always learned."""
     everything = examples + corpus.written()
     readings = fitting.read_all(everything)
-    features = np.zeros((len(examples), len(formula.WEIGHTS)))
+    routers = []
     for fold in range(FOLDS):
         kept = [*np.flatnonzero(folds != fold), *range(len(examples), len(everything))]
-        wording = fitting.fit([everything[i] for i in kept], [readings[i] for i in kept])
-        for i in np.flatnonzero(folds == fold):
-            features[i] = text_features(readings[i], wording)
-    return features
-
-
-def out_of_fold_scores(examples, folds):
-    return formula.score(Router().weights, out_of_fold_features(examples, folds).T)
+        routers.append(
+            Router(wording=fitting.fit([everything[i] for i in kept], [readings[i] for i in kept]))
+        )
+    return [routers[fold] for fold in folds]
 
 
 def _checksum(example):

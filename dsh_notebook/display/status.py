@@ -24,14 +24,17 @@ _KINDS_OF_WORK = {
     "symptoms": tr_noop("looks like debugging"),
     "performance": tr_noop("looks like performance work"),
     "proofs": tr_noop("looks like a proof"),
+    "methodology": tr_noop("looks like a question of method"),
     "coding": tr_noop("looks like writing code"),
     "refactoring": tr_noop("looks like changing code"),
     "tests": tr_noop("looks like writing tests"),
     "documentation": tr_noop("looks like documentation"),
     "analysis": tr_noop("looks like analysis"),
+    "explaining": tr_noop("looks like an explanation"),
     "small edit": tr_noop("looks like a small edit"),
     "styling": tr_noop("looks like a change of style"),
     "question": tr_noop("looks like a quick question"),
+    "labelling": tr_noop("looks like labelling"),
 }
 # For each level, the keywords that can explain it, and what to say when there are none.
 _LEVELS = {

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from ..errors import InputError
+from ..errors import InputError, Note
 from ..text.language import tr
 
 Level = Literal["off", "low", "high", "max"]
 LEVELS: tuple[Level, ...] = ("off", "low", "high", "max")
+NO_NOTE = Note()
 
 
 def nearest_level(level: Level, among: Iterable[Level]) -> Level:
@@ -45,10 +46,10 @@ class Reason:
 class Decision:
     """A level, and the score and reasons behind it. The reasons' values add up to the score.
 
-    `note` says why the level is not the one the score alone gives, such as a fixed effort.
+    `note` says why the level does not follow from the request's words, and is otherwise empty.
     """
 
     level: Level
     score: float
     reasons: tuple[Reason, ...] = ()
-    note: str = ""
+    note: Note = NO_NOTE

@@ -7,15 +7,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from operator import mul
 from typing import Any, NamedTuple
 
+from ..text.language import tr_noop
 from .decision import Reason
 from .keywords import GROUP_WEIGHTS, OWN_GROUP, Matcher
-from .signals import Signals, is_complaint, is_follow_up
-from .wording import Reading, Wording, read
+from .signals import Signals
+from .wording import Reading, Verdict, Wording, read
 
 _TODO_SHARE = 0.85
 _COUNTED_ERRORS = 3
 # A user's own hard word, or `--fix`, is a statement and not a hint.
 _DECLARED_HARD = 3.0
+# With no wording, and keywords that count for half, a text stays in the high band.
+_UNREAD = Verdict(wording=0.0, request=0.5)
 _BAND_MIDDLES = {"off": 0.15, "low": 0.15, "high": 0.45, "max": 0.75}
 
 
@@ -30,17 +33,23 @@ class Weight(NamedTuple):
 
 
 WEIGHTS = (
-    Weight("base_score", "base", "The score before anything is known", 0.0, 1.0),
-    Weight("length_weight", "length", "A long request, not counting pasted data", 0.0, 0.6),
-    Weight("structure_weight", "structure", "Many clauses and conditions", 0.0, 0.6),
-    Weight("wording_weight", "wording", "The learned model of words and characters", 0.0, 1.0),
-    Weight("hard_weight", "hard", "Keywords of hard work, such as debugging or planning", 0.0, 0.6),
-    Weight("routine_weight", "routine", "Keywords of routine work, such as tests or analysis", -0.3, 0.3),
-    Weight("easy_weight", "easy", "Keywords of trivial work, such as renaming", -0.6, 0.0),
-    Weight("error_weight", "errors", "Each tool error since the last success, up to three", 0.0, 0.6),
-    Weight("previous_weight", "previous turn", "The score that a bare follow-up inherits", 0.0, 1.5),
-    Weight("retry_weight", "still wrong", "A complaint about the previous answer", 0.0, 0.6),
-    Weight("workload_weight", "workload", "The words that fit learned from your own tasks", 0.0, 2.0),
+    Weight("base_score", "base", tr_noop("The score before anything is known"), 0.0, 1.0),
+    Weight("length_weight", "length", tr_noop("A long request, not counting pasted data"), 0.0, 0.6),
+    Weight("structure_weight", "structure", tr_noop("Many clauses and conditions"), 0.0, 0.6),
+    Weight("wording_weight", "wording", tr_noop("The learned model of words and characters"), 0.0, 1.0),
+    Weight("hard_weight", "hard", tr_noop("Keywords of hard work, such as debugging or planning"), 0.0, 0.6),
+    Weight(
+        "routine_weight", "routine", tr_noop("Keywords of routine work, such as tests or analysis"), -0.3, 0.3
+    ),
+    Weight("easy_weight", "easy", tr_noop("Keywords of trivial work, such as renaming"), -0.6, 0.0),
+    Weight(
+        "error_weight", "errors", tr_noop("Each tool error since the last success, up to three"), 0.0, 0.6
+    ),
+    Weight("previous_weight", "previous turn", tr_noop("The score that a follow-up inherits"), 0.0, 1.5),
+    Weight("retry_weight", "still wrong", tr_noop("A complaint about the previous answer"), 0.0, 0.6),
+    Weight(
+        "workload_weight", "workload", tr_noop("The words that fit learned from your own tasks"), 0.0, 2.0
+    ),
 )
 
 
@@ -71,14 +80,12 @@ class Features(NamedTuple):
 
 def extract(signals: Signals, matcher: Matcher, wording: Wording) -> tuple[Features, list[Reading]]:
     """The features, and the readings behind them with the weightiest first."""
-    readings = []
-    bare = bool(signals.previous or signals.earlier) and not signals.debugging and is_follow_up(signals.text)
-    if bare and signals.previous:
-        features = Features(previous=_BAND_MIDDLES[signals.previous])
+    reading = read(signals.text, matcher)
+    if signals.previous and signals.is_bare and not (signals.debugging or _has_own_word(reading)):
+        features, readings = Features(previous=_BAND_MIDDLES[signals.previous]), []
     else:
-        readings.append(read(signals.earlier if bare else signals.text, matcher))
-        features = text_features(readings[0], wording, debugging=signals.debugging)
-    if (signals.previous or signals.earlier) and is_complaint(signals.text):
+        features, readings = text_features(reading, wording, debugging=signals.debugging), [reading]
+    if signals.turn == "wrong":
         features = features._replace(retry=1.0)
     if signals.todo:
         readings.insert(0, read(signals.todo, matcher))
@@ -90,8 +97,8 @@ def extract(signals: Signals, matcher: Matcher, wording: Wording) -> tuple[Featu
 
 
 def text_features(reading: Reading, wording: Wording, *, debugging: bool = False) -> Features:
-    verdict = wording.judge(reading)
-    if debugging or any(hit.group == OWN_GROUP for hit in reading.hits):
+    verdict = wording.judge(reading) if wording.can_read(reading) else _UNREAD
+    if debugging or _has_own_word(reading):
         return Features(1.0, reading.length, reading.structure, max(verdict.wording, 0.0), _DECLARED_HARD)
     # The first keyword is usually the verb, and later ones only the subject: "rename the deadlock test".
     # In a stated problem they are all subject, so they fade as the text reads less like a request.
@@ -99,6 +106,10 @@ def text_features(reading: Reading, wording: Wording, *, debugging: bool = False
     for position, hit in reversed(list(enumerate(reading.hits))):
         tiers[GROUP_WEIGHTS[hit.group]] = verdict.request * (0.5 if position else 1.0)
     return Features(1.0, reading.length, reading.structure, verdict.wording, *tiers.values())
+
+
+def _has_own_word(reading: Reading) -> bool:
+    return any(hit.group == OWN_GROUP for hit in reading.hits)
 
 
 def name_terms(

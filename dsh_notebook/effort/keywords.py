@@ -43,28 +43,36 @@ _HARD = {
     "debugging": """
         debug, troubleshoot, diagnose, investigate, root cause, track down, figure out, find out why,
         bug, traceback, stack trace, segfault, segmentation fault, what's wrong, what is wrong,
-        went wrong, why, 调试, 排查, 排障, 诊断, 定位问题, 根因, 原因, 为什么, 为何, 为啥, 怎么回事,
-        咋回事, 哪里错, 哪里出, 什么问题, 除错, 侦错, 调查""",
+        went wrong, doing wrong, missing something, any idea, going on, 调试, 排查, 排障, 诊断, 定位问题,
+        根因, 原因, 怎么回事, 咋回事, 哪里错, 哪里出, 什么问题, 正常吗, 想不通, 想不明白, 除错, 侦错,
+        调查""",
     "symptoms": """
         crash, fail, failure, hang, freeze, frozen, stuck, broken, broke, breaks, leak, corrupt,
         corruption, flaky, intermittent, intermittently, sometimes, occasionally, randomly, panic,
         not working, doesn't, does not, isn't, aren't, won't, can't, cannot, didn't, no longer, stopped,
         unexpected, unexpectedly, incorrect, incorrectly, wrong, inconsistent, mismatch, silently,
         disappear, vanish, diverge, times out, timed out, out of memory, oom, even though, despite,
-        suddenly, weird, strange, dies, stale, lost, ignores, still, infinite loop,
-        报错, 崩溃, 闪退, 失败, 卡死, 卡住,
-        假死, 挂了, 挂掉, 泄漏, 泄露, 溢出, 越界, 偶尔, 偶发, 偶现, 有时, 无法, 不能, 不生效, 没生效,
-        无效, 失效, 不工作, 不起作用, 没反应, 没有反应, 无响应, 不对, 不正确, 不正常, 不一致, 对不上,
-        丢失, 错乱, 乱码, 死循环, 白屏, 出错, 导致, 突然, 奇怪, 明明, 不收敛, 不出来, 出不来,
-        打不开, 连不上, 不上, 不了, 不见了, 消失, 总是, 老是, 一直,
-        还是没, 当机, 当掉, 空指针, 抛出, 仍然, 却""",
+        suddenly, weird, strange, dies, stale, lost, ignores, still, infinite loop, 报错, 崩溃, 闪退,
+        失败, 卡死, 卡住, 假死, 挂了, 挂掉, 泄漏, 泄露, 溢出, 越界, 偶尔, 偶发, 偶现, 有时, 无法, 不能,
+        不生效, 没生效, 无效, 失效, 不工作, 不起作用, 没反应, 没有反应, 无响应, 不对, 不正确, 不正常,
+        不一致, 对不上, 丢失, 错乱, 乱码, 死循环, 白屏, 出错, 导致, 突然, 奇怪, 明明, 不收敛, 不出来,
+        出不来, 打不开, 连不上, 不上, 不了, 不见了, 消失, 总是, 老是, 一直, 还是没, 当机, 当掉, 空指针,
+        抛出, 仍然, 却""",
     "performance": """
         bottleneck, slow, slower, performance, latency, throughput, speed up, memory usage, 瓶颈, 性能,
         很慢, 太慢, 特别慢, 变慢, 越来越, 卡顿, 吞吐, 内存, 效能, 记忆体""",
     "proofs": """
         prove, proof, derive, derivation, show that, theorem, lemma, induction, rigorous, rigorously,
         counterexample, disprove, if and only if, infinitely many, 证明, 求证, 试证, 推导, 定理, 引理,
-        归纳法, 反例, 当且仅当, 无穷多""",
+        归纳法, 反例, 当且仅当, 无穷多, asymptotic, limiting distribution, closed form, iff, 渐近,
+        极限分布, 怎么推, 如何推, 怎样推, 推出, 手推, 怎么证, 怎么得到, 如何得到, 怎么来的, 如何得出,
+        怎么得出""",
+    "methodology": """
+        leakage, confound, confounder, selection bias, endogenous, endogeneity, identifiable,
+        causal effect, identification, reproduce, replicate, discrepancy, different results, opposite,
+        differ from, flaw, still valid, study design, inflate, 混杂, 偏倚, 内生, 可识别, 识别策略,
+        因果效应, 未来信息, 未来数据, 复现, 相反, 反而, 不一样, 差很多, 差别很大, 可信, 严谨, 质疑,
+        实验设计, 研究设计, 技术路线""",
     OWN_GROUP: "",
 }
 _ROUTINE = {
@@ -86,10 +94,18 @@ _ROUTINE = {
         document, documentation, docstring, docs, tutorial, guide, release notes, 文档, 教程, 指南,
         手册, 使用说明, 说明文件""",
     "analysis": """
-        analyze, analyse, analysis, outlier, correlation, regression, cluster, pivot, aggregate, forecast,
-        dashboard, visualize, visualise, compare, cross-validation, train a, for each, report, 分析,
-        异常值, 离群, 相关性, 回归, 聚类, 透视, 汇总, 预测, 可视化, 视觉化, 清洗, 对比, 交叉验证, 报告,
-        报表, explain why, 解释为什么, 解释原因, 说明原因""",
+        analyze, analyse, analysis, outlier, correlation, regression, cluster, pivot, aggregate,
+        forecast, dashboard, visualize, visualise, compare, cross-validation, train a, for each, report,
+        分析, 异常值, 离群, 相关性, 回归, 聚类, 透视, 汇总, 预测, 可视化, 视觉化, 清洗, 对比, 交叉验证,
+        报告, 报表, visualization, simulate, simulation, 模拟, 仿真, 怎么做, 如何做, 如何进行, 怎么处理,
+        如何处理""",
+    "explaining": """
+        why, explain, interpret, interpretation, intuition, intuitive, understand, pros and cons,
+        advantage, versus, vs, when to, when should, how to choose, which is better, best way, guideline,
+        deal with, relationship between, discuss, tell me about, 为什么, 为何, 为啥, 解释, 解读, 理解,
+        直观, 通俗, 说明了什么, 说明什么, 怎么看, 看待, 如何评价, 原理, 优缺点, 优势, 优劣, 异同, 联系,
+        有何不同, 比较, 怎么选, 如何选, 有哪些, 哪些方法, 适合, 适用, 影响, 经验, 技巧, 阐述, 论述, 简述,
+        介绍一下, 谈谈""",
 }
 _EASY = {
     "small edit": """
@@ -108,8 +124,19 @@ _EASY = {
         一行, 安装, 提交, 推送, 运行, 跑一下, 重启, 列出, 查看, 第一行, 翻译, 谢谢""",
     "question": """
         what is, what's, what are, what does, who, when was, when did, where is, stand for, meaning of,
-        definition of, define, how do i, how to, how do you, 是什么, 什么是, 什么意思, 啥意思, 是啥, 是谁,
-        是哪, 在哪, 全称, 缩写, 的意思, 怎么写, 怎么读, 怎么说, 怎么拼""",
+        definition of, define, how do i, how to, how do you, 是什么, 什么是, 什么意思, 啥意思, 是啥,
+        是谁, 是哪, 在哪, 全称, 缩写, 的意思, 怎么写, 怎么读, 怎么说, 怎么拼, what is meant, how many,
+        是多少, 等于多少, 的定义, 什么叫, 指什么, 指的是, 换算, 方程式, 哪一年""",
+    "labelling": """
+        sentiment, positive or negative, positive/negative, neutral, classify this, classify the,
+        categorize, categorise, category, which team, which department, yes or no, yes/no, y/n,
+        true or false, true/false, one word, one of, answer only, reply with, output only, return only,
+        number only, mention, topic, theme, spam, this review, the review, review:, ticket:, text:,
+        comment:, response:, tweet, headline, the customer, this customer, the respondent, the writer,
+        the following text, the text above, tone, 情感, 情绪, 正面, 负面, 中性, 积极, 消极, 好评, 差评,
+        是或否, 是/否, 只回答, 只输出, 只返回, 一个词, 归类, 归入, 归到, 分类为, 哪一类, 哪个类别,
+        哪个部门, 打分, 主题, 提到, 提及, 这条, 这则, 下文, 上文, 以上内容, 这段话, 这句话, 评论, 留言,
+        工单, 问卷回答, 人名, 地名, 关键词, 满意, 投诉""",
 }
 _GROUPS = _HARD | _ROUTINE | _EASY
 _TIERS = {"hard_weight": _HARD, "routine_weight": _ROUTINE, "easy_weight": _EASY}

@@ -6,9 +6,8 @@ These are guesses made in microseconds on any text, Markdown or not, so they are
 import re
 from functools import cache, partial
 from itertools import groupby
-from pathlib import Path
 
-import opencc
+from opencc import OpenCC
 
 from ..text.spans import is_code_line, mask_code
 
@@ -37,6 +36,7 @@ _DATA_LINE = re.compile(
 _RECORD_OPENING = re.compile(r"\d+ |\[?(?:info|debug|warn|warning|error)\b")
 _SENTENCE = re.compile(r"\s*(?:\d+[.)、]|[-*] )|.*[.?!:。？！：；]$")
 _SEPARATORS = (",", ", ", "，", "|", "\t", ";")
+_FIRST_HAN = 0x3400
 _FEWEST_RECORDS = 4
 _LONGEST_ANNOUNCEMENT = 160
 _LONGEST_ROW = 300
@@ -66,16 +66,20 @@ def fold(text: str) -> str:
     """Lower case and Simplified, character for character, so that an offset fits both texts."""
     if text.isascii():
         return text.lower()
-    return text.translate(_characters()).lower()
+    return text.translate(_SIMPLIFIED).lower()
 
 
-@cache
-def _characters() -> dict[int, str]:
-    # OpenCC's own converter takes far longer to start and to run than a whole decision may.
-    table = Path(opencc.__file__).with_name("dictionary") / "TSCharacters.txt"
-    simplified = {ord(line[0]): line[2] for line in table.read_text(encoding="utf-8").splitlines()}
-    # "İ" is the one character whose lower case is two characters long.
-    return simplified | {ord("İ"): "i", ord("’"): "'", ord("‘"): "'"}
+class _Simplified(dict[int, str]):
+    """A table for `str.translate` that asks OpenCC about each character once."""
+
+    def __missing__(self, code: int) -> str:
+        self[code] = simplified = _opencc().convert(chr(code)) if code >= _FIRST_HAN else chr(code)
+        return simplified
+
+
+# "İ" is the one character whose lower case is two characters long.
+_SIMPLIFIED = _Simplified({ord("İ"): "i", ord("’"): "'", ord("‘"): "'"})
+_opencc = cache(partial(OpenCC, "t2s"))
 
 
 def clip(text: str) -> str:

@@ -11,20 +11,21 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self
 
-from ..errors import InputError
+from ..errors import InputError, Note
 from ..text.files import user_path, write_whole
-from ..text.language import tr
+from ..text.language import tr, tr_noop
 from ..text.plain import did_you_mean
 from . import formula
 from .decision import LEVELS, Decision, Level, levels_in_order, nearest_level
 from .keywords import KEYWORDS, Matcher, matcher_for
 from .messages import Messages
-from .signals import Signals, gather, is_complaint, is_follow_up
+from .signals import Signals, after_previous_turn, gather, since_fresh_start, turn_of
 from .wording import Reading, Wording
 from .workload import Workload
 
 _VERSION_KEY, _VERSION = "dsh_notebook_router", 2
 _LARGEST_NUMBER = 1000
+_NO_PARAMETER = tr_noop("There is no router parameter {name}.")
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,10 +69,10 @@ class Router:
             assign(name, _number(name, getattr(self, name)))
         _check_thresholds(self.off_threshold, self.low_threshold, self.high_threshold)
         if self.error_weight < 0:
-            cause = f"error_weight is {self.error_weight}, so errors would lower the effort."
-            raise InputError("bad-value", cause, "Use 0 or more.")
+            cause = tr("error_weight is {value}, so errors would lower the effort.", value=self.error_weight)
+            raise InputError("bad-value", cause, tr("Use 0 or more."))
         if not isinstance(self.name, str):
-            raise InputError("bad-value", f"name is {self.name!r}.", "Give a string.")
+            raise InputError("bad-type", tr("name is {value}.", value=repr(self.name)), tr("Give a string."))
         if not isinstance(self.workload, Workload):
             raise InputError("bad-type", tr("workload is not a Workload."), tr("Let dsh.fit learn one."))
         assign("levels", levels_in_order(self.levels))
@@ -102,10 +103,15 @@ class Router:
         """Decide the effort for `text`, which is an instruction or an OpenAI-style message list.
 
         `todo` is the in-progress item, and outweighs the instruction. `errors` counts tool errors since the
-        last success. `previous` is the preceding turn's decision or level, which "continue" keeps and "still
-        wrong" raises. `debugging` says that this is a debugging request, whatever its words.
+        last success. `previous` is the preceding turn's decision or level, which a follow-up keeps and a
+        complaint raises. `debugging` says that this is a debugging request, whatever its words.
+
+        >>> Router().route("第二步是怎么来的？", previous="max").level
+        'max'
+        >>> Router().route("你算错了", previous="low").level
+        'high'
         """
-        return self._decide(gather(text, todo, errors, previous, debugging), explaining=False)
+        return self._decide(self._signals(text, todo, errors, previous, debugging), explaining=False)
 
     def explain(
         self,
@@ -117,7 +123,7 @@ class Router:
         debugging: bool = False,
     ) -> Decision:
         """The same decision as `route`, taking longer to find the words behind the "wording" reason too."""
-        return self._decide(gather(text, todo, errors, previous, debugging), explaining=True)
+        return self._decide(self._signals(text, todo, errors, previous, debugging), explaining=True)
 
     def features(
         self,
@@ -129,7 +135,7 @@ class Router:
         debugging: bool = False,
     ) -> tuple[float, ...]:
         """What each of `weights` multiplies. Keywords change these; weights and thresholds do not."""
-        signals = gather(text, todo, errors, previous, debugging)
+        signals = self._signals(text, todo, errors, previous, debugging)
         return tuple(self._extract(signals)[0])
 
     def level_of(self, score: float) -> Level:
@@ -141,7 +147,7 @@ class Router:
     def replace(self, **changes: Any) -> Self:
         """A copy with some parameters changed. Keyword groups that are not named stay as they are."""
         parameters: dict[str, Any] = self._parameters() | {"wording": self.wording}
-        _check_names(changes, parameters, "router parameter")
+        _check_names(changes, parameters)
         keywords = parameters["keywords"] | _keyword_groups(changes.get("keywords", {}))
         return type(self)(**parameters | changes | {"keywords": keywords})
 
@@ -173,7 +179,7 @@ class Router:
         try:
             if "workload" in parameters:
                 parameters["workload"] = Workload.from_json(parameters["workload"])
-            _check_names(parameters, cls()._parameters(), "router parameter")
+            _check_names(parameters, cls()._parameters())
             return cls(**parameters)
         except InputError as error:
             raise InputError("bad-file", f"{file}: {error.cause}", error.next_step) from None
@@ -199,6 +205,24 @@ class Router:
         thinking: list[Level] = [level for level in self.levels if level != "off"] or ["low"]
         return {level: nearest_level(level, thinking) for level in LEVELS}
 
+    def _signals(
+        self,
+        text: str | Messages,
+        todo: str | None,
+        errors: int,
+        previous: Decision | str | None,
+        debugging: bool,
+    ) -> Signals:
+        signals = gather(text, todo, errors, previous, debugging)
+        if not (signals.previous or signals.earlier):
+            return signals
+        turn, level = turn_of(signals.text, self.wording), signals.previous
+        if turn != "new" and not level:
+            # A message list records no levels, so the turns that this one follows are routed again.
+            for said in since_fresh_start(signals.earlier, self.wording):
+                level = self.route(said, previous=level).level
+        return signals._replace(turn=turn, previous=level)
+
     def _extract(self, signals: Signals) -> tuple[formula.Features, list[Reading]]:
         features, readings = formula.extract(signals, self._matcher, self.wording)
         if self.workload.words and readings:
@@ -222,7 +246,10 @@ class Router:
         reasons = formula.name_terms(terms, score, readings, signals.debugging, words)
         if signals.is_first_request and self._is_off(score):
             return Decision("off", score, reasons)
-        level, note = _after_previous_turn(self.level_of(score), signals)
+        level, note = after_previous_turn(self.level_of(score), signals, bare=not readings)
+        judged = features.wording or features.workload or not readings
+        if level == "high" and not (note or judged or self.wording.can_read(readings[0])):
+            note = Note("unreadable", tr("the router cannot read this"))
         return Decision(self._allowed[level], score, reasons, note)
 
     def _is_off(self, score: float) -> bool:
@@ -233,59 +260,43 @@ def _whole_task(signals: Signals) -> str:
     return f"{signals.text}\n\n{signals.todo}" if signals.todo else signals.text
 
 
-def _after_previous_turn(level: Level, signals: Signals) -> tuple[Level, str]:
-    """Keep or raise the previous level under any weights, with a note where the score alone would not."""
-    if not signals.previous or signals.todo:
-        return level, ""
-    rank, kept = LEVELS.index(level), max(LEVELS.index(signals.previous), 1)
-    if is_complaint(signals.text):
-        raised = min(kept + 1, len(LEVELS) - 1)
-        return (LEVELS[raised], "the previous answer was wrong") if rank < raised else (level, "")
-    may_rise = signals.errors or signals.debugging
-    if is_follow_up(signals.text) and (rank < kept or (rank > kept and not may_rise)):
-        return LEVELS[kept], "same as the previous turn"
-    return level, ""
-
-
 def _number(name: str, value: Any) -> float:
     numeric = isinstance(value, Real) and not isinstance(value, bool)
     if not (numeric and abs(value) < _LARGEST_NUMBER):
-        raise InputError("bad-value", f"{name} is {value!r}.", "Give a number, usually between -1 and 1.")
+        cause = tr("{name} is {value}.", name=name, value=repr(value))
+        raise InputError("bad-value", cause, tr("Give a number, usually between -1 and 1."))
     return float(value)
 
 
 def _check_thresholds(off: float | None, low: float, high: float) -> None:
     if not 0 <= low <= high <= 1:
-        cause = f"low_threshold is {low} and high_threshold is {high}."
-        raise InputError("bad-value", cause, "Keep 0 <= low_threshold <= high_threshold <= 1.")
+        cause = tr("low_threshold is {low} and high_threshold is {high}.", low=low, high=high)
+        raise InputError("bad-value", cause, tr("Keep 0 <= low_threshold <= high_threshold <= 1."))
     if off is not None and not 0 <= off <= low:
-        raise InputError(
-            "bad-value", f"off_threshold is {off}.", f"Keep it between 0 and low_threshold ({low})."
-        )
+        cause = tr("off_threshold is {value}.", value=off)
+        raise InputError("bad-value", cause, tr("Keep it between 0 and low_threshold ({low}).", low=low))
 
 
-def _check_names(names: Iterable[str], known: Collection[str], kind: str) -> None:
+def _check_names(names: Iterable[str], known: Collection[str], cause: str = _NO_PARAMETER) -> None:
     for name in names:
         if name not in known:
-            next_step = did_you_mean(str(name), known, f"Choose from: {', '.join(known)}.")
-            raise InputError("unknown-name", f"There is no {kind} {name!r}.", next_step)
+            next_step = did_you_mean(str(name), known, tr("Choose from: {names}.", names=", ".join(known)))
+            raise InputError("unknown-name", tr(cause, name=repr(name)), next_step)
 
 
 def _keyword_groups(groups: object) -> dict[str, tuple[str, ...]]:
     """The groups with their words trimmed, and blank or repeated words dropped."""
     if not isinstance(groups, Mapping):
-        raise InputError(
-            "bad-type", f"keywords is a {type(groups).__name__}.", 'Give groups, as in {"hard": ["CUDA"]}.'
-        )
-    _check_names(groups, KEYWORDS, "keyword group")
+        cause = tr("keywords is a {type}.", type=type(groups).__name__)
+        raise InputError("bad-type", cause, tr("Give groups, as in {example}.", example={"hard": ["CUDA"]}))
+    _check_names(groups, KEYWORDS, tr_noop("There is no keyword group {name}."))
     return {group: _words(group, words) for group, words in groups.items()}
 
 
 def _words(group: str, words: object) -> tuple[str, ...]:
     if not isinstance(words, list | tuple | set | frozenset) or not all(isinstance(w, str) for w in words):
-        raise InputError(
-            "bad-type", f"The keyword group {group!r} is not a list of strings.", "Give one, as in ['CUDA']."
-        )
+        cause = tr("The keyword group {group} is not a list of strings.", group=repr(group))
+        raise InputError("bad-type", cause, tr("Give one, as in ['CUDA']."))
     ordered = words if isinstance(words, list | tuple) else sorted(words)
     return tuple(dict.fromkeys(filter(None, map(str.strip, ordered))))
 
@@ -302,14 +313,19 @@ def _read_parameters(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise InputError("unreadable", f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
+        cause = tr("Cannot read {path}: {reason}.", path=path, reason=error.strerror)
+        raise InputError("unreadable", cause, tr("Check the path.")) from None
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            "bad-file", f"{path} is not UTF-8 JSON ({error}).", "Fix it, or write it with Router.save."
-        ) from None
+        cause = tr("{path} is not UTF-8 JSON ({reason}).", path=path, reason=error)
+        raise InputError("bad-file", cause, tr("Fix it, or write it with Router.save.")) from None
     if not isinstance(content, dict) or _VERSION_KEY not in content:
-        raise InputError("bad-file", f"{path} is not a router file.", "Write one with Router.save.")
+        cause = tr("{path} is not a router file.", path=path)
+        raise InputError("bad-file", cause, tr("Write one with Router.save."))
     if (version := content.pop(_VERSION_KEY)) not in (1, _VERSION):
-        cause = f"{path} is a version {version!r} router file, not {_VERSION}."
-        raise InputError("newer-version", cause, "Upgrade dsh-notebook.")
+        cause = tr(
+            "{path} is a router file of version {version}, which is unknown here.",
+            path=path,
+            version=repr(version),
+        )
+        raise InputError("newer-version", cause, tr("Upgrade dsh-notebook."))
     return content

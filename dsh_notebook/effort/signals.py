@@ -1,61 +1,54 @@
 """What is known about the next request: its instruction, todo, tool errors and the turn before it."""
 
-import re
+from functools import cache
 from numbers import Integral
 from typing import NamedTuple
 
-from ..errors import InputError
-from .decision import LEVELS, Decision, Level
+from ..errors import InputError, Note
+from ..text.language import tr
+from .decision import LEVELS, NO_NOTE, Decision, Level
+from .keywords import KEYWORDS, Matcher, matcher_for
 from .messages import Messages as Messages
 from .messages import read_conversation
-from .prose import fold
+from .wording import Turn, Wording, read
 
-# Left as strings for `re` to compile on first use: a conversation's first request needs none of them.
-_GO_ON = (
-    "continue|go on|go ahead|keep going|carry on|proceed|resume|next step|next one|next|more|do it|do that"
-    "|finish|try again|retry|again|yes|yeah|yep|okay|ok|sure|sounds good"
-    "|继续|接著|接着|往下|下一步|下一个|然后|再试|重试|再来|开始|执行|好的|(?<!你)好|可以|是的|行|嗯"
-)
-_WRONG = (
-    "(?:still|again) (?:wrong|broken|incorrect|fail(?:s|ing|ed)?|crash(?:es|ing)|the same|no good|not right"
-    "|not (?:working|fixed|correct)|(?:doesn't|does not|doesnt|isn't|won't) work(?:ing)?"
-    "|(?:get(?:ting)? )?(?:an |the )?errors?)"
-    "|same (?:error|problem|issue|result)|(?:that|this|it)(?:'s| is) (?:wrong|incorrect|not right)"
-    "|(?:that|this|it) (?:didn't|did not|doesn't|does not) (?:work|help|fix)|(?:wrong|failed) again"
-    "|(?:还是|仍然|依然|依旧|仍|又|还)"
-    "(?:不对|不行|不正确|错了|错的|报错|出错|失败|有问题|有错|错|一样|老样子|不能用|没用|没解决|没好)"
-)
-_BARE_WRONG = "wrong|incorrect|nope|not right|not working|(?:didn't|doesn't) work|不对|不行|错了|没用|没解决"
-_FILLER = (
-    "please|pls|thanks|now|then|and|but|just|no|hmm|it's|it is|it|that's|this is|with|the|rest|from"
-    "|there|here|where you (?:left off|stopped)|writing|working|fix"
-    "|请|麻烦|你|那|就|吧|啊|呀|呢|了|的|哦|一下|一次|写|做|说|讲|下去|剩下|刚才|谢谢|结果|答案|这个|这"
-)
-_LONGEST_FOLLOW_UP = 60
+OPENING = 300
+"""A message shows within this many characters whether it is about the previous answer."""
+
+# Mistaking a follow-up for a fresh start costs an answer, and the opposite mistake only tokens.
+_SURELY_NEW, _SURELY_NOT_NEW = 0.7, 0.05
+_LEAN_TO_COMPLAINT = 1.5
+_LONGEST_BARE_BYTES = 120
+_LONGEST_CHAIN = 30
 
 
 class Signals(NamedTuple):
-    """`earlier` is a message list's last instruction before `text` that means something alone."""
+    """`earlier` holds a message list's instructions before `text`. `turn` is how `text` bears on them."""
 
     text: str
     todo: str | None = None
     errors: int = 0
     previous: Level | None = None
     debugging: bool = False
-    earlier: str = ""
+    earlier: tuple[str, ...] = ()
     answered: bool = False
+    turn: Turn = "new"
 
     @property
     def is_first_request(self) -> bool:
-        return not (self.previous or self.todo or self.errors or self.earlier or self.answered)
+        return not (self.previous or self.todo or self.errors or self.answered)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether `text` only points at the previous answer, and so says nothing of the work."""
+        return self.turn in ("same", "wrong") and _is_short(self.text)
 
 
 def read_messages(messages: Messages) -> Signals:
     """The latest instruction, its turn's in-progress todo, and the tool errors since the last success."""
     instructions, todo, errors, answered = read_conversation(messages)
-    *before, text = instructions or [""]
-    earlier = next((said for said in reversed(before) if not is_follow_up(said)), "")
-    return Signals(text, todo, errors, earlier=earlier, answered=answered)
+    *earlier, text = instructions or [""]
+    return Signals(text, todo, errors, earlier=tuple(earlier), answered=answered or bool(earlier))
 
 
 def gather(
@@ -64,44 +57,76 @@ def gather(
     """The checked arguments of `Router.route`. A `todo` or `errors` given outright beats a message list's."""
     level = previous.level if isinstance(previous, Decision) else previous
     if level is not None and level not in LEVELS:
-        raise InputError(
-            "bad-value", f"previous is {previous!r}.", f"Give a Decision, or one of {', '.join(LEVELS)}."
-        )
+        cause = tr("previous is {value}.", value=repr(previous))
+        raise InputError("bad-value", cause, tr("Give a Decision, or one of off, low, high, max."))
     if not isinstance(errors, int | Integral) or errors < 0:
-        raise InputError("bad-value", f"errors is {errors!r}.", "Give the number of tool errors, 0 or more.")
+        cause = tr("errors is {value}.", value=repr(errors))
+        raise InputError("bad-value", cause, tr("Give the number of tool errors, 0 or more."))
     if not isinstance(todo, str | None):
-        raise InputError(
-            "bad-type", f"todo is a {type(todo).__name__}.", "Give the text of the in-progress item."
-        )
+        cause = tr("todo is a {type}.", type=type(todo).__name__)
+        raise InputError("bad-type", cause, tr("Give the text of the in-progress item."))
     if isinstance(text, str):
         found = Signals(text)
     elif isinstance(text, list | tuple):
         found = read_messages(text)
     else:
-        raise InputError(
-            "bad-type", f"Cannot route a {type(text).__name__}.", "Give a string or a list of messages."
-        )
+        cause = tr("Cannot route a {type}.", type=type(text).__name__)
+        raise InputError("bad-type", cause, tr("Give a string or a list of messages."))
     todo = (todo or "").strip() or found.todo
     errors = errors or found.errors
     return Signals(found.text, todo, errors, level, debugging, found.earlier, found.answered)
 
 
+def turn_of(text: str, wording: Wording) -> Turn:
+    """How a message bears on the answer before it. In doubt it is "more", which lowers nothing."""
+    odds = _turn_odds(text, wording)
+    if not odds:
+        return "more"
+    if odds["new"] > _SURELY_NEW:
+        return "new"
+    if odds["wrong"] * _LEAN_TO_COMPLAINT > odds["same"] + odds["more"]:
+        return "wrong"
+    return "same" if odds["same"] > 0.5 and _is_short(text) else "more"
+
+
+def since_fresh_start(instructions: tuple[str, ...], wording: Wording) -> tuple[str, ...]:
+    """The last instruction that stands alone, and the follow-ups after it."""
+    recent = instructions[-_LONGEST_CHAIN:]
+    starts = (at for at in reversed(range(len(recent))) if turn_of(recent[at], wording) == "new")
+    return recent[next(starts, 0) :]
+
+
+def after_previous_turn(level: Level, signals: Signals, *, bare: bool) -> tuple[Level, Note]:
+    """Keep or raise the previous level under any weights, with a note where the score alone would not."""
+    if not signals.previous or signals.turn == "new" or signals.todo:
+        return level, NO_NOTE
+    rank, kept = LEVELS.index(level), max(LEVELS.index(signals.previous), LEVELS.index("low"))
+    if signals.turn == "wrong":
+        raised = min(kept + 1, len(LEVELS) - 1)
+        if rank < raised:
+            return LEVELS[raised], Note("complaint", tr("the last answer was wrong"))
+    elif rank < kept or (rank > kept and bare and not signals.errors):
+        return LEVELS[kept], Note("follow-up", tr("same as the previous turn"))
+    return level, NO_NOTE
+
+
 def is_follow_up(text: str) -> bool:
-    """Whether `text` only says "continue" or "still wrong", and so means nothing without an earlier turn."""
-    if len(text) > _LONGEST_FOLLOW_UP:
-        return False
-    rest, phrases = re.subn(_whole(f"{_WRONG}|{_BARE_WRONG}|{_GO_ON}"), " ", fold(text))
-    return phrases > 0 and not re.search(r"[^\W_]", re.sub(_whole(_FILLER), " ", rest))
+    """Whether `text` surely means nothing without an earlier turn, like "continue" or "没看懂"."""
+    odds = _turn_odds(text, Wording.shipped()) if _is_short(text) else {}
+    return bool(odds) and odds["new"] < _SURELY_NOT_NEW
 
 
-def is_complaint(text: str) -> bool:
-    """Whether `text` opens by saying that the previous answer was wrong."""
-    opening = fold(text[:_LONGEST_FOLLOW_UP])
-    if re.match(rf"(?:\W|{_whole(_FILLER)})*{_whole(_WRONG)}|\W*(?:{_BARE_WRONG})\s*[,.!，。！]", opening):
-        return True
-    return is_follow_up(text) and re.search(_whole(f"{_WRONG}|{_BARE_WRONG}"), opening) is not None
+def _turn_odds(text: str, wording: Wording) -> dict[Turn, float]:
+    """Empty for a text that cannot be read."""
+    reading = read(text[:OPENING], _shipped_keywords())
+    return wording.turn_odds(reading) if wording.can_read(reading) else {}
 
 
-def _whole(phrases: str) -> str:
-    """A pattern for the phrases that does not match inside an English word."""
-    return f"(?!(?<=[a-z])[a-z])(?:{phrases})(?!(?<=[a-z])[a-z'])"
+@cache
+def _shipped_keywords() -> Matcher:
+    # A user's keywords say what is hard. They should not change what counts as a complaint.
+    return matcher_for(tuple(KEYWORDS.items()))
+
+
+def _is_short(text: str) -> bool:
+    return len(text) <= _LONGEST_BARE_BYTES and len(text.encode("utf-8", "replace")) <= _LONGEST_BARE_BYTES

@@ -1,37 +1,44 @@
-"""The learned part of the score, which `python -m training.build` writes to `wording.json`.
+"""The learned part of the router, which `python -m training.build` writes to `wording.json`.
 
-Three linear models read the same grams and facts. One gives the odds of low, high and max for a request
-("rename this", "it hangs"). One rates a stated problem (an exercise, a puzzle, a bug report). A gate says
-which kind the text is, and so how the two are mixed.
+Linear models read the same grams and facts of a text. One gives the odds of low, high and max for a request
+("rename this", "it hangs"). One rates a stated problem (an exercise, a puzzle, a bug report). Two gates say
+whether the text is a request, and whether it only asks for a label on some pasted words. The last says how a
+message bears on the answer before it.
 """
 
 import json
 import re
-import struct
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, repeat
 from math import exp, log2, tanh
+from operator import mul
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from .keywords import GROUP_WEIGHTS, Hit, Matcher
 from .prose import clip, fold, request_in, tokenize
 
 SHIPPED = Path(__file__).with_name("wording.json")
 BIAS = "bias"
+ZERO = 128
 
-Row = Sequence[float]
-"""What a gram or a fact adds to: the gate, low against high, max against high, the rating, and its slope."""
+Turn = Literal["new", "same", "more", "wrong"]
+"""A message starts afresh, asks about the previous answer, builds on it, or says that it failed."""
+TURNS: tuple[Turn, ...] = ("new", "same", "more", "wrong")
 
-_PACKED_ROW = struct.Struct("5b")
 # A rating runs from 0 (low) to 2 (max). These place it in -1..1, leaning away from low.
 _MIDDLE_RATING, _RATING_GAIN = 0.87, 2.0
 _GRAMS_SHOWN = 6
 # Highlighting a comma, "the" or half of 这个 would explain nothing.
 _SAYS_NOTHING = re.compile(r"[\W\d]*|.|[ -~]{2}|the|and|with|[的了么这那个把].|.[的了这那个]", re.IGNORECASE)
+_WORD = re.compile(r"(?<![\w\\.])[^\W\d_]{2,}(?![\w(])")
+# Not Greek, whose letters are symbols in any language.
+_FOREIGN_LETTER = re.compile(r"[^\W\d_a-z\u0370-\u03ff\u3400-\u9fff]")
+_ENGLISH = frozenset(("the", "and", "this", "that", "with", "what", "how", "why"))
+_HAN_PER_FOREIGN_LETTER = 4
 _START, _END, _ETC = "⟨", "⟩", "…"
 _STEM_LETTERS = 5
 _CHINESE = re.compile("[\u4e00-\u9fff]")
@@ -49,6 +56,7 @@ class Reading(NamedTuple):
 
     typed: str
     folded: str
+    request: str
     hits: list[Hit]
     grams: set[str]
     facts: dict[str, float]
@@ -71,7 +79,7 @@ class Reading(NamedTuple):
     @property
     def stretch(self) -> float:
         """What multiplies the rating's slope: a word means something else in a page than in a line."""
-        return 3.6 * (self.length - 0.5)
+        return 5 * (self.length - 0.5)
 
     def as_typed(self, form: str) -> str:
         """Folded text in the user's own case and script, or "" if the user spaced it differently."""
@@ -104,6 +112,7 @@ def read(text: str, matcher: Matcher) -> Reading:
     # Bytes, not characters: a Chinese character says about as much as three letters.
     size = log2(1 + len(request.encode("utf-8", "replace")))
     facts = {name: log2(1 + len(pattern.findall(request))) for name, pattern in _COUNTED.items()}
+    facts[BIAS] = 1.0
     facts["size"] = size
     facts[f"size {int(size)}"] = 1.0
     facts["vocabulary"] = log2(1 + len(words))
@@ -115,11 +124,47 @@ def read(text: str, matcher: Matcher) -> Reading:
         tier = GROUP_WEIGHTS[hit.group]
         facts[f"has {hit.group}"] = facts[f"has {tier}"] = 1.0
         facts[f"{GROUP_WEIGHTS[hits[0].group]} then {tier}"] = 1.0
-    return Reading(typed, folded, hits, grams, facts)
+    return Reading(typed, folded, request, hits, grams, facts)
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    """Linear models side by side, one in each column.
+
+    A gram has a byte for each column, which counts that column's `units` from `ZERO`. Bytes load and add up
+    several times faster than lists of numbers.
+    """
+
+    grams: dict[str, bytes]
+    units: Sequence[float]
+    facts: dict[str, Sequence[float]]
+
+    def totals(self, reading: Reading) -> list[float]:
+        width, share = len(self.units), reading.gram_share
+        block = b"".join(filter(None, map(self.grams.get, reading.grams)))
+        zero = ZERO * (len(block) // width)
+        facts = zip(*map(self.facts.get, reading.facts, repeat([0.0] * width)), strict=True)
+        values = reading.facts.values()
+        return [
+            (sum(block[column::width]) - zero) * self.units[column] * share + sum(map(mul, weights, values))
+            for column, weights in enumerate(facts)
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        rows = b64encode(b"".join(self.grams.values())).decode("ascii")
+        return {"units": self.units, "facts": self.facts, "grams": "\t".join(self.grams), "rows": rows}
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> Self:
+        block, width = b64decode(content["rows"]), len(content["units"])
+        rows = [block[start : start + width] for start in range(0, len(block), width)]
+        grams = dict(zip(content["grams"].split("\t"), rows, strict=True))
+        return cls(grams, content["units"], content["facts"])
 
 
 class Verdict(NamedTuple):
-    """`wording` runs from -1 (low) to 1 (max); `request` is 1 for a request and 0 for a stated problem."""
+    """`wording` runs from -1 (low) to 1 (max). `request` is 1 where keywords name the work, and 0 where they
+    name only its subject, as in a stated problem or a text to be labelled."""
 
     wording: float
     request: float
@@ -127,23 +172,37 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Wording:
-    """Rows of small integers for grams, the value of one unit in each column, and rows for facts."""
+    """`levels` has the columns that `_verdict` unpacks, and `turns` one for each of `TURNS`."""
 
-    grams: dict[str, Row]
-    units: Row
-    facts: dict[str, Row]
+    levels: Table
+    turns: Table
+
+    def can_read(self, reading: Reading) -> bool:
+        """Whether the request is in Chinese, is plainly English, or has learned words for half of it."""
+        request = reading.request
+        if reading.facts["chinese"]:
+            foreign = len(_FOREIGN_LETTER.findall(request))
+            return not foreign or len(_CHINESE.findall(request)) >= foreign * _HAN_PER_FOREIGN_LETTER
+        words = set(_WORD.findall(request))
+        if not words:
+            return bool(request.strip())
+        return not words.isdisjoint(_ENGLISH) or 2 * len(self.levels.grams.keys() & words) >= len(words)
 
     def judge(self, reading: Reading) -> Verdict:
-        return _verdict(self._totals(reading), reading.stretch)
+        return _verdict(self.levels.totals(reading), reading.stretch)
+
+    def turn_odds(self, reading: Reading) -> dict[Turn, float]:
+        return dict(zip(TURNS, _softmax(self.turns.totals(reading)), strict=True))
 
     def telling_words(self, reading: Reading) -> tuple[str, ...]:
         """The words whose absence would most change the verdict, as typed."""
-        totals, slope, share = self._totals(reading), reading.stretch, reading.gram_share
+        totals, slope, share = self.levels.totals(reading), reading.stretch, reading.gram_share
         wording = _verdict(totals, slope).wording
         effects = []
-        for gram in reading.grams & self.grams.keys():
-            row = zip(totals, self.grams[gram], self.units, strict=True)
-            effect = wording - _verdict([total - n * unit * share for total, n, unit in row], slope).wording
+        for gram in reading.grams & self.levels.grams.keys():
+            row = zip(totals, self.levels.grams[gram], self.levels.units, strict=True)
+            without = [total - (byte - ZERO) * unit * share for total, byte, unit in row]
+            effect = wording - _verdict(without, slope).wording
             # A middling verdict is held in place from both sides, so there any direction counts.
             if effect * wording > 0 or abs(wording) < 0.4:
                 effects.append((-abs(effect), gram))
@@ -157,35 +216,14 @@ class Wording:
         words = (reading.typed[start:end] for start, end in joined)
         return tuple(word for word in words if not _SAYS_NOTHING.fullmatch(word))
 
-    def _totals(self, reading: Reading) -> Row:
-        known = filter(None, map(self.grams.get, reading.grams))
-        sums = map(sum, zip((0, 0, 0, 0, 0), *known, strict=True))
-        share = reading.gram_share
-        gate, low, top, rating, slope = [
-            bias + total * unit * share
-            for bias, total, unit in zip(self.facts[BIAS], sums, self.units, strict=True)
-        ]
-        for name, value in reading.facts.items():
-            if value and (row := self.facts.get(name)):
-                gate += row[0] * value
-                low += row[1] * value
-                top += row[2] * value
-                rating += row[3] * value
-                slope += row[4] * value
-        return gate, low, top, rating, slope
-
     def save(self, path: Path) -> None:
-        # One string and one block of bytes load several times faster than a JSON entry for each gram.
-        rows = b64encode(b"".join(_PACKED_ROW.pack(*row) for row in self.grams.values())).decode("ascii")
-        content = {"units": self.units, "facts": self.facts, "grams": "\t".join(self.grams), "rows": rows}
+        content = {"levels": self.levels.to_json(), "turns": self.turns.to_json()}
         path.write_bytes(json.dumps(content, ensure_ascii=False).encode("utf-8") + b"\n")
 
     @classmethod
     def load(cls, path: Path) -> Self:
         content = json.loads(path.read_bytes())
-        rows = _PACKED_ROW.iter_unpack(b64decode(content["rows"]))
-        grams: dict[str, Row] = dict(zip(content["grams"].split("\t"), rows, strict=True))
-        return cls(grams, content["units"], content["facts"])
+        return cls(Table.from_json(content["levels"]), Table.from_json(content["turns"]))
 
     @staticmethod
     @cache
@@ -193,11 +231,21 @@ class Wording:
         return Wording.load(SHIPPED)
 
 
-def _verdict(totals: Row, stretch: float) -> Verdict:
-    gate, low, top, rating, slope = totals
-    request = round(0.5 + 0.5 * tanh(gate / 2), 2)
-    peak = max(low, 0.0, top)
-    low_odds, high_odds, max_odds = exp(low - peak), exp(-peak), exp(top - peak)
-    as_request = (max_odds - low_odds) / (low_odds + high_odds + max_odds)
+def _verdict(totals: Sequence[float], stretch: float) -> Verdict:
+    request_gate, labelling_gate, low, top, rating, slope = totals
+    request, labelling = _chance(request_gate), _chance(labelling_gate)
+    low_odds, _, max_odds = _softmax((low, 0.0, top))
     as_problem = tanh(_RATING_GAIN * (rating + slope * stretch - _MIDDLE_RATING))
-    return Verdict(request * as_request + (1 - request) * as_problem, request)
+    wording = request * (max_odds - low_odds) + (1 - request) * as_problem
+    return Verdict((1 - labelling) * wording - labelling, (1 - labelling) * request)
+
+
+def _chance(logit: float) -> float:
+    return round(0.5 + 0.5 * tanh(logit / 2), 2)
+
+
+def _softmax(logits: Sequence[float]) -> list[float]:
+    peak = max(logits)
+    odds = [exp(logit - peak) for logit in logits]
+    total = sum(odds)
+    return [each / total for each in odds]

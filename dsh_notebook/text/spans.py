@@ -135,7 +135,8 @@ def mask_code(text: str, mark: str) -> str:
         start, end = found.span()
         if found["fence"]:
             start, end, _ = _fenced_block(found)
-        parts += text[position:start], mark
+        is_maths = not found["fence"] and ("<" in found[0] or "^" in found[0])  # as in `n <= 10^5`
+        parts += text[position:start], found[0] if is_maths else mark
         position = end
     return "".join(parts) + text[position:]
 

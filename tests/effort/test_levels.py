@@ -4,6 +4,7 @@ import pytest
 
 from dsh_notebook.effort.router import Router
 from tests.effort.examples import HIGH, LOW, MAX, NOT_THE_REQUEST, TABLE
+from training.corpus import other_languages
 
 route = Router().route
 
@@ -31,6 +32,49 @@ def test_hard_work_is_max(text):
 def test_pastes_quotations_and_identifiers_are_not_the_request(text):
     assert route(text).level == "low"
     assert route(text.replace("\n", "\r\n")).level == "low"
+
+
+@pytest.mark.parametrize(
+    ("text", "level"),
+    [
+        ("为什么天空是蓝色的", "low"),
+        ("这张残差图说明了什么？", "high"),
+        ("这个极大似然估计的渐近分布是什么？", "max"),
+        ("How do I rotate the axis labels?", "low"),
+        ("Why is the median more robust than the mean?", "high"),
+        ("R and Stata give different estimates for the same model, and I can't see why", "max"),
+    ],
+)
+def test_a_researchers_question_gets_the_level_of_its_work(text, level):
+    assert route(text).level == level
+
+
+@pytest.mark.parametrize("template", ["判断情感，正面还是负面：{}", "{}\nIs this a complaint? yes/no"])
+@pytest.mark.parametrize(
+    "pasted", ["物流太慢，为什么总是出错", "It deadlocks and crashes, please find the root cause."]
+)
+def test_a_text_to_be_labelled_is_not_the_request(template, pasted):
+    assert route(template.format(pasted)).level == "low"
+
+
+def test_other_languages_go_at_high():
+    levels = [route(text).level for text in other_languages()]
+    assert levels.count("high") >= 0.95 * len(levels)
+
+
+@pytest.mark.parametrize("text", ["Привет", "Докажи теорему, а потом проверь её. " * 200, "", []])
+def test_what_cannot_be_read_goes_at_high_and_says_so(text):
+    decision = Router(off_threshold=0.3).route(text)
+    assert (decision.level, decision.note.kind) == ("high", "unreadable")
+
+
+@pytest.mark.parametrize("text", ["1+1", "λ 是什么", "What is Hooke's law?", "把“Привет”翻译成中文"])
+def test_symbols_names_and_quotations_are_no_other_language(text):
+    assert route(text).level == "low"
+
+
+def test_a_users_hard_word_counts_in_any_language():
+    assert Router(keywords={"hard": ["докажи"]}).route("Докажи теорему").level == "max"
 
 
 def test_traditional_characters_score_like_simplified():

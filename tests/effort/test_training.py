@@ -16,10 +16,14 @@ def test_the_weights_are_under_a_megabyte():
 def test_a_rebuild_gives_the_shipped_weights(tmp_path):
     build.build(DATA, tmp_path / "wording.json")
     rebuilt, shipped = wording.Wording.load(tmp_path / "wording.json"), wording.Wording.shipped()
-    assert rebuilt.grams.keys() == shipped.grams.keys(), "Run: python -m training.build"
+    assert rebuilt.levels.grams.keys() == shipped.levels.grams.keys(), "Run: python -m training.build"
     # Another BLAS rounds differently, so the verdicts are compared and not the bytes.
-    readings = fitting.read_all(corpus.rated(DATA)[::10])
+    readings = fitting.read_all(corpus.published(DATA)[::10])
     gaps = [abs(rebuilt.judge(reading).wording - shipped.judge(reading).wording) for reading in readings]
+    assert np.mean(gaps) < 0.02, "Run: python -m training.build"
+    gaps = [
+        abs(rebuilt.turn_odds(reading)["new"] - shipped.turn_odds(reading)["new"]) for reading in readings
+    ]
     assert np.mean(gaps) < 0.02, "Run: python -m training.build"
 
 
@@ -28,7 +32,7 @@ def test_a_rebuild_gives_the_shipped_weights(tmp_path):
     ("split", "key"), [(crossval.folds_by_group, "group"), (crossval.folds_by_source, "source")]
 )
 def test_no_group_or_source_straddles_two_folds(split, key):
-    examples = corpus.rated(DATA)
+    examples = corpus.published(DATA)
     placed = {(getattr(example, key), fold) for example, fold in zip(examples, split(examples), strict=True)}
     assert len(placed) == len({name for name, _ in placed})
     assert {fold for _, fold in placed} == set(range(crossval.FOLDS))

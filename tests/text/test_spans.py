@@ -101,6 +101,10 @@ def test_spans_are_ordered_and_blanking_keeps_offsets(text, partial):
     assert blanked.count("\0") == sum(span.end - span.start for span in spans)
 
 
+def test_mask_code_leaves_a_formula_in_backticks():
+    assert mask_code("`nums` has `n <= 10^5` items", "#") == "# has `n <= 10^5` items"
+
+
 def test_mask_code_leaves_one_mark_for_each_block_and_span():
     assert (
         mask_code("Fix `f(x)`:\n```python\nx = 1\n```\nand this\n```\nopen", "#") == "Fix #:\n#\nand this\n#"
