@@ -119,14 +119,17 @@ class _Answer:
         self._frozen = 0
         self._searched = 0
         """The open text's length when it was last searched for finished blocks."""
-        self._stale = False
+        self._stale = self._held = False
 
     def add(self, text: str, last: bool) -> None:
         self._open += text
         self._stale = self._stale or bool(text)
         if last:
             self._slot().draw(answer_bundle(self._open, self._format))
+        elif len(text) > _LARGEST_LIVE and not self._held:
+            self._held = True  # The end usually follows such a burst, and then one parse does for all of it.
         elif self._stale:
+            self._held = False
             self._freeze()
             oversized = len(self._open) > max(_LARGEST_LIVE, self._frozen)
             size = _LAST_LINES if oversized else len(self._open)
