@@ -4,7 +4,7 @@ A `[[reply]]` has a `prompt`, and `reasoning` and `answer`. Optionally:
 
     flags      what to list before the prompt
     listed     false keeps it out of the list that `%dsh demo` prints, whose prompts must work on their own
-    attached   text that the attachments must hold
+    attached   text that the message must hold. With this, `prompt` may be left out to answer any wording
     instant    true sends it with no pauses
     low, high, max, off    a table of `reasoning` and `answer` to use at that level
     steps      for an agent: tables of `reasoning` and then `todo` (the item to start, from 0), `code` or
@@ -40,7 +40,8 @@ def listed_prompts() -> list[str]:
 def find_script(message: str) -> Script | None:
     words = _AROUND_THE_PROMPT.sub("", message).split()
     for script in _entries("reply"):
-        if script["prompt"].split() == words and script.get("attached", "") in message:
+        asked = "prompt" not in script or script["prompt"].split() == words
+        if asked and script.get("attached", "") in message:
             return script
     return None
 
