@@ -24,6 +24,7 @@ from ..text.plain import did_you_mean, fence, table, visible
 from ..text.redact import Secret
 from .as_typed import running_source
 from .outputs import ask_user, confirm, show
+from .tuning import tune
 
 
 def status(shell: Any, client: DeepSeek, argument: str) -> None:
@@ -97,15 +98,6 @@ def explain(shell: Any, client: DeepSeek, argument: str) -> None:
         raise UsageError(tr("There is no text to explain. Write `%dsh explain TEXT`."))
     notice_prompt(argument)
     show(explanation_bundle(client.session().redact(argument), client.router, client.effort))
-
-
-def tune(shell: Any, client: DeepSeek, argument: str) -> None:
-    from IPython.display import display
-
-    from ..lab.tuner import tune
-
-    source = shell.user_ns.get(argument, _unquoted(argument)) if argument else None
-    display(tune(source))
 
 
 def load(shell: Any, client: DeepSeek, argument: str) -> None:
@@ -190,7 +182,7 @@ COMMANDS = {
     "explain": Command(explain, "TEXT", tr_noop("the level that TEXT would get, and why; nothing is sent")),
     "tune": Command(
         tune,
-        "[TASKS]",
+        "[TASKS] [name=value]",
         tr_noop("open the tuner on a variable, a file, `log` (your own calls) or the samples"),
     ),
     "load": Command(

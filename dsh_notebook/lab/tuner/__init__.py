@@ -1,5 +1,6 @@
 """The tuning widget."""
 
-from .widget import Tuner, tune
+from .opening import tune
+from .widget import Tuner
 
 __all__ = ["Tuner", "tune"]

@@ -4,21 +4,32 @@ from collections.abc import Callable, Sequence
 from html import escape
 from pathlib import Path
 
-from ...effort.decision import Decision
+from ...display.palette import LEVEL_COLOURS
+from ...effort.decision import Decision, nearest_level
+from ...text.language import tr
 from ...text.plain import one_line
-from ..charts import COLOURS, INK, WARNING
+from ..charts import INK, WARNING
 from ..evaluation import Evaluation
 from ..fitting import Fit
+from ..measure.results import Sweep
 from ..metrics import percent
-from ..tasks.dataset import LABELS, Task
+from ..tasks.dataset import LABELS, Label, Task, Tasks
+
+# JupyterLab takes a letter typed in a menu as a command: m makes the cell Markdown, and x cuts it. No stock
+# widget can set the attribute that prevents this. It is set for letters alone, so that Ctrl+S still saves.
+_KEY_GUARD = """window.addEventListener("keydown", window.dshTunerKeys ??= (event) => {
+  const typed = event.key?.length === 1 && !event.ctrlKey && !event.metaKey;
+  if (event.target.closest?.(".dsh-tuner")) event.target.toggleAttribute("data-lm-suppress-shortcuts", typed);
+}, true)"""
 
 
 def stylesheet(token: str) -> str:
-    """While this is on the page, it also hides the still picture that bears the token."""
-    colours = {"ink": INK, "warning": WARNING} | {label: COLOURS[label] for label in LABELS}
+    """The tuner's looks and its key guard. While the tuner is live, they hide the still with this token."""
+    colours = {"ink": INK, "warning": WARNING} | LEVEL_COLOURS
     variables = "".join(f"--dsh-{name}:{colour};" for name, colour in colours.items())
     rules = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
-    return f"<style>.dsh-tuner{{{variables}}}{rules}.{token}{{display:none!important}}</style>"
+    hiding = f"body:has(.live-{token}:not(.jupyter-widgets-disconnected)) .{token}{{display:none}}"
+    return f'<style onload="{escape(_KEY_GUARD)}">.dsh-tuner{{{variables}}}{rules}{hiding}</style>'
 
 
 def inert(text: str, limit: int = 300) -> str:
@@ -37,40 +48,80 @@ def chip(level: str) -> str:
     return f'<span class="dsh-chip dsh-{level}">{level}</span>'
 
 
+def title(tasks: Tasks, unsaved: str) -> str:
+    """What the tasks are, and how they were read."""
+    reading = tasks.reading
+    if isinstance(tasks, Sweep):
+        reading = tr(
+            "Measured at {levels}; {unsolved:,} unsolved, {unfinished:,} unfinished.",
+            levels=", ".join(tasks.levels),
+            unsolved=tasks.unsolved,
+            unfinished=tasks.unfinished,
+        )
+    name, summary = f"<b>{tr('Effort tuner')}</b>", block("quiet", inert(tasks.summary()))
+    return block("title", name, summary, block("unsaved", unsaved)) + block("quiet", inert(reading, 1000))
+
+
 def tiles(now: Evaluation, default: Evaluation) -> str:
     """The headline figures, each beside the default router's."""
 
-    def tile(name: str, read: Callable[[Evaluation], float | None], better: int) -> str:
-        value, usual = read(now), read(default)
+    def tile(name: str, read: Callable[[Evaluation], float | None], better: int, usual_text: str = "") -> str:
+        """`usual_text` stands in for a default figure that cannot be compared."""
+        value, usual = read(now), None if usual_text else read(default)
         points = 0 if value is None or usual is None else round(100 * value, 1) - round(100 * usual, 1)
         tone = "flat" if not better else "good" if points * better > 0 else "bad"
         change = f'<span class="dsh-{tone}">{points:+.1f}</span>' if points else ""
-        figures = block("figure", percent(value), change), block("quiet", f"default {percent(usual)}")
-        return block("tile", block("quiet", name), *figures)
+        under = usual_text or tr("default {figure}", figure=percent(usual))
+        return block(
+            "tile", block("quiet", name), block("figure", percent(value), change), block("quiet", under)
+        )
 
-    if now.labelled:
-        shown = [
-            tile("Balanced accuracy", lambda each: each.balanced_accuracy, 1),
-            tile("Max sent to low", lambda each: each.max_to_low, -1),
-        ]
-    else:
-        shown = [tile("Sent to low", lambda each: each.shares["low"], 0)]
-    if now.tradeoff:
-        mark = " (scripted)" if now.tradeoff.measured.scripted else ""
+    def sent_to(level: Label) -> str:
+        return tile(tr("Sent to {level}", level=level), lambda each: each.shares[level], 0)
+
+    shown = []
+    if now.tradeoff and default.tradeoff:
+        baseline, usual_baseline = now.tradeoff.baseline, default.tradeoff.baseline
+        other = ""
+        if baseline != usual_baseline:
+            other = tr("default {figure} vs {level}", figure=percent(default.saving), level=usual_baseline)
         shown += [
-            tile(f"Right answers{mark}", lambda each: each.measured_accuracy, 1),
-            tile(f"Saved{mark}", lambda each: each.saving, 1),
+            tile(tr("Right answers"), lambda each: each.measured_accuracy, 1),
+            tile(tr("Saved vs always {level}", level=baseline), lambda each: each.saving, 1, other),
         ]
-    else:
-        if not now.labelled:
-            shown.append(tile("Sent to high", lambda each: each.shares["high"], 0))
-        shown.append(tile("Sent to max", lambda each: each.shares["max"], 0))
+    if now.labelled:
+        shown += [
+            tile(tr("Balanced accuracy"), lambda each: each.balanced_accuracy, 1),
+            tile(tr("Max sent to low"), lambda each: each.max_to_low, -1),
+        ]
+    if not now.tradeoff:
+        shown += [sent_to("max")] if now.labelled else map(sent_to, LABELS)
     return block("tiles", *shown)
+
+
+def cautions(now: Evaluation, seen: int) -> str:
+    """What to know before believing the figures. The router was fitted on `seen` of the tasks."""
+    lines, bands = [], now.router.bands
+    if now.measured and now.measured.scripted:
+        lines.append(tr("These replies were scripted, and are not a real model's."))
+    if len(now.router.levels) == 1:
+        lines.append(
+            tr("This router always picks {level}, whatever its sliders say.", level=now.router.levels[0])
+        )
+    if now.measured:
+        lines += [
+            tr("{level} was not measured, so it counts as {other}.", level=level, other=other)
+            for level in bands
+            if (other := nearest_level(level, now.measured.levels)) != level
+        ]
+    if seen and len(now.router.levels) > 1:
+        lines.append(tr("The router was fitted on {n:,} of these tasks, so the figures flatter it.", n=seen))
+    return block("quiet", " ".join(lines))
 
 
 def reasons(decision: Decision) -> str:
     parts = [
-        f"{inert(reason.name)} {reason.value:+.2f}"
+        f"{inert(tr(reason.name))} {reason.value:+.2f}"
         + "".join(f" <mark>{inert(word, 24)}</mark>" for word in reason.words[:3])
         for reason in sorted(decision.reasons, key=lambda reason: -abs(reason.value))
         if abs(reason.value) >= 0.005
@@ -87,11 +138,9 @@ def verdict(decision: Decision, task: Task | None = None, was: str = "") -> str:
 
 def fit_report(fit: Fit) -> str:
     def row(cells: Sequence[str], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{cell}</{tag}>" for cell in cells) + "</tr>"
+        return "<tr>" + "".join(f"<{tag}>{inert(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     head, *body = fit.rows
     table = "<table>" + row(head, "th") + "".join(row(cells, "td") for cells in body) + "</table>"
-    hint = block(
-        "quiet", "The figures at the top now count tasks that the fit has seen. Trust these instead."
-    )
-    return fit.heading + table + "".join(block("bad", caution) for caution in fit.cautions) + hint
+    warnings = "".join(block("bad", inert(caution, 1000)) for caution in fit.cautions)
+    return inert(fit.heading) + table + warnings

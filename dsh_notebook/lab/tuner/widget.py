@@ -1,89 +1,78 @@
 """The tuner: one router and one set of tasks, and the panels that show and change them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import ipywidgets as widgets
 from IPython.display import display
 
-from ...chat.executions import Execution, running_cells
 from ...client import configure, default_client
 from ...effort.router import Router
-from ...errors import DeepSeekError, InputError
+from ...errors import DeepSeekError, Note
+from ...text.language import speaking, tr, tr_plural
 from ...text.plain import one_line
-from ..charts import Lettering
 from ..evaluation import Evaluation, evaluate
-from ..fitting import UNDER_COST, fit_with_report
-from ..measure.results import Sweep
+from ..metrics import count_seen, percent
 from ..tasks.dataset import Label, Task, Tasks
-from ..tasks.loading import TaskSource, load_tasks
 from ..tradeoff import adjusted
 from . import markup
-from .controls import Controls, box, button, close_inside, explained, set_visible
+from .choosing import Frontier, loss_field, refit, under_cost_field
+from .controls import Controls, box, button, close_inside, set_visible
+from .labelling import Labelling
 from .markup import block, inert
-from .panels import Review, Saving, as_python
-from .picture import Picture, Still, layout_of
+from .picture import PANELS, Picture, layout_of
+from .review import Review
+from .saving import Saving, applied_message
+from .still import Bundle, Still, still_bundle
 
-MOST_OPEN = 4
 _PROGRESS_EVERY = 2000
-# ipywidgets keeps every widget until it is closed, so somebody has to close the old ones.
-_open: dict["Tuner", Execution] = {}
-
-
-def tune(tasks: TaskSource = None, *, router: Router | None = None, language: str = "en") -> "Tuner":
-    """Open the tuner on `tasks`, which is anything that `load_tasks` reads, or on the samples.
-
-    It starts from `router`, or else from the configured one. `language="zh"` labels the charts in Chinese.
-    Running its cell again closes a tuner, and so does opening four more; its `.router` stays readable.
-    """
-    if not isinstance(router, Router | None):
-        raise InputError(
-            "bad-value", f"router is a {type(router).__name__}.", "Give a Router, such as Router.load(path)."
-        )
-    Lettering(language)  # refused now, before there are widgets to leave open
-    evaluation = evaluate(router or default_client().router, load_tasks(tasks))
-    cells = running_cells()
-    for old, execution in list(_open.items()):
-        if cells and not cells.stands(execution):
-            old.close()
-    for old in list(_open)[: 1 - MOST_OPEN]:
-        old.close()
-    tuner = Tuner(evaluation, language)
-    _open[tuner] = cells.current if cells else Execution()
-    return tuner
+_FRONTIER = "frontier"
+_ROUTING_SETTINGS = ["router", "effort"]
 
 
 class Tuner(widgets.VBox):  # type: ignore[misc]
-    """`router` is what the sliders say, and can be set. `tasks` has the labels as they now stand."""
+    """`router` is what the sliders say, and can be set. `tasks` has the labels as they now stand.
 
-    def __init__(self, evaluation: Evaluation, language: str) -> None:
+    `message` holds what the last action said, and `said` its kind. Both go as soon as anything changes.
+    """
+
+    def __init__(self, labelling: Labelling, opened_with: Router, router: Router, language: str) -> None:
+        self.labelling, self.opened_with, self._language = labelling, opened_with, language
+        self.evaluation = self._earlier = evaluation = evaluate(router, labelling.tasks)
+        self._default = evaluate(Router(), labelling.tasks)
+        self._seen = count_seen(router, labelling.tasks)
+        self._picture: Picture | None = Picture(evaluation, language)
+        self._last_control = self.said = ""
+        self.still = Still(self._still_bundle)
         super().__init__()
-        self.evaluation = self._earlier = evaluation
-        self._default = evaluate(Router(), evaluation.tasks)
-        self._opened_with, self._language, self._last_control = evaluation.router, language, ""
-        self._picture: Picture | None = None
-        self._still = Still()
-        self.controls = Controls(evaluation.router, self._edit)
+        self.controls = Controls(router, self._edit)
         self.sliders = self.controls.sliders
-        self.review = Review(evaluation, self.relabel)
-        self.saving = Saving(self.save)
+        self.review = Review(evaluation, self.relabel, language)
+        self.saving = Saving(labelling.tasks, self.save)
+        self.frontier = Frontier(self.pick)
+        self.under_cost, self.max_loss = under_cost_field(), loss_field()
         self.title, self.tiles, self.verdict, self.message = (widgets.HTML() for _ in range(4))
-        self.image = widgets.Image(format="png")
-        self.prompt = widgets.Text(placeholder="Try any prompt · 输入任意提示词试试")
+        self.images = {name: widgets.Image(format="png").add_class(f"dsh-{name}") for name in PANELS}
+        self.prompt = widgets.Text(placeholder=tr("Try any prompt, in Chinese or English"))
         self.prompt.observe(lambda _: self._try_prompt(), "value")
-        self.under_cost = widgets.BoundedFloatText(
-            UNDER_COST,
-            min=0.1,
-            max=20,
-            step=0.1,
-            description="under-thinking costs ×",
-            **explained("For Fit: the cost of one level too low, against 1 for one level too high"),
-        )
+        self._discard = button(tr("Discard labels"), tr("Undo the labels that are not saved"), self.discard)
         self.children = self._arrange()
         # The classic notebook would typeset the dollar signs in a task.
-        self.add_class("dsh-tuner").add_class("tex2jax_ignore").add_class("mathjax_ignore")
+        for name in ("dsh-tuner", f"live-{self.still.token}", "tex2jax_ignore", "mathjax_ignore"):
+            self.add_class(name)
+        self._client = default_client()
+        self._client.observe(self._settings_changed, _ROUTING_SETTINGS)
         self._show(evaluation)
+        self._say("", "")
+        if kept := labelling.unsaved:
+            words = tr_plural(
+                "{n:,} label that you gave earlier is kept, but not yet saved.",
+                "{n:,} labels that you gave earlier are kept, but not yet saved.",
+                kept,
+            )
+            self._say("kept", words)
 
     def _arrange(self) -> list[Any]:
         def drawer(name: str, panel: Any) -> Any:
@@ -92,25 +81,43 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
             set_visible(panel, False)
             return toggle
 
-        actions = [
-            button("Fit", "Find weights and thresholds from the labels", self.fit, "primary"),
-            self.under_cost,
-            drawer("Keywords…", self.controls.keywords),
-            button("Reset", "Back to the router that this tuner opened with", self.reset),
-            drawer("Save…", self.saving.panel),
-            button("Apply", "Make %%deepseek use this router", self.apply, "primary"),
-        ]
-        if self._opened_with != Router():
-            actions.insert(4, button("Default", "Back to the shipped router", lambda: self.reset(Router())))
-        results = box("results", self.tiles, self.image, self.prompt, self.verdict)
+        measured = self.evaluation.tradeoff is not None
+        fit_help = (
+            tr("Find the cheapest weights and thresholds within the permitted loss")
+            if measured
+            else tr("Find weights and thresholds from the labels")
+        )
+        move = button(
+            tr("Move thresholds"),
+            tr("Keep the weights, and go to the cheapest point on the line within the permitted loss"),
+            self.pick_within_loss,
+        )
+        default = button(tr("Default"), tr("Back to the shipped router"), partial(self.reset, Router()))
+        for part in (self.frontier.panel, self.max_loss, move):
+            set_visible(part, measured)
+        set_visible(self.under_cost, not measured)
+        set_visible(default, self.opened_with != Router())
+        choosing = box(
+            "choosing", button(tr("Fit"), fit_help, self.fit, "primary"), self.under_cost, self.max_loss, move
+        )
+        keeping = box(
+            "keeping",
+            drawer(tr("Keywords…"), self.controls.keywords),
+            button(tr("Reset"), tr("Back to the router that this tuner opened with"), self.reset),
+            default,
+            drawer(tr("Save…"), self.saving.panel),
+            button(tr("Apply"), tr("Make %%deepseek use this router"), self.apply, "primary"),
+        )
+        charts = box("charts", *self.images.values())
+        results = box("results", self.tiles, charts, self.frontier.panel, self.prompt, self.verdict)
         return [
-            widgets.HTML(markup.stylesheet(self._still.token)).add_class("dsh-hidden"),
+            widgets.HTML(markup.stylesheet(self.still.token)).add_class("dsh-hidden"),
             self.title,
             box("main", self.controls.panel, results),
-            box("actions", *actions),
+            box("actions", choosing, keeping),
             self.controls.keywords,
             self.saving.panel,
-            self.message,
+            box("notice", self.message, self._discard),
             self.review.panel,
         ]
 
@@ -120,113 +127,183 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
 
     @router.setter
     def router(self, router: Router) -> None:
-        self._change("", router)
+        with speaking(self._language):
+            self._change("", router)
 
     @property
     def tasks(self) -> Tasks:
-        return self.evaluation.tasks
+        return self.labelling.tasks
 
     def reset(self, router: Router | None = None) -> None:
-        self.router = router or self._opened_with
-        self.message.value = ""
+        self.router = router or self.opened_with
 
     def fit(self) -> None:
-        """Refit the shipped router, with the keywords as they now stand."""
-        with self._reporting() as say:
-            say("Fitting…")
-            start = adjusted(self.router, **{name: getattr(Router(), name) for name in self.sliders})
-            result = fit_with_report(self.tasks, start=start, under_cost=self.under_cost.value)
+        """Fit to a sweep's measurements within the permitted loss, or else to the labels."""
+        with self._reporting():
+            self._say("working", tr("Fitting…"))
+            if self.evaluation.tradeoff:
+                result = refit(self.evaluation, max_loss=self.max_loss.value / 100)
+            else:
+                result = refit(self.evaluation, under_cost=self.under_cost.value)
             self.router = result.router
-            say(markup.fit_report(result))
+            self._say("fitted", markup.fit_report(result))
+
+    def pick(self, row: int) -> None:
+        """Move the thresholds to a point on the best-thresholds line. The cheapest is 0."""
+        if tradeoff := self.evaluation.tradeoff:
+            with self._reporting():
+                self._change(_FRONTIER, tradeoff.router_at(row))
+
+    def pick_within_loss(self) -> None:
+        """Move the thresholds to the cheapest point that is within the permitted loss."""
+        if tradeoff := self.evaluation.tradeoff:
+            with self._reporting():
+                loss = self.max_loss.value / 100
+                self.router = tradeoff.router_at(tradeoff.cheapest_within(loss))
+                cause = tr(
+                    "These are the cheapest thresholds that lose at most {loss} on these tasks.",
+                    loss=percent(loss),
+                )
+                advice = tr("New tasks may lose more. Fit allows for that.")
+                self._say("picked", inert(Note("picked", cause, advice)))
 
     def apply(self) -> None:
         """Make the magics and `dsh.ask` use this router."""
-        with self._reporting() as say:
+        with self._reporting():
             configure(router=self.router)
-            if self.router.workload.words:
-                say("%%deepseek now uses this router. Its learned words need Save to outlast a restart.")
-                return
-            line = f"import dsh_notebook as dsh; dsh.configure(router={as_python(self.router)})"
-            advice = "%%deepseek now uses this router. To keep it after a restart, paste this into a cell:"
-            say(advice + markup.code(line))
+            self._say("applied", applied_message(self.router))
 
     def save(self, overwrite: bool = False) -> None:
         """Write the router and the tasks to the files named in the Save drawer."""
-        with self._reporting() as say:
-            say(self.saving.write(self.router, self.tasks, overwrite))
+        with self._reporting():
+            try:
+                self._say("saved", self.saving.write(self.router, self.labelling, overwrite))
+            finally:  # the labels may have been saved, even if the router was not
+                self._show(self.evaluation)
 
     def relabel(self, position: int, label: Label | None) -> None:
-        tasks = self.tasks.relabel(position, label)
-        self._default = evaluate(Router(), tasks)
-        self._show(evaluate(self.router, tasks))
-        self._say(
-            f"Relabelled “{inert(tasks[position].text, 80)}” as {label or 'none'}. Save keeps your labels."
-        )
+        with self._reporting():
+            self.labelling.relabel(position, label)
+            self._show_labels()
+            text = inert(self.tasks[position].text, 80)
+            if label:
+                self._say(
+                    "relabelled",
+                    tr("Labelled “{text}” as {level}. Save keeps your labels.", text=text, level=label),
+                )
+            else:
+                self._say("relabelled", tr("Took the label off “{text}”. Save keeps your labels.", text=text))
+
+    def discard(self) -> None:
+        """Go back to the labels that were loaded, or last saved."""
+        with self._reporting():
+            self.labelling.discard()
+            self._show_labels()
+            self._say("", "")
 
     def _edit(self, control: str, changes: dict[str, Any]) -> None:
         with self._reporting():
             self._change(control, adjusted(self.router, **changes))
 
     def _change(self, control: str, router: Router) -> None:
+        dragging = control == _FRONTIER or control in self.sliders
         # "Just changed" covers all the moves of one slider, not merely the last frame of a drag.
-        if control != self._last_control or control not in self.sliders:
+        if control != self._last_control or not dragging:
             self._earlier, self._last_control = self.evaluation, control
         self.tasks.features(router, self._with_progress)
-        self._show(evaluate(router, self.tasks))
+        if router.workload is not self.router.workload:
+            self._seen = count_seen(router, self.tasks)
+        self._say("", "")
+        self._show(evaluate(router, self.tasks), dragging=dragging)
+
+    def _settings_changed(self, _: object) -> None:
+        if self.said == "applied":
+            self._say("", "")
 
     def _with_progress(self, tasks: Sequence[Task]) -> Iterator[Task]:
         for done, task in enumerate(tasks, 1):
             if not done % _PROGRESS_EVERY:
-                self._say(f"Reading the tasks with the new keywords… {done / len(tasks):.0%}")
+                self._say("working", tr("Reading the tasks again… {share:.0%}", share=done / len(tasks)))
             yield task
-        self.message.value = ""
 
-    def _show(self, evaluation: Evaluation) -> None:
+    def _show_labels(self) -> None:
+        self._default = evaluate(Router(), self.tasks)
+        self._show(evaluate(self.router, self.tasks))
+
+    def _show(self, evaluation: Evaluation, *, dragging: bool = False) -> None:
         self.evaluation = evaluation
         if self._picture is None or self._picture.layout != layout_of(evaluation):
             self._picture = Picture(evaluation, self._language)
-        self.image.value = png = self._picture.png(evaluation)
+        panels = self._picture.draw(evaluation)
+        for name, image in self.images.items():
+            image.value = panels.get(name, b"")
+            set_visible(image, name in panels)
         self.controls.show(evaluation.router)
-        self.controls.dim_unused(evaluation.tasks.features(evaluation.router))
-        self.title.value = block("title", "<b>Effort tuner</b>", block("quiet", inert(self._subtitle())))
-        self.tiles.value = markup.tiles(evaluation, self._default)
+        self.controls.fit_to(evaluation)
+        if evaluation.tradeoff:
+            self.frontier.show(evaluation.tradeoff)
+        self.title.value = markup.title(evaluation.tasks, self._unsaved_line())
+        self.tiles.value = markup.tiles(evaluation, self._default) + markup.cautions(evaluation, self._seen)
         self.review.show(evaluation, self._earlier)
         self._try_prompt()
-        self._still.update(png, f"{evaluation}\n{one_line(repr(evaluation.router), 600)}")
+        self.still.update(dragging=dragging)
 
-    def _subtitle(self) -> str:
-        if isinstance(tasks := self.tasks, Sweep):
-            return f"{tasks.summary()} ({tasks.unsolved:,} unsolved, {tasks.unfinished:,} unfinished)"
-        return tasks.summary()
+    def _unsaved_line(self) -> str:
+        unsaved = self.labelling.unsaved
+        return tr_plural("{n:,} label not saved", "{n:,} labels not saved", unsaved) if unsaved else ""
+
+    def _still_bundle(self) -> Bundle:
+        with speaking(self._language):
+            picture = self._picture or Picture(self.evaluation, self._language)
+            panels = picture.draw(self.evaluation)
+            lines = [repr(self.evaluation), one_line(repr(self.router), 600), self._unsaved_line()]
+            return still_bundle(self.still.token, picture.png(), panels, list(filter(None, lines)))
 
     def _try_prompt(self) -> None:
         text = self.prompt.value
-        self.verdict.value = markup.verdict(self.router.explain(text)) if text.strip() else block("row")
+        with speaking(self._language):
+            self.verdict.value = markup.verdict(self.router.explain(text)) if text.strip() else block("row")
 
-    def _say(self, html: str) -> None:
-        self.message.value = block("message", html)
+    def _say(self, kind: str, html: str) -> None:
+        self.said, self.message.value = kind, block("message", html) if html else ""
+        set_visible(self._discard, kind == "kept")
 
     @contextmanager
-    def _reporting(self) -> Iterator[Callable[[str], None]]:
+    def _reporting(self) -> Iterator[None]:
         """An error raised in a callback would go to a log that nobody reads."""
-        try:
-            yield self._say
-        except (DeepSeekError, OSError) as error:
-            self._say(block("bad", inert(str(error))))
+        with speaking(self._language):
+            try:
+                yield
+            except DeepSeekError as error:
+                self._say(error.kind, block("bad", inert(str(error), 1000)))
+            except OSError as error:
+                self._say("unwritable", block("bad", inert(str(error))))
+
+    def get_state(self, key: Any = None, drop_defaults: bool = False) -> dict[str, Any]:
+        """A reloaded page gets no sliders, as the picture that it saves could not follow them."""
+        state: dict[str, Any] = super().get_state(key, drop_defaults)
+        if key is None and not self.still.reaches_this_page():
+            state |= {"children": [], "_dom_classes": []}
+        return state
 
     def close(self) -> None:
         """Free the widgets. The page then shows the still picture."""
-        _open.pop(self, None)
-        close_inside(self)
-        super().close()
-        self._picture = None
+        if self.comm is not None:
+            self.still.flush()
+            self._client.unobserve(self._settings_changed, _ROUTING_SETTINGS)
+            close_inside(self)
+            super().close()
+            self._picture = None
 
     def _ipython_display_(self, **_: Any) -> None:
         if self.comm is not None:
             view = {"model_id": self.model_id, "version_major": 2, "version_minor": 0}
-            words = "Effort tuner. Its sliders need a running notebook; this is where they stood."
+            with speaking(self._language):
+                words = tr("The effort tuner's sliders need a running notebook with ipywidgets.")
             display({"application/vnd.jupyter.widget-view+json": view, "text/plain": words}, raw=True)
-        self._still.display()
+        self.still.display()
+        if self.still.page_was_reloaded:
+            self.send_state()
 
     def __repr__(self) -> str:
         return f"<Tuner on {self.tasks.summary()}>"

@@ -1,0 +1,133 @@
+"""The table under the charts, where tasks are found and relabelled."""
+
+import unicodedata
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import ipywidgets as widgets
+import numpy as np
+
+from ...text.language import speaking, tr, tr_noop
+from ..evaluation import Evaluation
+from ..tasks.dataset import LABELS, UNLABELLED, Integers, Label, Tasks
+from .controls import box, button, set_visible
+from .markup import block, inert, verdict
+
+ROWS = 5
+MISROUTES, CHANGES, BORDERLINE, NO_LABEL, EVERY = "misroutes", "changes", "borderline", "unlabelled", "all"
+# Each view's name, and what it says when it is empty.
+_VIEWS = {
+    MISROUTES: (tr_noop("Worst misroutes"), tr_noop("No labelled task is misrouted.")),
+    CHANGES: (tr_noop("Just changed"), tr_noop("Move a slider to see which tasks change level.")),
+    BORDERLINE: (tr_noop("Near a threshold"), ""),
+    NO_LABEL: (tr_noop("Unlabelled"), tr_noop("Every task has a label.")),
+    EVERY: (tr_noop("All"), ""),
+}
+
+
+class Review:
+    """One piece of HTML beside a column of menus, so that a frame costs few messages."""
+
+    def __init__(
+        self, evaluation: Evaluation, relabel: Callable[[int, Label | None], None], language: str
+    ) -> None:
+        self._now = self._earlier = evaluation
+        self._relabel, self._language, self._showing, self._page = relabel, language, False, 0
+        self._filter(np.arange(len(evaluation.tasks)))
+        self.positions: list[int] = []
+        self.view = widgets.ToggleButtons(
+            options=[(tr(name), view) for view, (name, _) in _VIEWS.items()],
+            value=MISROUTES if evaluation.labelled else BORDERLINE,
+        )
+        self.view.observe(lambda _: self._turn(-self._page), "value")
+        self.search = widgets.Text(placeholder=tr("Search the tasks"))
+        self.search.observe(self._searched, "value")
+        self.back = button("‹", tr("Previous tasks"), partial(self._turn, -1))
+        self.forward = button("›", tr("Next tasks"), partial(self._turn, 1))
+        self.table = widgets.HTML()
+        choices = [(tr("no label"), ""), *((label, label) for label in LABELS)]
+        self.menus = [widgets.Dropdown(options=choices) for _ in range(ROWS)]
+        for row, menu in enumerate(self.menus):
+            menu.observe(partial(self._picked, row), "value")
+        heading = widgets.HTML(block("heading", tr("Your label")))
+        self.panel = box(
+            "review",
+            box("bar", self.view, box("finder", self.search, self.back, self.forward, heading)),
+            box("table", self.table, box("menus", *self.menus)),
+        )
+
+    def show(self, now: Evaluation, earlier: Evaluation) -> None:
+        if now.router is not self._now.router:
+            self._page = 0
+        relabelled = now.tasks is not self._now.tasks
+        self._now, self._earlier = now, earlier
+        if relabelled:
+            self._filter(self._matches)
+        self._turn(0)
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return [_folded(task.prompt) for task in self._now.tasks]
+
+    def _searched(self, change: dict[str, Any]) -> None:
+        matches = list(range(len(self._texts)))
+        for word in _folded(change["new"]).split():
+            matches = [position for position in matches if word in self._texts[position]]
+        self._filter(np.array(matches, dtype=np.intp))
+        if not change["old"]:  # A search starts among all the tasks, and a view can then narrow it.
+            self.view.value = EVERY
+        self._turn(-self._page)
+
+    def _filter(self, matches: Integers) -> None:
+        tasks = self._now.tasks
+        self._matches = matches
+        self._matching = tasks if len(matches) == len(tasks) else Tasks(map(tasks.__getitem__, matches))
+
+    def _find(self, limit: int) -> list[int]:
+        """The positions of the first tasks in the view that match the search."""
+        now, earlier = (
+            Evaluation(each.router, self._matching, each.scores[self._matches])
+            for each in (self._now, self._earlier)
+        )
+        finders: dict[str, Callable[[], Any]] = {
+            MISROUTES: lambda: now.misroutes(limit),
+            CHANGES: lambda: now.changes(earlier, limit),
+            BORDERLINE: lambda: now.borderline(limit),
+            NO_LABEL: lambda: np.flatnonzero(now.tasks.ranks == UNLABELLED)[:limit],
+            EVERY: lambda: slice(limit),
+        }
+        found: list[int] = self._matches[finders[self.view.value]()].tolist()
+        return found
+
+    def _turn(self, pages: int) -> None:
+        found = self._find((self._page + pages + 1) * ROWS + 1)
+        self._page = max(0, min(self._page + pages, (len(found) - 1) // ROWS))
+        self.positions = found[self._page * ROWS :][:ROWS]
+        self.back.disabled, self.forward.disabled = not self._page, len(found) <= (self._page + 1) * ROWS
+        with speaking(self._language):
+            self.table.value = "".join(map(self._row, self.positions)) or block("empty", self._why_empty())
+        self._showing = True
+        for row, menu in enumerate(self.menus):
+            set_visible(menu, row < len(self.positions))
+        for menu, position in zip(self.menus, self.positions, strict=False):
+            menu.value = self._now.tasks[position].label or ""
+        self._showing = False
+
+    def _why_empty(self) -> str:
+        if words := self.search.value.strip():
+            return tr("No task in this view contains “{words}”.", words=inert(words, 80))
+        return tr(_VIEWS[self.view.value][1])
+
+    def _row(self, position: int) -> str:
+        task = self._now.tasks[position]
+        was = self._earlier.router.route(**task.signals).level if self.view.value == CHANGES else ""
+        return verdict(self._now.router.explain(**task.signals), task, was)
+
+    def _picked(self, row: int, change: dict[str, Any]) -> None:
+        if not self._showing and row < len(self.positions):
+            self._relabel(self.positions[row], change["new"] or None)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
