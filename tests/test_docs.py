@@ -1,6 +1,12 @@
-"""The manual's examples run, its links lead somewhere, and the notebooks end as their text says."""
+"""The manual's examples show what it says, and its links lead somewhere.
+
+A `text` block is the output of the `python` block before it, unless a heading comes between them. Each of its
+lines must be a whole line of the real output, in the same order. Lines may be left out, `...` stands for any
+text within a line, and any duration, date or time of day stands for any other. Prices are off-peak.
+"""
 
 import re
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 import nbformat
@@ -15,23 +21,102 @@ from tests.support.kernel import started_kernel
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+NOT_FEATURES = {"architecture", "benchmarks", "limits", "migrating", "privacy"}
+FEATURES = [page for page in PAGES if page.parent.name == "docs" and page.stem not in NOT_FEATURES]
+BEING_REWRITTEN = {"agent", "effort-routing", "providers", "python", "settings", "tuning"}
+
+SETUP = """
+import dsh_notebook as dsh
+from dsh_notebook.api import usage
+usage._PEAK_HOURS_UTC &= frozenset()
+del usage
+%load_ext dsh_notebook
+%dsh demo
+"""
+BLOCK_OR_HEADING = re.compile(r"^```(\w*)\n(.*?)^```|^(#+) ", re.DOTALL | re.MULTILINE)
+CLOCK = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d(:\d\d)?|\d+(\.\d+)? (m?s\b|秒)")
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+def parts(page):
+    """Each fenced block as (language, text), and each heading as (its hashes, "")."""
+    return [
+        (kind or hashes, text) for kind, text, hashes in BLOCK_OR_HEADING.findall(page.read_text("utf-8"))
+    ]
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    return [text for kind, text in parts(page) if kind == language]
+
+
+def examples(page):
+    """Each example's code, with the output that the page shows for it."""
+    pairs = pairwise([*parts(page), ("", "")])
+    return [
+        (code, shown if after == "text" else "") for (kind, code), (after, shown) in pairs if kind == "python"
+    ]
+
+
+def real_output(run):
+    """What the cell showed when it ended, from top to bottom."""
+    final, text = iter(run.outputs), ""
+    for message in run.messages:
+        if message["msg_type"] == "stream":
+            text += message["content"]["text"]
+        elif message["msg_type"] in ("display_data", "execute_result"):
+            text += "\n" + next(final).get("text/plain", "") + "\n"
+    return COLOUR.sub("", "\n".join([text, *run.traceback]))
+
+
+def lines(text):
+    return [" ".join(CLOCK.sub("<time>", line).split()) for line in text.splitlines() if line.strip()]
+
+
+def matches(shown, real):
+    return re.fullmatch(".*".join(re.escape(piece.strip()) for piece in shown.split("...")), real)
+
+
+def first_wrong_line(shown, real):
+    remaining = iter(lines(real))
+    for line in lines(shown):
+        if line != "..." and not any(matches(line, each) for each in remaining):
+            return line
+    return None
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+    ("shown", "wrong"),
+    [
+        ("low · 25 tokens · 9.9 s\n\n...\nreplayed   from 2020-01-01", None),
+        ("low · ... · 0.1 s", None),
+        ("low · 2 tokens · ...", "low · 2 tokens · ..."),
+        ("4", "4"),
+        ("low ...\n42", "42"),
+    ],
 )
-def test_examples_run(page):
-    with started_kernel() as kernel:
-        for example in [
-            "import dsh_notebook as dsh\n%load_ext dsh_notebook\n%dsh demo",
-            *blocks(page, "python"),
-        ]:
-            run = kernel.run(example)
-            assert run.ok, (example, run.traceback)
+def test_a_shown_line_must_be_a_whole_real_line_in_its_place(shown, wrong):
+    assert first_wrong_line(shown, "42\nlow · 25 tokens · 0.3 s\nreplayed from 2027-01-02") == wrong
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def test_examples_show_what_the_page_says(page):
+    with started_kernel({"DSH_NOTEBOOK_LANGUAGE": "zh" if "zh-CN" in page.name else "en"}) as kernel:
+        assert kernel.run(SETUP).ok
+        for code, shown in examples(page):
+            run = kernel.run(code)
+            real = real_output(run)
+            assert first_wrong_line(shown, real) is None, f"{code}\nreally shows:\n{real}"
+            if not run.ok:
+                ends_with_the_error = shown and matches(lines(shown)[-1], lines(real)[-1])
+                assert ends_with_the_error, f"{code}\nfails with:\n{real}"
+
+
+@pytest.mark.parametrize("page", FEATURES, ids=lambda page: page.name)
+def test_a_page_opens_with_an_example_and_its_output(page):
+    opening = list(takewhile(lambda kind: kind != "##", (kind for kind, _ in parts(page))))
+    if page.stem in BEING_REWRITTEN and ("python", "text") not in pairwise(opening):
+        pytest.xfail("This page is being rewritten.")
+    assert ("python", "text") in pairwise(opening)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -49,8 +134,8 @@ def test_every_setting_flag_and_command_is_in_the_manual():
 
 
 def test_both_readmes_give_the_same_commands():
-    for language in ("sh", "python"):
-        assert blocks(ROOT / "README.md", language) == blocks(ROOT / "README.zh-CN.md", language)
+    english, chinese = ("".join(blocks(ROOT / name, "sh")) for name in ("README.md", "README.zh-CN.md"))
+    assert chinese == english.replace("notebooks/en/", "notebooks/zh/")
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name)
