@@ -21,7 +21,8 @@ from pathlib import Path
 from dsh_notebook.demo.wire import DONE, Response, chunk, serve, usage
 
 KEY, MODEL = "sk-0123456789abcdef0123456789abcdef", "deepseek-flash"
-SECONDS, AT_ONCE, TOKENS = 0.5, 256, 60
+SECONDS, AT_ONCE = 0.5, 256
+LENGTHS = (8, 60)  # tokens: a label, and a short answer
 MOODS = ["正面", "负面"]
 # Assumed tokens of reasoning for one short label.
 REASONING = {"off": 0, "low": 150, "high": 300, "max": 600}
@@ -31,10 +32,11 @@ def prompts(number):
     return [f"Classify review number {each}" for each in range(number)]
 
 
-def run_server(address):
+def both_forms(tokens):
+    """One reply, as a stream of one token an event and as a whole."""
     from benchmarks.replies import reply
 
-    streamed = b"".join(reply(TOKENS))
+    streamed = b"".join(reply(tokens))
     events = [json.loads(line[6:]) for line in streamed.split(b"\n\n") if line.startswith(b"data: {")]
     deltas = [event["choices"][0]["delta"] for event in events]
     message = {
@@ -42,14 +44,19 @@ def run_server(address):
     }
     choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": "stop"}
     whole = json.dumps(events[-1] | {"object": "chat.completion", "choices": [choice]}).encode()
+    return Response([streamed]), Response([whole], 200, "application/json")
+
+
+def run_server(address):
+    """The path says how long the reply is."""
+    replies = {f"/{tokens}": both_forms(tokens) for tokens in LENGTHS}
 
     def respond(request):
         time.sleep(SECONDS)
         if "response_format" in request.body:
             return label_reply(request.body)
-        return (
-            Response([streamed]) if request.body.get("stream") else Response([whole], 200, "application/json")
-        )
+        streamed, whole = replies.get(request.path.removesuffix("/chat/completions"), replies["/60"])
+        return streamed if request.body.get("stream") else whole
 
     with serve(respond) as url:
         address.put(url)
@@ -158,6 +165,12 @@ def apart(function, url, *arguments):
 
 
 def cpu(url):
+    for tokens in LENGTHS:
+        print(f"Replies of {tokens} tokens, {AT_ONCE} at once:")
+        _cpu(f"{url}/{tokens}")
+
+
+def _cpu(url):
     runs = {each: [] for each in (ours, async_openai, async_openai_streaming, chatlas, bare_httpx)}
     for _ in range(3):
         for contender, times in runs.items():

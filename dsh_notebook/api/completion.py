@@ -11,7 +11,7 @@ from .providers import Endpoint, Message
 from .usage import Cost, Usage
 
 _WHOLE = frozenset({"stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence"})
-_decode = json.JSONDecoder().decode
+_decode = json.JSONDecoder().raw_decode
 
 
 class Completion:
@@ -38,7 +38,7 @@ class Completion:
 
     def add(self, data: str | bytes) -> None:
         try:
-            self._add(_decode(data) if isinstance(data, str) else json.loads(data))
+            self._add(_decode(data.lstrip())[0] if isinstance(data, str) else json.loads(data))
         except (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError):
             cause = tr("The server sent something that is not a chat reply.")
             raise APIError("not-a-reply", cause, tr("Check base_url, or run it again."), retry=True) from None

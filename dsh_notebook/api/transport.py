@@ -14,9 +14,10 @@ import time
 import weakref
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from contextlib import closing, suppress
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 from httpx_sse import EventSource
@@ -57,34 +58,61 @@ def _tls_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
+_parsed = lru_cache(maxsize=16)(httpx.URL)
+
+
+def _proxy_for(endpoint: Endpoint) -> str | None:
+    url = _parsed(endpoint.url)
+    if endpoint.on_loopback or proxy_bypass(url.netloc.decode()):
+        return None
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
 class Connection:
-    """A client with one socket, which can be cut from another thread."""
+    """One socket, which can be cut from another thread.
+
+    It is an httpx transport with no client round it: cookies and redirects are unwanted, and cost a
+    quarter of a request's CPU.
+    """
 
     def __init__(self, endpoint: Endpoint, tls: ssl.SSLContext) -> None:
         try:
-            self.client = httpx.Client(
-                verify=tls,
-                trust_env=not endpoint.on_loopback,
-                timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-                limits=httpx.Limits(keepalive_expiry=_IDLE_SECONDS),
-            )
+            limits = httpx.Limits(keepalive_expiry=_IDLE_SECONDS)
+            self._transport = httpx.HTTPTransport(tls, proxy=_proxy_for(endpoint), limits=limits)
         except (ValueError, httpx.InvalidURL):
-            advice = tr(
-                "In ALL_PROXY, HTTPS_PROXY or HTTP_PROXY write socks5:// for socks://, or unset it; "
-                "NO_PROXY takes host names only."
-            )
+            advice = tr("In ALL_PROXY, HTTPS_PROXY or HTTP_PROXY write socks5:// for socks://, or unset it.")
             raise InputError("bad-proxy", tr("A proxy variable cannot be used."), advice) from None
         self._socket: socket.socket | None = None
         self.is_cut = False
+
+    def request(
+        self, endpoint: Endpoint, method: str, url: str, body: bytes = b""
+    ) -> closing[httpx.Response]:
+        headers = {"User-Agent": USER_AGENT, "Accept": "text/event-stream, application/json"}
+        if body:
+            headers["Content-Type"] = "application/json"
+        if endpoint.key:
+            headers["Authorization"] = f"Bearer {endpoint.key.reveal()}"
+        timeout = {"connect": _CONNECT_SECONDS, "read": None if body else _CONNECT_SECONDS}
+        extensions = {"timeout": timeout, "trace": self._trace}
+        request = httpx.Request(method, _parsed(url), headers=headers, content=body, extensions=extensions)
+        response = self._transport.handle_request(request)
+        response.request = request
+        return closing(response)
+
+    def close(self) -> None:
+        self._transport.close()
 
     def cut(self) -> None:
         self.is_cut = True
         if self._socket:
             with suppress(OSError):  # Closing alone would not wake a blocked read.
                 self._socket.shutdown(socket.SHUT_RDWR)
-        self.client.close()
+        self.close()
 
-    def trace(self, event: str, details: dict[str, Any]) -> None:
+    def _trace(self, event: str, details: dict[str, Any]) -> None:
         """Learn the socket as it opens, so that it can be cut even before the headers arrive."""
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
             stream = details["return_value"]
@@ -159,17 +187,8 @@ class Download:
             self._connection.cut()
 
     def _read(self) -> None:
-        endpoint, completion, connection = self._endpoint, self.completion, self._connection
-        headers = {
-            "Content-Type": "application/json",
-            "Accept": "text/event-stream",
-            "User-Agent": USER_AGENT,
-        }
-        if endpoint.key:
-            headers["Authorization"] = f"Bearer {endpoint.key.reveal()}"
-        with connection.client.stream(
-            "POST", endpoint.url, content=self._body, headers=headers, extensions={"trace": connection.trace}
-        ) as response:
+        endpoint, completion = self._endpoint, self.completion
+        with self._connection.request(endpoint, "POST", endpoint.url, self._body) as response:
             if not response.is_success:
                 raise error_for_status(response.status_code, response.read(), response.headers, endpoint)
             if "text/event-stream" not in response.headers.get("content-type", ""):
@@ -232,17 +251,16 @@ class Transport:
 
 def get_json(endpoint: Endpoint, path: str) -> Any:
     """What the endpoint's server says at `path`, or None if it does not answer there."""
-    headers = {"Authorization": f"Bearer {endpoint.key.reveal()}"} if endpoint.key else {}
-    with Connection(endpoint, _tls_context()).client as client, suppress(httpx.HTTPError, ValueError):
-        return (
-            client.get(endpoint.origin + path, headers=headers, timeout=_CONNECT_SECONDS)
-            .raise_for_status()
-            .json()
-        )
+    with (
+        closing(Connection(endpoint, _tls_context())) as connection,
+        suppress(httpx.HTTPError, ValueError),
+        connection.request(endpoint, "GET", endpoint.origin + path) as response,
+    ):
+        return json.loads(response.read()) if response.is_success else None
     return None
 
 
 def _close_all(idle: dict[str, list[Connection]]) -> None:
     for connections in idle.values():
         while connections:
-            connections.pop().client.close()
+            connections.pop().close()

@@ -13,7 +13,7 @@ from .providers import Endpoint
 _SYMBOLS = {"USD": "$", "CNY": "¥"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Usage:
     """Cache hits are inside `prompt_tokens`, and reasoning is inside `completion_tokens`."""
 
@@ -45,7 +45,7 @@ class Usage:
         )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Cost:
     """An estimate from list prices, unless the server reported the charge, as OpenRouter does."""
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 
+from ..attach.attachments import attachment_notes
 from ..chat.budget import Budget
 from ..chat.executions import Execution, running_cells
 from ..chat.pipeline import build_request, give_back, look_up_all, route
@@ -71,6 +72,7 @@ def run_batch(
 def _prepare(
     session: Session, prompts: Iterable[str | Job], template: Question, execution: Execution | None
 ) -> tuple[list[Request], Execution]:
+    template = replace(template, notes=attachment_notes(template.attachments))
     requests = [build_request(session, each, route(session, each)) for each in _questions(prompts, template)]
     cells = running_cells()
     execution = execution or (cells.current if cells else Execution())

@@ -46,7 +46,10 @@ class Replies(list[Reply]):
 
     def notices(self) -> list[str]:
         """What a caller who looks at nothing else should still be told."""
-        notices: list[str] = []
+        # Every reply has the same attachments, and so the same notes of what was cut or redacted in them.
+        notices: list[str] = [
+            note for reply in self[:1] for note in reply.notes if note.kind in ("cut", "redacted")
+        ]
         if short := [reply for reply in self if reply.status in ("failed", "truncated")]:
             numbers = {"short": len(short), "total": len(self), "error": short[0].error}
             notices.append(

@@ -1,6 +1,6 @@
 """What a request gives back."""
 
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import astuple, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
@@ -65,7 +65,7 @@ class Reply:
             name: getattr(self, name)
             for name in ("text", "reasoning", "tool_calls", "scripted", "finish_reason")
         }
-        spent = {"usage": self.usage and asdict(self.usage), "cost": self.cost and asdict(self.cost)}
+        spent = {"usage": self.usage and vars(self.usage), "cost": self.cost and vars(self.cost)}
         return stored | spent | {"created": self.created.isoformat()}
 
     def restore(self, stored: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ import zlib
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -79,7 +79,7 @@ class Call:
     @classmethod
     def of(cls, model: str, usage: Usage | None, cost: Cost | None, prompt: str = "", **rest: Any) -> Self:
         usage, prompt = usage or Usage(), shorten(prompt, _LONGEST_LOGGED_PROMPT)
-        spent = asdict(usage) | (asdict(cost) if cost else {})
+        spent = vars(usage) | (vars(cost) if cost else {})
         return cls(time.time(), model, prompt=prompt, **spent, **rest)
 
 

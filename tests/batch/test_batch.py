@@ -132,3 +132,13 @@ def test_it_gives_up_when_every_request_fails_alike(server, client, status):
 
 def test_it_does_not_promise_to_resume_without_replay(client):
     assert "starts over" in client.ask_many(PROMPTS, max_cost=0, fresh=True).stopped
+
+
+def test_it_says_what_it_redacted_in_an_attachment(server, client, capsys):
+    replies = client.ask_many(PROMPTS[:2], attach="DB_PASSWORD=s3cr3t-Value", progress=False)
+    assert "s3cr3t" not in server.said()[0]
+    assert (
+        capsys.readouterr().err.splitlines()
+        == [note for note in replies[0].notes if note.kind == "redacted"]
+        != []
+    )

@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+import dsh_notebook as dsh
 from dsh_notebook.batch import throttle
 from dsh_notebook.chat.store import Store
 from dsh_notebook.demo.wire import DONE, Response, chunk, refusal, usage
@@ -177,3 +178,12 @@ def test_a_dry_run_goes_by_a_pilot(server, client, pilot):
 def test_a_dry_run_gives_both_prices(client):
     plan = client.ask_many(PROMPTS, dry_run=True)
     assert plan.peak == pytest.approx(2 * plan.off_peak) and "off-peak" in repr(plan)
+
+
+def test_a_sweep_with_truncated_replies_resumes_for_free(server, client):
+    server.default = lambda request: stream(
+        "Answer: 1", finish="length" if "3" in prompt_of(request) else "stop"
+    )
+    for _ in range(2):
+        sweep = dsh.sweep([(prompt, None, 1) for prompt in PROMPTS[:5]], client=client)
+    assert (sweep.unfinished, len(server.requests)) == (0, 15)
