@@ -22,6 +22,7 @@ from ..chat.reply import Output
 MOST_DISPLAYS = 8
 # Far more than the model gets, so that secrets are redacted before any cut that it sees.
 _KEPT = 2 * LONGEST_OUTPUT
+_FLOOD_END, _LARGEST_FILE = 100_000, 200_000_000  # bytes
 _OPEN_LINES = 20  # How far up a progress bar can go back.
 _TICK_SECONDS = 0.2
 _CONTROL = re.compile(r"([\r\b]|\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\))")
@@ -43,7 +44,7 @@ class Printed:
 
     def __init__(self) -> None:
         self._head = self._tail = self._held = ""
-        self._left_out = 0
+        self.left_out = 0
         self._lines = [""]
         """The last lines, which may still be written over."""
         self._row = self._written = 0
@@ -92,12 +93,12 @@ class Printed:
         room = _KEPT - len(self._head)
         tail = self._tail + text[room:]
         self._head, self._tail = self._head + text[:room], tail[-_KEPT:]
-        self._left_out += len(tail) - len(self._tail)
+        self.left_out += len(tail) - len(self._tail)
         self._lines, self._written = still_open, 0
 
     def as_output(self) -> Output:
         text = self._head + self._tail + "\n".join(line.rstrip(" ") for line in self._lines)
-        return Output({"text/plain": text}, {}, self._left_out)
+        return Output({"text/plain": text}, {}, self.left_out)
 
 
 class Capture:
@@ -127,7 +128,7 @@ class Capture:
             # A file, not a pipe: a child that outlives the step must be able to go on writing.
             folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
             for_children = stack.enter_context(Path(folder, "output").open("ab"))
-            self._from_children = stack.enter_context(Path(folder, "output").open("rb", buffering=0))
+            self._from_children = stack.enter_context(Path(folder, "output").open("r+b", buffering=0))
             stack.callback(self._end)
             for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
                 stream.flush()
@@ -147,6 +148,7 @@ class Capture:
             yield
 
     def _end(self) -> None:
+        self._ended.set()
         with self._lock:
             self._read_children()
             self._from_children = None
@@ -183,14 +185,20 @@ class Capture:
             self._add_text(text)
 
     def _read_children(self) -> None:
-        if not self._from_children:
+        if not (file := self._from_children):
             return
-        # Only as far as they have written by now, since a child may write faster than this reads.
-        waiting = os.fstat(self._from_children.fileno()).st_size - self._from_children.tell()
-        for start in range(0, waiting, _KEPT):
-            self._add_text(self._decoder.decode(self._from_children.read(min(_KEPT, waiting - start))))
+        waiting = os.fstat(file.fileno()).st_size - file.tell()
+        if waiting > 2 * _FLOOD_END:  # A child can write faster than this reads.
+            self._add_text(self._decoder.decode(file.read(_FLOOD_END)))
+            file.seek(waiting - 2 * _FLOOD_END, os.SEEK_CUR)
+            self._add_text(self._decoder.decode(file.read(_FLOOD_END)), waiting - 2 * _FLOOD_END)
+        elif waiting > 0:
+            self._add_text(self._decoder.decode(file.read(waiting)))
+        if file.tell() > _LARGEST_FILE:  # Or it would fill the disk.
+            file.truncate(0)
+            file.seek(0)
 
-    def _add_text(self, text: str) -> None:
+    def _add_text(self, text: str, left_out: int = 0) -> None:
         if not text:
             return
         self._before_adding()
@@ -198,6 +206,7 @@ class Capture:
         if not isinstance(last, Printed):
             last = Printed()
             self._items.append(last)
+        last.left_out += left_out
         last.write(text)
 
     def _before_adding(self) -> None:

@@ -17,6 +17,7 @@ from functools import cache, partial
 from types import CodeType
 from typing import Any
 
+from IPython.core.page import display_page
 from IPython.display import display
 
 from ..agent.tools import Outcome
@@ -119,6 +120,7 @@ class _Cell:
             replaced(os, "system", _os_system),
             replaced(shell, "ask_exit", sys.exit),
             replaced(type(shell.exiter), "__call__", staticmethod(sys.exit)),
+            replaced(shell.hooks, "show_in_pager", display_page),
             # IPython reports a figure that cannot be drawn through showtraceback, and raises nothing.
             replaced(shell, "showtraceback", self._fail),
             replaced(formatter, "format", partial(_format_with_png, formatter.format)),

@@ -201,6 +201,15 @@ def test_output_is_live_and_clean(server, kernel):
     assert (red, bar[:5], child) == ("red", "100%|", "from a child")
 
 
+def test_help_reaches_the_model_and_a_flood_keeps_its_ends(server, kernel):
+    flood = "print('start'); print('y' * 30_000_000); print('end')"
+    server.queue(runs("len?", f"import subprocess, sys; subprocess.run([sys.executable, '-c', {flood!r}]);"))
+    kernel.run("%deepseek --agent --yes go")
+    helped, flooded = server.said()[2:]
+    assert "number of items" in helped
+    assert flooded.startswith("Output:\nstart") and flooded.endswith("end") and "29,99" in flooded
+
+
 def test_the_model_is_told_of_a_font_that_draws_chinese(server, kernel):
     if not (family := cjk_family()):
         pytest.skip("no Chinese font is installed")
