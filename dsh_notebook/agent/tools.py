@@ -23,6 +23,7 @@ MOST_FIGURES_SENT = 40  # Every request repeats them, and DeepSeek takes a body 
 LEAKED_CALL = "leaked_call"
 """The name under which a call that was written into the answer is answered."""
 _STATUSES = list(TODO_STATUSES)
+_NOT_RUN = "This was not run: the run stopped first."
 _DECLINED = "The user chose not to run this code. Try another way, or explain.\n[status: declined]"
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
@@ -100,18 +101,19 @@ class Tools:
         self, calls: Sequence[Message], step: Step, changed: Callable[[], None], answers: list[Message]
     ) -> None:
         """Record the calls on `step`, and add to `answers` one message for each, even after Stop."""
+        first = len(answers)
         try:
             for call in calls:
-                step.actions.append(Action(call["function"]["name"]))
-                self._carry_out(call, step.actions[-1], step, changed)
+                step.actions.append(action := Action(call["function"]["name"]))
+                self._carry_out(call, action, step, changed)
+                answers.append(_answer(call, self._report(action)))
                 changed()
         finally:
-            for call, action in zip_longest(calls, step.actions):
+            for call, action in list(zip_longest(calls, step.actions))[len(answers) - first :]:
                 began = action and action.state != "waiting"
                 if action and action.state in ("waiting", "running"):
                     action.state = "interrupted"
-                content = self._report(action) if began else "This was not run: the run stopped first."
-                answers.append({"role": "tool", "tool_call_id": call["id"], "content": content})
+                answers.append(_answer(call, self._report(action) if began else _NOT_RUN))
 
     def _carry_out(self, call: Message, action: Action, step: Step, changed: Callable[[], None]) -> None:
         try:
@@ -187,6 +189,10 @@ class Tools:
             text += f"\n[Figures shown to the user: {len(figures)}. Attached for you to see: {len(urls)}.]"
         images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
         return [*images, {"type": "text", "text": text}] if images else text
+
+
+def _answer(call: Message, content: str | list[Message]) -> Message:
+    return {"role": "tool", "tool_call_id": call["id"], "content": content}
 
 
 def _mark_skipped(step: Step) -> None:
