@@ -9,7 +9,8 @@ import yaml
 from ..effort.router import Router
 from ..errors import InputError
 from ..text.files import decode
-from ..text.plain import one_line
+from ..text.language import tr, tr_noop
+from ..text.plain import one_line, table
 from .settings import Settings
 
 _LARGEST_FILE = 1_000_000  # bytes
@@ -21,17 +22,14 @@ _SETTINGS = {
     "translate": "translate",
     "translateModel": "translate_model",
 }
-_OTHER_FORMULA = "our formula differs, so the Router's {} is unchanged; set it with `%dsh tune`"
+_OTHER_FORMULA = {"baseScore": "base_score", "lengthSteps": "length_weight", "hardWeight": "hard_weight"}
 _NOT_APPLIED = {
-    "baseScore": _OTHER_FORMULA.format("base_score"),
-    "lengthSteps": _OTHER_FORMULA.format("length_weight"),
-    "hardWeight": _OTHER_FORMULA.format("hard_weight"),
-    "translateProvider": "it names a DSH provider; set translate_provider and translate_base_url",
-    "translateThinkingOff": "translation always goes with thinking off",
-    "cjkThreshold": "the language is detected for each paragraph, with no threshold",
-    "maxCharsPerBlock": "long reasoning is translated in batches, within one token budget",
-    "maxOutputTokens": "each batch gets a limit that suits its length",
-    "verbose": "the status line always reports on translation",
+    "translateProvider": tr_noop("it names a DSH provider; set translate_provider and translate_base_url"),
+    "translateThinkingOff": tr_noop("translation always goes with thinking off"),
+    "cjkThreshold": tr_noop("the language is detected for each paragraph, with no threshold"),
+    "maxCharsPerBlock": tr_noop("long reasoning is translated in batches, within one token budget"),
+    "maxOutputTokens": tr_noop("each batch gets a limit that suits its length"),
+    "verbose": tr_noop("the status line always reports on translation"),
 }
 
 
@@ -50,19 +48,31 @@ def load_plugin_config(client: Settings, path: Path) -> list[str]:
     """Apply what means the same here, all or nothing. Returns a line for each key."""
     settings: dict[str, Any] = {}
     router: dict[str, Any] = {}
-    lines = []
+    applied, left = [], []
     for plugin, config in _plugin_rows(path).items():
         for key, value in config.items():
-            if key in _NOT_APPLIED or isinstance(value, _Script):
-                lines.append(f"not applied  {key}: {_NOT_APPLIED.get(key, 'its value is JavaScript')}")
-            elif applied := _translate(plugin, key, value, client.router, settings, router):
-                lines.append(f"applied      {key}: {one_line(applied)}")
+            reason = _why_not(key, value)
+            if not reason and (meaning := _translate(plugin, key, value, client.router, settings, router)):
+                applied.append([tr("applied"), f"{key}: {one_line(meaning)}"])
             else:
-                lines.append(f"not applied  {one_line(str(key))}: nothing here matches it")
+                reason = reason or tr("nothing here matches it")
+                left.append([tr("not applied"), f"{one_line(str(key))}: {reason}"])
     if router:
         settings["router"] = client.router.replace(name=path.name, **router)
     client.apply(settings)
-    return sorted(lines) or ["The plugin's row has no config, so nothing changed."]
+    lines = table([*sorted(applied), *sorted(left)]).splitlines()
+    return lines or [tr("The plugin's row has no config, so nothing changed.")]
+
+
+def _why_not(key: str, value: Any) -> str:
+    if key in _OTHER_FORMULA:
+        return tr(
+            "our formula differs, so the Router's {name} is unchanged; set it with `%dsh tune`",
+            name=_OTHER_FORMULA[key],
+        )
+    if key in _NOT_APPLIED:
+        return tr(_NOT_APPLIED[key])
+    return tr("its value is JavaScript") if isinstance(value, _Script) else ""
 
 
 def _translate(
@@ -73,15 +83,17 @@ def _translate(
         name, target = _THRESHOLDS[key], router
     elif key == "hardKeywords":
         if not isinstance(value, list) or not all(isinstance(word, str | int) for word in value):
-            raise InputError("bad-value", "hardKeywords is not a list of words.", "Write it as [word, word].")
+            raise InputError(
+                "bad-value", tr("hardKeywords is not a list of words."), tr("Write it as [word, word].")
+            )
         router["keywords"] = {**current.keywords, "hard": [str(word) for word in value]}
-        return f"the keyword group hard = {router['keywords']['hard']}"
+        return tr("the keyword group hard = {words}", words=router["keywords"]["hard"])
     elif key == "enabled":
         if not isinstance(value, bool):
-            raise InputError("bad-value", "enabled is neither true nor false.", "Write one of those.")
+            raise InputError("bad-value", tr("enabled is neither true nor false."), tr("Write one of those."))
         if plugin == _CHINESE:
             settings.update({} if value else {"steering": "off", "translate": False})
-            return "nothing to change" if value else "steering = 'off', translate = False"
+            return tr("nothing to change") if value else "steering = 'off', translate = False"
         name, target, value = "effort", settings, "auto" if value else "high"  # DeepSeek's own default.
     elif key == "timeoutMs":
         name, target = "translate_timeout", settings
@@ -93,7 +105,11 @@ def _translate(
     else:
         return ""
     if isinstance(value, list | dict):
-        raise InputError("bad-value", f"{key} holds a {type(value).__name__}.", "Give it a single value.")
+        raise InputError(
+            "bad-value",
+            tr("{name} holds a {type}.", name=key, type=type(value).__name__),
+            tr("Give it a single value."),
+        )
     target[name] = value
     return f"{name} = {value!r}"
 
@@ -101,18 +117,21 @@ def _translate(
 def _plugin_rows(path: Path) -> dict[str, dict[str, Any]]:
     try:
         if path.stat().st_size > _LARGEST_FILE:
-            cause = f"{path} is over 1 MB, so it is no router or patch file."
-            raise InputError("too-large", cause, "Check the path.")
+            cause = tr("{path} is over 1 MB, so it is no router or patch file.", path=path)
+            raise InputError("too-large", cause, tr("Check the path."))
         document = yaml.load(decode(path.read_bytes()) or "", _Loader)
     except OSError as error:
         raise InputError(
-            "unreadable", f"{path} cannot be read ({error.strerror}).", "Check the path."
+            "unreadable",
+            tr("Cannot read {path}: {reason}.", path=path, reason=error.strerror),
+            tr("Check the path."),
         ) from None
     except (yaml.YAMLError, RecursionError) as error:
-        where = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
-        raise InputError(
-            "bad-file", f"{path} is not valid YAML{where}.", "Fix it and load it again."
-        ) from None
+        if mark := getattr(error, "problem_mark", None):
+            cause = tr("{path} is not valid YAML at line {line}.", path=path, line=mark.line + 1)
+        else:
+            cause = tr("{path} is not valid YAML.", path=path)
+        raise InputError("bad-file", cause, tr("Fix it and load it again.")) from None
     configs: dict[str, dict[str, Any]] = {}
     for row in _rows(document):
         names = [name for name in (row.get("id"), row.get("name")) if isinstance(name, str)]
@@ -121,12 +140,12 @@ def _plugin_rows(path: Path) -> dict[str, dict[str, Any]]:
                 # As in DSH, a later row's config replaces an earlier one's.
                 config = row.get("config", configs.get(plugin)) or {}
                 if not isinstance(config, dict):
-                    cause = f"The config of {plugin} in {path} is not a mapping."
-                    raise InputError("bad-value", cause, "Write it as key: value.")
+                    cause = tr("The config of {plugin} in {path} is not a mapping.", plugin=plugin, path=path)
+                    raise InputError("bad-value", cause, tr("Write it as key: value."))
                 configs[plugin] = {"enabled": False} if row.get("disabled") is True else config
     if not configs:
-        cause = f"{path} has no {_ROUTING} or {_CHINESE} row."
-        raise InputError("not-found", cause, "Give a router file or a DSH patch file.")
+        cause = tr("{path} has no {first} or {second} row.", path=path, first=_ROUTING, second=_CHINESE)
+        raise InputError("not-found", cause, tr("Give a router file or a DSH patch file."))
     return configs
 
 

@@ -1,6 +1,7 @@
 """Every setting, with its help and its checks."""
 
 import json
+import math
 import os
 from collections.abc import Iterable
 from typing import Any, TypedDict, TypeVar
@@ -16,7 +17,7 @@ from ..effort.decision import LEVELS
 from ..effort.router import Router
 from ..errors import InputError
 from ..text.files import user_path
-from ..text.language import LANGUAGES
+from ..text.language import LANGUAGES, listed, tr, tr_noop
 from ..text.plain import did_you_mean
 
 EFFORTS = ("auto", *LEVELS)
@@ -81,70 +82,125 @@ def _all_configurable(cls: type[_Settings]) -> type[_Settings]:
     return cls
 
 
+def _bad_value(name: str, advice: str) -> InputError:
+    return InputError("bad-value", tr("{name} cannot take that value.", name=name), advice)
+
+
+def _what_to_give(trait: Any) -> str:
+    match trait:
+        case CaselessStrEnum():
+            return tr("Use one of {names}.", names=listed(map(repr, trait.values)))
+        case Bool():
+            return tr("Give True or False.")
+        case Int():
+            return tr("Give a whole number, {lowest} or more.", lowest=trait.min)
+        case Float() if trait.max < math.inf:
+            return tr("Give a number from {lowest} to {highest}.", lowest=trait.min, highest=trait.max)
+        case Float():
+            return tr("Give a number, {lowest} or more.", lowest=trait.min)
+        case Dict():
+            return tr("Give a dict.")
+    return tr("Give a string.")
+
+
 @_all_configurable
 class Settings(Configurable):
-    model = Unicode(DEFAULT_MODEL, help="The model to ask.")
-    provider = CaselessStrEnum(list(PROVIDERS), "deepseek", help="The kind of server, whatever its URL.")
-    base_url = Unicode(help="The server. Empty: DEEPSEEK_BASE_URL, or the provider's usual one.")
-    api_key_env = Unicode(help="The variable that holds the key. Empty: the provider's own.")
-
-    effort = CaselessStrEnum(EFFORTS, "auto", help="Any level but auto turns routing off.")
-    router = AnyTrait(help="A Router, or the path of a router file.")
-    send_effort = Bool(
-        None, allow_none=True, help="Whether the model has effort levels. None: as its provider."
+    model = Unicode(DEFAULT_MODEL, help=tr_noop("The model to ask."))
+    provider = CaselessStrEnum(
+        list(PROVIDERS), "deepseek", help=tr_noop("The kind of server, whatever its URL.")
     )
-    weigh_cache = Bool(True, help="An agent moves down a level only once that pays for the cold cache.")
-    debug = Bool(False, help="Print each routing decision.")
-    language = CaselessStrEnum(LANGUAGES, "auto", help="The language of our own words: auto, zh or en.")
+    base_url = Unicode(help=tr_noop("The server. Empty: DEEPSEEK_BASE_URL, or the provider's usual one."))
+    api_key_env = Unicode(help=tr_noop("The variable that holds the key. Empty: the provider's own."))
 
-    system = Unicode(help="The system prompt.")
-    max_tokens = Int(None, allow_none=True, min=1, help="Longest reply, reasoning included.")
-    temperature = Float(None, allow_none=True, min=0, max=2, help="No effect while thinking.")
-    top_p = Float(None, allow_none=True, min=0, max=1, help="Nucleus sampling.")
-    extra_body: Any = Dict(help="More fields for the request's JSON.")
+    effort = CaselessStrEnum(EFFORTS, "auto", help=tr_noop("Any level but auto turns routing off."))
+    router = AnyTrait(help=tr_noop("A Router, or the path of a router file."))
+    send_effort = Bool(
+        None, allow_none=True, help=tr_noop("Whether the model has effort levels. None: as its provider.")
+    )
+    weigh_cache = Bool(
+        True, help=tr_noop("An agent moves down a level only once that pays for the cold cache.")
+    )
+    debug = Bool(False, help=tr_noop("Print each routing decision."))
+    language = CaselessStrEnum(
+        LANGUAGES,
+        "auto",
+        help=tr_noop("The language of messages, help and charts. auto follows the system and your prompts."),
+    )
 
-    steering = CaselessStrEnum(MODES, "both", help="Where the model is told to reason in Chinese.")
-    translate = Bool(False, help="Translate reasoning that is not Chinese. This costs tokens.")
-    translate_model = Unicode(DEFAULT_MODEL, help="The model that translates, thinking off.")
-    translate_provider = CaselessStrEnum(["", *PROVIDERS], "", help="Its kind of server.")
-    translate_base_url = Unicode(help="Its server. Empty: the main one.")
-    translate_api_key_env = Unicode(help="The variable that holds its key.")
-    translate_timeout = Float(60, min=0, help="Seconds allowed for one batch of paragraphs.")
+    system = Unicode(help=tr_noop("The system prompt."))
+    max_tokens = Int(None, allow_none=True, min=1, help=tr_noop("Longest reply, reasoning included."))
+    temperature = Float(
+        None,
+        allow_none=True,
+        min=0,
+        max=2,
+        help=tr_noop("How varied the answers are. No effect while thinking."),
+    )
+    top_p = Float(None, allow_none=True, min=0, max=1, help=tr_noop("Nucleus sampling."))
+    extra_body: Any = Dict(help=tr_noop("More fields for the request's JSON."))
+
+    steering = CaselessStrEnum(MODES, "both", help=tr_noop("Where the model is told to reason in Chinese."))
+    translate = Bool(False, help=tr_noop("Translate reasoning that is not Chinese. This costs tokens."))
+    translate_model = Unicode(DEFAULT_MODEL, help=tr_noop("The model that translates, thinking off."))
+    translate_provider = CaselessStrEnum(
+        ["", *PROVIDERS], "", help=tr_noop("The kind of server that translates.")
+    )
+    translate_base_url = Unicode(help=tr_noop("The server that translates. Empty: the main one."))
+    translate_api_key_env = Unicode(help=tr_noop("The variable that holds the key for translation."))
+    translate_timeout = Float(60, min=0, help=tr_noop("Seconds allowed for one batch of paragraphs."))
     send_translation = Bool(
         False,
-        help="In an agent run, send back the Chinese reasoning instead of the original. The prefix cache "
-        "then misses from each changed message, at up to 50 times the cached price, and the model takes the "
-        "translation for its own thought.",
+        help=tr_noop(
+            "In an agent run, send back the Chinese reasoning instead of the original. The prefix cache "
+            "then misses from each changed message, at up to 50 times the cached price, and the model "
+            "takes the translation for its own thought."
+        ),
     )
 
-    chat = Unicode(help="A conversation for every call to join. Empty: calls are independent.")
-    chat_budget = Int(200_000, min=0, help="Characters of earlier turns to send, newest first.")
-    replay = Bool(True, help="Answer an unchanged request from the store.")
-    store = AnyTrait(True, help="The store's path, True for the usual one, or False for none.")
+    chat = Unicode(help=tr_noop("A conversation for every call to join. Empty: calls are independent."))
+    chat_budget = Int(200_000, min=0, help=tr_noop("Characters of earlier turns to send, newest first."))
+    replay = Bool(True, help=tr_noop("Answer an unchanged request from the store."))
+    store = AnyTrait(True, help=tr_noop("The store's path, True for the usual one, or False for none."))
 
     max_cost = Float(
         None,
         allow_none=True,
         min=0,
-        help="The most that a batch, sweep or agent run may spend, in `currency`, or in tokens for a model "
-        "with no price. None: 5 USD, 35 CNY or 5,000,000 tokens.",
+        help=tr_noop(
+            "The most that a batch, sweep or agent run may spend, in `currency`, or in tokens for a model "
+            "with no price. None: 5 USD, 35 CNY or 5,000,000 tokens."
+        ),
     )
-    max_steps = Int(20, min=1, help="The most requests in an agent run.")
-    currency = CaselessStrEnum(CURRENCIES, "USD", help="The currency of cost estimates.")
+    max_steps = Int(20, min=1, help=tr_noop("The most requests in an agent run."))
+    currency = CaselessStrEnum(CURRENCIES, "USD", help=tr_noop("The currency of cost estimates."))
     prices: Any = Dict(
-        help='Prices a million tokens, as {"MODEL": {"USD": {"hit": 0.01, "miss": 0.2, "output": 0.8}}}.'
+        help=tr_noop(
+            'Prices a million tokens, as {"MODEL": {"USD": {"hit": 0.01, "miss": 0.2, "output": 0.8}}}.'
+        )
     )
 
-    retries = Int(4, min=0, help="Retries before the first token.")
-    first_token_timeout = Float(300, min=0, help="Seconds to wait for the first token.")
-    silence_timeout = Float(120, min=0, help="Seconds to wait for each later token.")
+    retries = Int(4, min=0, help=tr_noop("Retries before the first token."))
+    first_token_timeout = Float(300, min=0, help=tr_noop("Seconds to wait for the first token."))
+    silence_timeout = Float(120, min=0, help=tr_noop("Seconds to wait for each later token."))
+
+    @classmethod
+    def class_get_help(cls, inst: Any = None) -> str:
+        """What `%config DeepSeek` prints. traitlets' own listing is in English only."""
+        settings, traits = inst or cls(), cls.class_traits()
+        lines = [tr("To change a setting, put %config before its line, with the new value."), ""]
+        for name in _NAMES:
+            lines += [f"{cls.__name__}.{name} = {getattr(settings, name)!r}", f"    {tr(traits[name].help)}"]
+            if isinstance(traits[name], CaselessStrEnum):
+                lines.append(f"    {_what_to_give(traits[name])}")
+        return "\n".join(lines)
 
     def endpoint(self) -> Endpoint:
         provider, url = PROVIDERS[self.provider], self.base_url
         if not url and provider.name == "deepseek" and (url := os.getenv("DEEPSEEK_BASE_URL", "")):
             url = check_url(url, "DEEPSEEK_BASE_URL")
         if not (url or provider.base_url):
-            raise InputError("no-url", f"The provider {provider.name} has no usual address.", "Set base_url.")
+            cause = tr("The provider {provider} has no usual address.", provider=provider.name)
+            raise InputError("no-url", cause, tr("Set base_url."))
         return Endpoint(
             provider,
             url or provider.base_url,
@@ -173,7 +229,11 @@ class Settings(Configurable):
         except (TraitError, InputError) as error:
             for name_before, value in before.items():
                 setattr(self, name_before, value)
-            raise error if isinstance(error, InputError) else self._bad_value(name) from None
+            raise (
+                error
+                if isinstance(error, InputError)
+                else _bad_value(name, _what_to_give(self.traits()[name]))
+            ) from None
 
     @observe("provider")
     def _leave_old_provider(self, change: Any) -> None:
@@ -205,17 +265,13 @@ class Settings(Configurable):
     def _check_names(self, names: Iterable[str]) -> None:
         for name in names:
             if name == "api_key":
-                cause = "The key is no setting, since %config prints those."
-                raise InputError("bad-value", cause, "Use `%dsh login`.")
+                cause = tr("The key is no setting, since %config prints those.")
+                raise InputError("bad-value", cause, tr("Use `%dsh login`."))
             if name not in _NAMES:
-                advice = did_you_mean(name, _NAMES, "`%config DeepSeek` lists them.")
-                raise InputError("unknown-setting", f"There is no setting called {name}.", advice)
-
-    def _bad_value(self, name: str) -> InputError:
-        trait = self.traits()[name]
-        ends = {"at least": getattr(trait, "min", None), "at most": getattr(trait, "max", None)}
-        bounds = "".join(f", {word} {end:g}" for word, end in ends.items() if end not in (None, float("inf")))
-        return InputError("bad-value", f"{name} cannot take that value.", f"Give {trait.info()}{bounds}.")
+                advice = did_you_mean(name, _NAMES, tr("`%config DeepSeek` lists them."))
+                raise InputError(
+                    "unknown-setting", tr("There is no setting called {name}.", name=name), advice
+                )
 
     @default("router")
     def _default_router(self) -> Router:
@@ -227,14 +283,13 @@ class Settings(Configurable):
         if isinstance(value, str | os.PathLike):
             return Router.load(value)
         if not isinstance(value, Router | None):
-            cause = "router cannot take that value."
-            raise InputError("bad-value", cause, "Give a Router or the path of a router file.")
+            raise _bad_value("router", tr("Give a Router or the path of a router file."))
         return value or DEFAULT_ROUTER
 
     @validate("store")
     def _check_store(self, proposal: Any) -> Any:
         if not isinstance(proposal.value, bool | str | os.PathLike):
-            raise InputError("bad-value", "store cannot take that value.", "Give a path, True or False.")
+            raise _bad_value("store", tr("Give a path, True or False."))
         # Made absolute, so that a later %cd does not start another store.
         value = proposal.value
         return value if isinstance(value, bool) or not value else str(user_path(value).absolute())
@@ -247,8 +302,8 @@ class Settings(Configurable):
     def _check_variable(self, proposal: Any) -> str:
         name: str = proposal.value
         if name and not name.isidentifier():
-            cause = f"{proposal.trait.name} takes a variable's name, not a key."
-            raise InputError("bad-value", cause, "Use `%dsh login`.")
+            cause = tr("{name} takes a variable's name, not a key.", name=proposal.trait.name)
+            raise InputError("bad-value", cause, tr("Use `%dsh login`."))
         return name
 
     @validate("prices")
@@ -261,6 +316,6 @@ class Settings(Configurable):
         try:
             json.dumps(proposal.value)
         except (TypeError, ValueError):
-            cause = "extra_body is not JSON."
-            raise InputError("bad-value", cause, "Use only strings, numbers, lists and dicts.") from None
+            cause = tr("extra_body is not JSON.")
+            raise InputError("bad-value", cause, tr("Use only strings, numbers, lists and dicts.")) from None
         return proposal.value

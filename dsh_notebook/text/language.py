@@ -4,7 +4,7 @@ import gettext
 import locale
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -67,6 +67,16 @@ def tr_plural(one: str, many: str, n: int, /, **values: object) -> str:
 def tr_noop(message: str) -> str:
     """Marks a message in a table, which is passed to `tr` when it is shown."""
     return message
+
+
+def listed(names: Iterable[str]) -> str:
+    """Names in a row. Chinese has a comma of its own for this."""
+    return ("、" if current_language() == "zh" else ", ").join(names)
+
+
+def clauses(parts: Iterable[str]) -> str:
+    """Phrases in a row, such as "3 steps, 900 tokens"."""
+    return ("，" if current_language() == "zh" else ", ").join(parts)
 
 
 def _system_locale() -> str:

@@ -22,7 +22,7 @@ def sent_key(server):
     [
         ({"modle": KEY}, "Did you mean model"),
         ({"effort": KEY}, "'auto', 'off'"),
-        ({"temperature": 3}, "at most 2"),
+        ({"temperature": 3}, "from 0 to 2"),
         ({"base_url": KEY}, "not a web address"),
         ({"base_url": f"http://me:{KEY}@localhost"}, "password"),
         ({"api_key_env": KEY}, "not a key"),
