@@ -119,12 +119,7 @@ def problems(package: Path) -> Iterator[tuple[str, str]]:
 
 def _fault_of_call(mark: Mark) -> str:
     if not mark.english:
-        is_built = any(
-            isinstance(node, ast.JoinedStr | ast.BinOp | ast.Constant | ast.Call)
-            for words in mark.words
-            for node in ast.walk(words)
-        )
-        return "not a literal" if is_built else ""
+        return "" if isinstance(mark.words[0], ast.Name | ast.Attribute | ast.Subscript) else "not a literal"
     given = {keyword.arg for keyword in mark.call.keywords}
     wanted = {name for english in mark.english for name, _, _ in _placeholders(english)}
     if len(mark.words) > 1:

@@ -89,7 +89,7 @@ def _bad_value(name: str, advice: str) -> InputError:
 def _what_to_give(trait: Any) -> str:
     match trait:
         case CaselessStrEnum():
-            return tr("Use one of {names}.", names=listed(map(repr, trait.values)))
+            return tr("Use one of {names}.", names=listed(map(repr, trait.values or ())))
         case Bool():
             return tr("Give True or False.")
         case Int():
