@@ -20,7 +20,7 @@ from ..effort.messages import read_conversation
 from ..effort.steps import StepEffort
 from ..errors import DeepSeekError, Interrupted, Note
 from ..text.language import tr, tr_plural
-from .stopped import StoppedRun, carried_on, remember, say_how_to_carry_on, stopped_run
+from .stopped import StoppedRun, carried_on, remember, say_how_to_carry_on, stopped_run, working_folder
 from .tools import INSTRUCTION, LEAKED_CALL, MOST_FIGURES_SENT, TOOLS, Kernel, Tools, in_progress
 
 # DeepSeek's own markup for a call, which its server now and then fails to parse. In backticks it is quoted.
@@ -33,7 +33,9 @@ class AgentRun:
         self._budget = Budget(session)
         self._steps: list[Step] = []
         self._stopped = stopped = stopped_run(session, question)
+        self._folder = stopped.folder if stopped else working_folder()
         if stopped:
+            stopped.lend_key(session)
             self._turn, self._question = stopped.turn, carried_on(stopped, question, session.settings.model)
             self._last_step, self._effort = stopped.last_step, deepcopy(stopped.effort)
         else:
@@ -101,7 +103,7 @@ class AgentRun:
         if self._stopped:
             turn = conversations.take_over(turn)
         conversations.finish(turn, question.messages, result)
-        run = StoppedRun(turn, question, result, self._last_step, self._effort)
+        run = StoppedRun(turn, question, result, self._last_step, self._effort, self._session, self._folder)
         remember(conversations, run, self._stopped)
 
     def _work(self, request: Request, watch: Watcher) -> Note:

@@ -1,6 +1,7 @@
 """Runs that stopped short, kept with all of their messages so that `--agent -c` can carry them on."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from ..chat.conversations import Conversations, Turn, without_figures
@@ -25,6 +26,15 @@ class StoppedRun:
     reply: Reply
     last_step: Step | None
     effort: StepEffort
+    session: Session
+    folder: Path | None
+    """Where its session found the key."""
+
+    def lend_key(self, session: Session) -> None:
+        """If the run's code has changed folder, a new session no longer finds its `.env`."""
+        moved = working_folder() != self.folder
+        if moved and not session.key and session.endpoint == self.session.endpoint:
+            session.key = self.session.key
 
     @property
     def is_replaced(self) -> bool:
@@ -106,3 +116,10 @@ def say_how_to_carry_on(result: Reply, failure: DeepSeekError | Interrupted | No
     elif failure:
         failure.next_step = how
         failure.reword(failure.cause)
+
+
+def working_folder() -> Path | None:
+    try:
+        return Path.cwd()
+    except OSError:  # It has been deleted, as a temporary one is.
+        return None

@@ -239,6 +239,20 @@ def test_a_broken_run_says_how_it_is_carried_on_and_repeats_no_code(server, clie
     assert [server.said().count(text) for text in ("tidy the table", "Output:\nfirst", "done")] == [1, 1, 1]
 
 
+def test_a_run_that_changed_folder_is_carried_on_with_its_key_and_store(
+    server, client, monkeypatch, tmp_path
+):
+    monkeypatch.delenv("DEEPSEEK_API_KEY")
+    (tmp_path / ".env").write_text(f"DEEPSEEK_API_KEY={KEY}", encoding="utf-8")
+    elsewhere = Kernel(bool, lambda source, report: monkeypatch.chdir(tmp_path.parent))
+    server.queue(code("move"), stream("done"))
+    client.configure(store="carried.sqlite")
+    run(client, kernel=elsewhere, max_steps=1)
+    assert carry_on(client).text == "done"
+    assert server.requests[-1].headers["Authorization"] == f"Bearer {KEY}"
+    assert not (tmp_path.parent / "carried.sqlite").exists()
+
+
 def test_the_model_is_told_which_calls_ran_before_stop(server, client):
     server.queue(
         stream("", calls=[("run_python", {"code": each}) for each in ("good", "interrupt", "never")])
