@@ -1,9 +1,12 @@
 """The front door: `DeepSeek`, and the default client whose methods are `dsh.ask` and its fellows."""
 
+import copy
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Unpack, overload
+
+from traitlets import All, observe
 
 from .api.transport import Transport
 from .attach.attachments import attachments_from
@@ -49,6 +52,8 @@ class DeepSeek(Settings):
 
     def __init__(self, **settings: Unpack[Options]) -> None:
         super().__init__()
+        self._copy: Settings | None = None
+        """The settings alone, which calls share until one of them is changed."""
         self.keyring = Keyring()
         self.demo: dict[str, Any] = {}
         """While the demo is on, the settings that send every call to its server and its store."""
@@ -63,11 +68,18 @@ class DeepSeek(Settings):
         """
         _apply(settings, self, self.keyring)
 
+    @observe(All)
+    def _forget_copy(self, change: Any) -> None:
+        self._copy = None
+
     def session(self, changes: Mapping[str, Any] | None = None) -> Session:
         """What one call works with: a copy of the settings with these changes, and the connections."""
-        settings, keyring = self.copy_settings(), self.keyring.copy()
-        _apply(changes or {}, settings, keyring)
-        _apply(dict(self.demo), settings, keyring)
+        self._copy = self._copy or self.copy_settings()
+        settings, keyring = self._copy, self.keyring.copy()
+        if changes or self.demo:
+            settings = copy.copy(settings)
+            _apply(changes or {}, settings, keyring)
+            _apply(dict(self.demo), settings, keyring)
         choose_language(_DEFAULT.language if settings.language == "auto" else settings.language)
         return Session(settings, keyring, self._transport, self._conversations)
 

@@ -35,6 +35,8 @@ _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 10, 120
 _CONNECT_SECONDS, _IDLE_SECONDS = 15, 90
 # After the finish reason only a usage chunk can follow, so a server that lingers is not waited for.
 _LINGER_SECONDS = 2.0
+# A short reply often arrives in one burst, and is then drawn once.
+_BURST_SECONDS = 0.01
 
 
 class Limits(NamedTuple):
@@ -158,6 +160,7 @@ class Download:
             while not self._connection.is_cut:
                 if self.news.wait(TICK_SECONDS):
                     self.news.clear()
+                    reader.join(_BURST_SECONDS)
                 if self.ended:
                     break
                 on_tick(self.completion)
