@@ -197,6 +197,7 @@ class Download:
             if "text/event-stream" not in response.headers.get("content-type", ""):
                 completion.add(response.read())
                 return
+            response.encoding = "utf-8"  # An event stream always is, whatever its header says.
             announced = False
             # Read on past [DONE]: only a connection that was read to its end can be reused.
             for event in EventSource(response).iter_sse():

@@ -131,10 +131,10 @@ class BatchRun:
                 if time.monotonic() >= next_tick:
                     self._tick()
                     next_tick = time.monotonic() + TICK_SECONDS
-            self._save()
         except BaseException as error:  # A fault of ours must reach the caller, not end a thread quietly.
             self._failure = error
         finally:
+            self._save()
             pool.shutdown(wait=not self._running)
             self._done.set()
 
@@ -199,8 +199,7 @@ class BatchRun:
     def _goes_again(self, item: _Item, reply: Reply) -> bool:
         failure = item.failure
         if isinstance(failure, APIError):
-            flowing = any(download.completion.tokens_seen for download in list(self._downloads))
-            only_crowded = self._throttle.failed(failure, self._running, flowing)
+            only_crowded = self._throttle.failed(failure, self._running, self._is_flowing())
             self._stop_if_hopeless(reply)
             wait = retry_delay(failure, 0 if only_crowded else item.retries, self._session.settings.retries)
             if wait is not None:
@@ -215,8 +214,12 @@ class BatchRun:
             return True
         return reply.error.kind == "max-cost"
 
+    def _is_flowing(self) -> bool:
+        """Hard problems take minutes, so a reply that is arriving shows that the server is up."""
+        return any(download.completion.tokens_seen for download in list(self._downloads))
+
     def _stop_if_hopeless(self, reply: Reply) -> None:
-        if self._throttle.hopeless and not self._stopped:
+        if reply.error and not self._stopped and self._throttle.is_hopeless(self._is_flowing()):
             cause = Note("", tr("Stopped, because request after request fails."), reply.error)
             self._stop(Note("failing", cause, self._how_to_go_on()))
 

@@ -29,10 +29,9 @@ class Throttle:
     def allowed(self) -> int:
         return int(self._allowed)
 
-    @property
-    def hopeless(self) -> bool:
+    def is_hopeless(self, flowing: bool) -> bool:
         """A server that is down, or a model that does not exist, would fail every prompt in turn."""
-        down = self._is_quiet and self._outages >= min(_FAILURES_WHILE_QUIET, self.most)
+        down = self._is_quiet and not flowing and self._outages >= min(_FAILURES_WHILE_QUIET, self.most)
         return down or self._in_a_row >= _FAILURES_IN_A_ROW
 
     def has_room(self, running: int) -> bool:

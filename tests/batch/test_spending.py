@@ -187,3 +187,11 @@ def test_a_sweep_with_truncated_replies_resumes_for_free(server, client):
     for _ in range(2):
         sweep = dsh.sweep([(prompt, None, 1) for prompt in PROMPTS[:5]], client=client)
     assert (sweep.unfinished, len(server.requests)) == (0, 15)
+
+
+def test_passing_faults_beside_long_replies_are_no_outage(server, client, monkeypatch):
+    monkeypatch.setattr(throttle, "_QUIET_SECONDS", 0.2)
+    events = chunks("a long answer")
+    late_fault = lambda request: time.sleep(0.7) or refusal(503, "busy")  # noqa: E731
+    server.queue(lambda request: stalling(events[:1], 2, events[1:]), *[late_fault] * 3)
+    assert {reply.status for reply in client.ask_many(PROMPTS[:4])} == {"complete"}
