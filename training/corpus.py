@@ -11,7 +11,7 @@ from dsh_notebook.effort.wording import TURNS
 LABELS = ("low", "high", "max")
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 HERE = Path(__file__).parent
-PARTS = json.loads((HERE / "turns" / "parts.json").read_text(encoding="utf-8"))
+PARTS = json.loads((HERE / "parts.json").read_text(encoding="utf-8"))
 OURS = "training"
 RESEARCH = ("ml", "stats", "science", "research", "forum")
 TEXTS_PER_INSTRUCTION = 5
@@ -58,10 +58,23 @@ def written():
         for label, text in _table(path)
     ]
     pasted = [example._replace(text=_with_paste(example.text, chance)) for example in requests[::7]]
+    # Asking for a short answer does not make a hard question a text to be labelled.
+    terse = [
+        each._replace(text=each.text + chance.choice(_parts(each.text)["formats"]))
+        for each in requests[3::25]
+    ]
     turns = _turns(requests, chance)
     # The fresh starts written for `turns/` are all trivial, so they teach the level too.
     trivial = [turn._replace(label=0, kind="request") for turn in turns if turn.label == TURNS.index("new")]
-    return requests + pasted + trivial + _labelling(chance) + turns + _changes_of_subject(requests, chance)
+    return (
+        requests
+        + pasted
+        + terse
+        + trivial
+        + _labelling(chance)
+        + turns
+        + _changes_of_subject(requests, chance)
+    )
 
 
 def other_languages():

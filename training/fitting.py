@@ -16,18 +16,19 @@ from training.corpus import OURS, Example
 
 FEWEST_TEXTS = 4
 TYPICAL_RARITY = 5.0
-FACT_SCALE = 0.15
+FACT_SCALE, REQUEST_FACT_SCALE = 0.15, 0.4
 INVERSE_PENALTY = 20
 RATING_PENALTY = 1.0
 WITHIN_SOURCE_SHARE = 0.6
 PUBLISHED_WEIGHT = 2.5
 ASK_WEIGHT = 1.5
 # Without sharpening, a request torn between low and max would average out as high, its least likely level.
-SHARPNESS = 3.5
+SHARPNESS = 5.0
 # Thinking too little costs more than thinking too much.
-LEAN_TO_MAX = 0.35
+LEAN_TO_MAX = 0.3
 # Texts to be labelled are few. Their gate is sharpened so that it leaves all other texts alone.
-LABELLING_WEIGHT, LABELLING_SHARPNESS, LEAN_TO_LABELLING = 5, 2, 0.75
+LABELLING_WEIGHT, LABELLING_SHARPNESS, LEAN_TO_LABELLING = 5, 2, 1.25
+LOOKALIKE_WEIGHT = 12
 # What a low, high or max text that stands alone counts for, against a second message. They are far more.
 FRESH_WEIGHTS = (0.15, 0.07, 0.07)
 
@@ -55,7 +56,7 @@ def fit_levels(examples, readings):
     return design.table(
         _request_gate(design.matrix, rows),
         _labelling_gate(design.matrix, rows),
-        *_request_odds(design.matrix, rows),
+        *_request_odds(design, rows),
         *_rating(design.matrix, rows, stretches),
     )
 
@@ -111,8 +112,8 @@ def _common_grams(readings, fewest_texts):
 def _select(examples, readings, wanted):
     """The wanted examples as one `Example` of arrays, and their readings."""
     kept = [i for i, example in enumerate(examples) if wanted(example)]
-    _, *columns, _ = zip(*(examples[i] for i in kept), strict=True)
-    return Example(None, *map(np.array, columns), None), [readings[i] for i in kept]
+    _, *columns = zip(*(examples[i] for i in kept), strict=True)
+    return Example(None, *map(np.array, columns)), [readings[i] for i in kept]
 
 
 def _logistic(matrix, targets, weights):
@@ -129,23 +130,25 @@ def _request_gate(matrix, rows):
 
 
 def _labelling_gate(matrix, rows):
-    model = _logistic(
-        matrix,
-        rows.kind == "labelling",
-        np.select([rows.source == BOTH_KINDS, rows.kind == "labelling"], [0, LABELLING_WEIGHT], 1),
+    weights = np.select(
+        [rows.source == BOTH_KINDS, rows.kind == "labelling", rows.group == "lookalikes"],
+        [0, LABELLING_WEIGHT, LOOKALIKE_WEIGHT],
+        1,
     )
-    return LABELLING_SHARPNESS * model.coef_[0], LABELLING_SHARPNESS * (
-        model.intercept_[0] + LEAN_TO_LABELLING
-    )
+    model = _logistic(matrix, rows.kind == "labelling", weights)
+    bias = model.intercept_[0] + LEAN_TO_LABELLING
+    return LABELLING_SHARPNESS * model.coef_[0], LABELLING_SHARPNESS * bias
 
 
-def _request_odds(matrix, rows):
+def _request_odds(design, rows):
     weights = np.select(
         [rows.kind == "request", rows.kind == "ask", rows.source == BOTH_KINDS], [1, ASK_WEIGHT, 0.6]
     )
     weights *= np.where(np.isin(rows.source, [OURS, BOTH_KINDS]), 1, PUBLISHED_WEIGHT)
-    model = _logistic(matrix, rows.label, weights)
-    low, _, top = SHARPNESS * (model.coef_ - model.coef_[1])
+    # Sizes and counts say less of a request than its words do, so here they are penalised more.
+    scale = np.concatenate([np.ones_like(design.rarity), np.full_like(design.centre, REQUEST_FACT_SCALE)])
+    model = _logistic(design.matrix @ sparse.diags(scale), rows.label, weights)
+    low, _, top = SHARPNESS * scale * (model.coef_ - model.coef_[1])
     low_bias, _, top_bias = SHARPNESS * (model.intercept_ - model.intercept_[1] + [0, 0, LEAN_TO_MAX])
     return [(low, low_bias), (top, top_bias)]
 

@@ -33,22 +33,46 @@ class Weight(NamedTuple):
 
 
 WEIGHTS = (
-    Weight("base_score", "base", tr_noop("The score before anything is known"), 0.0, 1.0),
-    Weight("length_weight", "length", tr_noop("A long request, not counting pasted data"), 0.0, 0.6),
-    Weight("structure_weight", "structure", tr_noop("Many clauses and conditions"), 0.0, 0.6),
-    Weight("wording_weight", "wording", tr_noop("The learned model of words and characters"), 0.0, 1.0),
-    Weight("hard_weight", "hard", tr_noop("Keywords of hard work, such as debugging or planning"), 0.0, 0.6),
+    Weight("base_score", tr_noop("base"), tr_noop("The score before anything is known"), 0.0, 1.0),
+    Weight("length_weight", tr_noop("length"), tr_noop("A long request, not counting pasted data"), 0.0, 0.6),
+    Weight("structure_weight", tr_noop("structure"), tr_noop("Many clauses and conditions"), 0.0, 0.6),
     Weight(
-        "routine_weight", "routine", tr_noop("Keywords of routine work, such as tests or analysis"), -0.3, 0.3
+        "wording_weight", tr_noop("wording"), tr_noop("The learned model of words and characters"), 0.0, 1.0
     ),
-    Weight("easy_weight", "easy", tr_noop("Keywords of trivial work, such as renaming"), -0.6, 0.0),
     Weight(
-        "error_weight", "errors", tr_noop("Each tool error since the last success, up to three"), 0.0, 0.6
+        "hard_weight",
+        tr_noop("hard"),
+        tr_noop("Keywords of hard work, such as debugging or planning"),
+        0.0,
+        0.6,
     ),
-    Weight("previous_weight", "previous turn", tr_noop("The score that a follow-up inherits"), 0.0, 1.5),
-    Weight("retry_weight", "still wrong", tr_noop("A complaint about the previous answer"), 0.0, 0.6),
     Weight(
-        "workload_weight", "workload", tr_noop("The words that fit learned from your own tasks"), 0.0, 2.0
+        "routine_weight",
+        tr_noop("routine"),
+        tr_noop("Keywords of routine work, such as tests or analysis"),
+        -0.3,
+        0.3,
+    ),
+    Weight("easy_weight", tr_noop("easy"), tr_noop("Keywords of trivial work, such as renaming"), -0.6, 0.0),
+    Weight(
+        "error_weight",
+        tr_noop("errors"),
+        tr_noop("Each tool error since the last success, up to three"),
+        0.0,
+        0.6,
+    ),
+    Weight(
+        "previous_weight", tr_noop("previous turn"), tr_noop("The score that a follow-up inherits"), 0.0, 1.5
+    ),
+    Weight(
+        "retry_weight", tr_noop("still wrong"), tr_noop("A complaint about the previous answer"), 0.0, 0.6
+    ),
+    Weight(
+        "workload_weight",
+        tr_noop("workload"),
+        tr_noop("The words that fit learned from your own tasks"),
+        0.0,
+        2.0,
     ),
 )
 
@@ -102,14 +126,16 @@ def text_features(reading: Reading, wording: Wording, *, debugging: bool = False
         return Features(1.0, reading.length, reading.structure, max(verdict.wording, 0.0), _DECLARED_HARD)
     # The first keyword is usually the verb, and later ones only the subject: "rename the deadlock test".
     # In a stated problem they are all subject, so they fade as the text reads less like a request.
-    tiers = dict.fromkeys(("hard_weight", "routine_weight", "easy_weight"), 0.0)
-    for position, hit in reversed(list(enumerate(reading.hits))):
-        tiers[GROUP_WEIGHTS[hit.group]] = verdict.request * (0.5 if position else 1.0)
+    tiers = {"hard_weight": 0.0, "routine_weight": 0.0, "easy_weight": 0.0}
+    for hit in reading.hits:
+        tiers[GROUP_WEIGHTS[hit.group]] = verdict.request / 2
+    if reading.hits:
+        tiers[GROUP_WEIGHTS[reading.hits[0].group]] = verdict.request
     return Features(1.0, reading.length, reading.structure, verdict.wording, *tiers.values())
 
 
 def _has_own_word(reading: Reading) -> bool:
-    return any(hit.group == OWN_GROUP for hit in reading.hits)
+    return f"has {OWN_GROUP}" in reading.facts
 
 
 def name_terms(
@@ -137,5 +163,5 @@ def name_terms(
         if term
     ]
     if clipped := score - sum(terms):
-        reasons.append(Reason("limit", clipped))
+        reasons.append(Reason(tr_noop("limit"), clipped))
     return tuple(reasons)

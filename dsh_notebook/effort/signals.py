@@ -16,8 +16,8 @@ OPENING = 300
 """A message shows within this many characters whether it is about the previous answer."""
 
 # Mistaking a follow-up for a fresh start costs an answer, and the opposite mistake only tokens.
-_SURELY_NEW, _SURELY_NOT_NEW = 0.7, 0.05
-_LEAN_TO_COMPLAINT = 1.5
+_SURELY_NEW, _SURELY_NOT_NEW = 0.75, 0.05
+_LEAN_TO_COMPLAINT = 2.0
 _LONGEST_BARE_BYTES = 120
 _LONGEST_CHAIN = 30
 
@@ -59,22 +59,22 @@ def gather(
     if level is not None and level not in LEVELS:
         cause = tr("previous is {value}.", value=repr(previous))
         raise InputError("bad-value", cause, tr("Give a Decision, or one of off, low, high, max."))
-    if not isinstance(errors, int | Integral) or errors < 0:
+    if not isinstance(errors, (int, Integral)) or errors < 0:
         cause = tr("errors is {value}.", value=repr(errors))
         raise InputError("bad-value", cause, tr("Give the number of tool errors, 0 or more."))
-    if not isinstance(todo, str | None):
+    if todo is not None and not isinstance(todo, str):
         cause = tr("todo is a {type}.", type=type(todo).__name__)
         raise InputError("bad-type", cause, tr("Give the text of the in-progress item."))
+    todo = (todo or "").strip() or None
     if isinstance(text, str):
-        found = Signals(text)
-    elif isinstance(text, list | tuple):
-        found = read_messages(text)
-    else:
+        return Signals(text, todo, errors, level, debugging)
+    if not isinstance(text, list | tuple):
         cause = tr("Cannot route a {type}.", type=type(text).__name__)
         raise InputError("bad-type", cause, tr("Give a string or a list of messages."))
-    todo = (todo or "").strip() or found.todo
-    errors = errors or found.errors
-    return Signals(found.text, todo, errors, level, debugging, found.earlier, found.answered)
+    found = read_messages(text)
+    return found._replace(
+        todo=todo or found.todo, errors=errors or found.errors, previous=level, debugging=debugging
+    )
 
 
 def turn_of(text: str, wording: Wording) -> Turn:

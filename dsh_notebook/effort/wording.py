@@ -12,7 +12,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise, repeat
+from itertools import filterfalse, pairwise, repeat
 from math import exp, log2, tanh
 from operator import mul
 from pathlib import Path
@@ -37,7 +37,7 @@ _SAYS_NOTHING = re.compile(r"[\W\d]*|.|[ -~]{2}|the|and|with|[的了么这那个
 _WORD = re.compile(r"(?<![\w\\.])[^\W\d_]{2,}(?![\w(])")
 # Not Greek, whose letters are symbols in any language.
 _FOREIGN_LETTER = re.compile(r"[^\W\d_a-z\u0370-\u03ff\u3400-\u9fff]")
-_ENGLISH = frozenset(("the", "and", "this", "that", "with", "what", "how", "why"))
+_ENGLISH = frozenset(tokenize("the and this that with what how why when for from into not after add fix use"))
 _HAN_PER_FOREIGN_LETTER = 4
 _START, _END, _ETC = "⟨", "⟩", "…"
 _STEM_LETTERS = 5
@@ -107,22 +107,24 @@ def read(text: str, matcher: Matcher) -> Reading:
 
     words = set(tokens)
     grams = words.union(pairs, [word[:_STEM_LETTERS] + _ETC for word in words if len(word) >= _STEM_LETTERS])
-    grams.update([f"{_START} {opening}" for opening in tokens[:1] + pairs[:1]])
+    if tokens:
+        grams.update((f"{_START} {tokens[0]}", f"{_START} {pairs[0]}"))
 
     # Bytes, not characters: a Chinese character says about as much as three letters.
     size = log2(1 + len(request.encode("utf-8", "replace")))
     facts = {name: log2(1 + len(pattern.findall(request))) for name, pattern in _COUNTED.items()}
-    facts[BIAS] = 1.0
     facts["size"] = size
-    facts[f"size {int(size)}"] = 1.0
+    facts[BIAS] = facts[f"size {int(size)}"] = 1.0
     facts["vocabulary"] = log2(1 + len(words))
     facts["pasted"] = log2((1 + len(folded)) / (1 + len(request)))
-    facts["chinese"] = float(_CHINESE.search(request) is not None)
-    facts["exception"] = float(_EXCEPTION.search(folded) is not None)
+    if _CHINESE.search(request):
+        facts["chinese"] = 1.0
+    if _EXCEPTION.search(folded):
+        facts["exception"] = 1.0
     facts[f"first {hits[0].group if hits else None}"] = 1.0
-    for hit in hits:
-        tier = GROUP_WEIGHTS[hit.group]
-        facts[f"has {hit.group}"] = facts[f"has {tier}"] = 1.0
+    for group, _ in hits:
+        tier = GROUP_WEIGHTS[group]
+        facts[f"has {group}"] = facts[f"has {tier}"] = 1.0
         facts[f"{GROUP_WEIGHTS[hits[0].group]} then {tier}"] = 1.0
     return Reading(typed, folded, request, hits, grams, facts)
 
@@ -178,21 +180,29 @@ class Wording:
     turns: Table
 
     def can_read(self, reading: Reading) -> bool:
-        """Whether the request is in Chinese, is plainly English, or has learned words for half of it."""
+        """Whether the request is in Chinese, or in English to judge by its letters and its known words."""
         request = reading.request
-        if reading.facts["chinese"]:
+        if "chinese" in reading.facts:
             foreign = len(_FOREIGN_LETTER.findall(request))
             return not foreign or len(_CHINESE.findall(request)) >= foreign * _HAN_PER_FOREIGN_LETTER
+        is_english = not _ENGLISH.isdisjoint(reading.grams)
+        if is_english and request.isascii():
+            return True
         words = set(_WORD.findall(request))
         if not words:
             return bool(request.strip())
-        return not words.isdisjoint(_ENGLISH) or 2 * len(self.levels.grams.keys() & words) >= len(words)
+        if 3 * len(list(filterfalse(str.isascii, words))) > len(words):
+            return False
+        # Jargon leaves few known words, so with a keyword among them fewer will do.
+        needed = 1 / 3 if reading.hits else 1 / 2
+        return is_english or len(self.levels.grams.keys() & words) >= needed * len(words)
 
     def judge(self, reading: Reading) -> Verdict:
         return _verdict(self.levels.totals(reading), reading.stretch)
 
     def turn_odds(self, reading: Reading) -> dict[Turn, float]:
-        return dict(zip(TURNS, _softmax(self.turns.totals(reading)), strict=True))
+        odds = list(map(exp, self.turns.totals(reading)))
+        return {turn: each / sum(odds) for turn, each in zip(TURNS, odds, strict=True)}
 
     def telling_words(self, reading: Reading) -> tuple[str, ...]:
         """The words whose absence would most change the verdict, as typed."""
@@ -234,18 +244,14 @@ class Wording:
 def _verdict(totals: Sequence[float], stretch: float) -> Verdict:
     request_gate, labelling_gate, low, top, rating, slope = totals
     request, labelling = _chance(request_gate), _chance(labelling_gate)
-    low_odds, _, max_odds = _softmax((low, 0.0, top))
+    peak = max(low, 0.0, top)
+    low_odds, high_odds, max_odds = exp(low - peak), exp(-peak), exp(top - peak)
+    as_request = (max_odds - low_odds) / (low_odds + high_odds + max_odds)
     as_problem = tanh(_RATING_GAIN * (rating + slope * stretch - _MIDDLE_RATING))
-    wording = request * (max_odds - low_odds) + (1 - request) * as_problem
+    wording = request * as_request + (1 - request) * as_problem
     return Verdict((1 - labelling) * wording - labelling, (1 - labelling) * request)
 
 
 def _chance(logit: float) -> float:
-    return round(0.5 + 0.5 * tanh(logit / 2), 2)
-
-
-def _softmax(logits: Sequence[float]) -> list[float]:
-    peak = max(logits)
-    odds = [exp(logit - peak) for logit in logits]
-    total = sum(odds)
-    return [each / total for each in odds]
+    """In whole hundredths, so that a gate can close entirely."""
+    return round(50 + 50 * tanh(logit / 2)) / 100

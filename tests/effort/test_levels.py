@@ -39,6 +39,7 @@ def test_pastes_quotations_and_identifiers_are_not_the_request(text):
     [
         ("为什么天空是蓝色的", "low"),
         ("这张残差图说明了什么？", "high"),
+        ("解释上面的结果", "high"),
         ("这个极大似然估计的渐近分布是什么？", "max"),
         ("How do I rotate the axis labels?", "low"),
         ("Why is the median more robust than the mean?", "high"),
@@ -55,6 +56,19 @@ def test_a_researchers_question_gets_the_level_of_its_work(text, level):
 )
 def test_a_text_to_be_labelled_is_not_the_request(template, pasted):
     assert route(template.format(pasted)).level == "low"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["我的情感分类模型把所有评论都判成正面，为什么？", "Prove that 2^61 - 1 is prime. Answer in one word."],
+)
+def test_hard_work_that_sounds_like_labelling_is_not_low(text):
+    assert route(text).level in ("high", "max")
+
+
+def test_a_line_of_english_does_not_make_another_language_readable():
+    text = "Сколько яблок осталось, если утром продали треть?\nAnswer with the number only."
+    assert route(text).note.kind == "unreadable"
 
 
 def test_other_languages_go_at_high():
