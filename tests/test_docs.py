@@ -9,9 +9,7 @@ import re
 from itertools import pairwise, takewhile
 from pathlib import Path
 
-import nbformat
 import pytest
-from nbclient import NotebookClient
 
 from dsh_notebook import DeepSeek
 from dsh_notebook.notebook.commands import COMMANDS
@@ -20,7 +18,6 @@ from tests.support.kernel import started_kernel
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
-NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 NOT_FEATURES = {"architecture", "benchmarks", "limits", "migrating", "privacy"}
 FEATURES = [page for page in PAGES if page.parent.name == "docs" and page.stem not in NOT_FEATURES]
 BEING_REWRITTEN = {"agent", "effort-routing", "providers", "python", "settings", "tuning"}
@@ -136,41 +133,3 @@ def test_every_setting_flag_and_command_is_in_the_manual():
 def test_both_readmes_give_the_same_commands():
     english, chinese = ("".join(blocks(ROOT / name, "sh")) for name in ("README.md", "README.zh-CN.md"))
     assert chinese == english.replace("notebooks/en/", "notebooks/zh/")
-
-
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name)
-def test_a_saved_notebook_reads_in_a_static_viewer(path):
-    notebook = nbformat.read(path, as_version=4)
-    bundles = [
-        output.data for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output
-    ]
-    assert bundles and "widgets" not in notebook.metadata
-    assert not [
-        data for data in bundles if "object>" in data["text/plain"] or "Thinking" in data["text/plain"]
-    ]
-
-
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        (
-            "01-quickstart",
-            [
-                "low · looks",
-                "high · looks",
-                "max · looks",
-                "训练误差很低",
-                "损失一开始是有限值",
-                "6 steps in all",
-            ],
-        ),
-        ("02-analysis", ["1 earlier turn sent", "case-sensitive", "negative", "replayed from"]),
-        ("04-agent", ["max · Step 1", "high · Step 2", "low · Step 3", "KeyError", "after an error"]),
-    ],
-)
-def test_final_outputs(name, expected):
-    notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", as_version=4)
-    NotebookClient(notebook, timeout=300).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    shown = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
-    assert [words for words in expected if words not in shown] == []

@@ -3,7 +3,8 @@
 A `[[reply]]` has a `prompt`, and `reasoning` and `answer`. Optionally:
 
     flags      what to list before the prompt
-    listed     false keeps it out of the list that `%dsh demo` prints, whose prompts must work on their own
+    listed     true puts it in the list that `%dsh demo` prints, whose prompts must work on their own
+    en, zh     a table for each language, of what differs between them. Only these can be listed
     attached   text that the message must hold. With this, `prompt` may be left out to answer any wording
     instant    true sends it with no pauses
     low, high, max, off    a table of `reasoning` and `answer` to use at that level
@@ -32,14 +33,24 @@ def _entries(kind: str) -> list[Script]:
     return [entry for document in documents for entry in document.get(kind, [])]
 
 
-def listed_prompts() -> list[str]:
-    listed = [script for script in _entries("reply") if script.get("listed", True)]
+@cache
+def _scripts() -> list[Script]:
+    """The replies, with one for each language where an entry has several."""
+    scripts = []
+    for entry in _entries("reply"):
+        editions = [entry | entry[name] | {"language": name} for name in ("en", "zh") if name in entry]
+        scripts += editions or [entry]
+    return scripts
+
+
+def listed_prompts(language: str) -> list[str]:
+    listed = [script for script in _scripts() if script.get("listed") and script["language"] == language]
     return [" ".join(filter(None, ["%deepseek", each.get("flags"), each["prompt"]])) for each in listed]
 
 
 def find_script(message: str) -> Script | None:
     words = _AROUND_THE_PROMPT.sub("", message).split()
-    for script in _entries("reply"):
+    for script in _scripts():
         asked = "prompt" not in script or script["prompt"].split() == words
         if asked and script.get("attached", "") in message:
             return script

@@ -19,7 +19,7 @@ from ..config.settings import DEFAULT_ROUTER
 from ..display.bundles import answer_bundle
 from ..errors import InputError, Note
 from ..text.files import user_path
-from ..text.language import notice_prompt, tr, tr_noop, tr_plural
+from ..text.language import current_language, notice_prompt, tr, tr_noop, tr_plural
 from ..text.plain import did_you_mean, fence, table, visible
 from ..text.redact import Secret
 from .as_typed import running_source
@@ -88,7 +88,7 @@ def demo(shell: Any, client: DeepSeek, argument: str) -> None:
         start_demo(client)
         print(tr("The demo is on. Replies are scripted, not from a model, and nothing leaves this machine."))
         print(tr("`%dsh login` goes live, and `%dsh demo off` ends it. Try one of these in a new cell:"))
-        print("\n".join(f"  {line}" for line in listed_prompts()))
+        print("\n".join(f"  {line}" for line in listed_prompts(current_language())))
 
 
 def explain(shell: Any, client: DeepSeek, argument: str) -> None:

@@ -48,6 +48,7 @@ FLAGS = (
     Flag("--dry-run", "", "", tr_noop("show the decision and the exact request; send nothing")),
     Flag("--agent", "", "", tr_noop("work through a todo list, running code that you approve")),
     Flag("--yes", "", "", tr_noop("with --agent, run its code without asking; this is no sandbox")),
+    Flag("--yes-in-demo", "", "", tr_noop("like --yes while the demo is on; a real model's code still asks")),
 )
 BY_NAME = {name: flag for flag in FLAGS for name in (flag.long, flag.short) if name}
 

@@ -109,7 +109,8 @@ class DeepSeekMagics(Magics):
         if flags.get("--agent"):
             from .agent import run_agent
 
-            return run_agent(self.shell, session, question, flags.get("--yes", False), flags.get("--dry-run"))
+            approved = bool(flags.get("--yes") or (flags.get("--yes-in-demo") and self.client.demo))
+            return run_agent(self.shell, session, question, approved, flags.get("--dry-run"))
         if flags.get("--dry-run"):
             print(pipeline.dry_run(session, question))
             return None

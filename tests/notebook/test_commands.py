@@ -29,7 +29,7 @@ def test_with_no_key_a_cell_shows_its_decision_and_login_mends_it(server, kernel
 
 def test_the_demo_plays_what_it_lists_marked_as_scripted_and_declines_the_rest(server, kernel, tmp_path):
     listed = kernel.run("%dsh demo").printed
-    for line in reversed(listed_prompts()):
+    for line in reversed(listed_prompts("en")):
         run = kernel.run(line.replace("--agent", "--agent --yes"))
         assert line in listed and run.ok and "scripted" in run.outputs[-1]["text/plain"]
         assert "kept in the original" not in run.shown()
@@ -42,7 +42,7 @@ def test_the_demo_plays_what_it_lists_marked_as_scripted_and_declines_the_rest(s
     assert not server.requests and not (tmp_path / "home").exists()
     assert "Requests go to" in kernel.run("%dsh demo auto").printed
     assert not kernel.run("%deepseek -c more").ok
-    assert "scripted" not in kernel.run(listed_prompts()[0]).shown()
+    assert "scripted" not in kernel.run(listed_prompts("en")[0]).shown()
 
 
 def test_a_first_cell_run_again_after_a_login_leaves_the_demo_off(server, kernel):

@@ -127,14 +127,14 @@ def test_fix_names_the_columns_of_the_frames_on_the_failed_lines(kernel, ask):
 
 
 def test_a_bare_fix_asks_in_the_users_language(server, kernel):
-    kernel.run("{}['Sales']")
+    kernel.run("import numpy; clean = numpy.ones(2); clean.shape()")
     kernel.run("%deepseek --fix")
     assert server.said()[-1].endswith("give the corrected cell.")
     kernel.run("%config DeepSeek.language = 'zh'")
     kernel.run("%deepseek --fix")
     assert server.said()[-1].endswith("并给出改正后的单元格。")
     kernel.run("%dsh demo")
-    assert "这一列叫" in kernel.run("%deepseek --fix").shown()
+    assert "不是方法" in kernel.run("%deepseek --fix").shown()
 
 
 def test_what_ran_before_loading_is_sent_as_far_as_it_is_known(server, tmp_path):
