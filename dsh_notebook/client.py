@@ -25,7 +25,7 @@ from .config.settings import Options, Settings
 from .effort.decision import Decision
 from .effort.messages import Messages
 from .errors import InputError
-from .text.language import choose_language, tr
+from .text.language import choose_language, notice_prompt, tr
 from .text.redact import Secret
 
 AnswerFormat = str | Iterable[object] | type
@@ -127,6 +127,7 @@ class DeepSeek(Settings):
         >>> dsh.ask("請解釋什麼是過擬合。").status
         'complete'
         """
+        notice_prompt(prompt)  # First, so that a bad setting or attachment is reported in its language.
         session = self.session(settings)
         question = build_question(session, prompt, attach, format, check, sample, fresh, follow)
         return (

@@ -79,4 +79,4 @@ class Interrupted(KeyboardInterrupt):
     reply: Any = None
 
     def _render_traceback_(self) -> list[str]:
-        return [f"Interrupted: {str(self) or 'what had arrived is kept.'}"]
+        return [f"Interrupted: {self}"]

@@ -7,6 +7,7 @@ from dsh_notebook import DeepSeek
 from dsh_notebook.api import transport
 from dsh_notebook.api.providers import PROVIDERS
 from dsh_notebook.client import default_client
+from dsh_notebook.text import language
 from tests.support.server import KEY, loopback, new_run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -26,6 +27,8 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("DSH_NOTEBOOK_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     default_client().language = "auto"
+    language.choose_language("auto")
+    monkeypatch.setattr(language, "_wrote_chinese", False)
     vars(default_client()).update(vars(DeepSeek()), _trait_notifiers=default_client()._trait_notifiers)
     new_run()
 

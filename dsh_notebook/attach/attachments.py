@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..errors import InputError, Note
 from ..text.files import decode, user_path
-from ..text.language import tr, tr_plural
+from ..text.language import listed, speaking, tr, tr_plural
 from ..text.plain import did_you_mean, one_line, shorten
 from ..text.redact import Redactor
 from . import LONGEST_ATTACHMENT
@@ -39,7 +39,7 @@ def attachment_notes(attachments: Sequence[Attachment]) -> list[Note]:
     """For the status line: what was attached, and then what was cut or redacted."""
     if not attachments:
         return []
-    names = ", ".join(dict.fromkeys(one_line(each.title or each.label, 60) for each in attachments))
+    names = listed(dict.fromkeys(one_line(each.title or each.label, 60) for each in attachments))
     attached = Note("attached", tr("attached: {names}", names=names))
     return [attached, *(note for each in attachments for note in each.notes)]
 
@@ -78,7 +78,8 @@ def attach_value(label: str, value: Any, redact: Redactor) -> Attachment:
             return Attachment(label, picture.caption, picture.url)
         if isinstance(value, str | bytes | int | list | tuple | set) and holds_secret(own_name, value):
             return attach_scrubbed(label, scrub.hide(), scrub)
-        text = scrub(value) if isinstance(value, str) else describe(value, scrub)
+        with speaking("en"):  # Our own objects describe themselves, and the request must not change.
+            text = scrub(value) if isinstance(value, str) else describe(value, scrub)
         return attach_scrubbed(label, text, scrub, partial=text.endswith(CUT_REPR))
     except InputError:
         raise
@@ -115,7 +116,7 @@ def attach_file(name: str | os.PathLike[str], redact: Redactor) -> Attachment:
     if text is None or "\0" in text:
         raise InputError(
             "unreadable",
-            tr("{name} is not text, an image, or one of {endings}.", name=name, endings=", ".join(READERS)),
+            tr("{name} is not text, an image, or one of {endings}.", name=name, endings=listed(READERS)),
             tr("Save it as one of those, or load it and attach the variable."),
         )
     text = re.sub("\r\n?", "\n", text)

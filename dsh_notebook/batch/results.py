@@ -8,7 +8,7 @@ from typing import Any
 from ..chat.reply import Reply
 from ..display.status import spending
 from ..errors import InputError, Note
-from ..text.language import tr, tr_plural
+from ..text.language import clauses, tr, tr_plural
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Replies(list[Reply]):
     def __repr__(self) -> str:
         statuses = [f"{number:,} {status}" for status, number in Counter(r.status for r in self).items()]
         paid = [reply for reply in self if not reply.replayed]
-        parts = [", ".join(statuses), *spending(paid), tr("{n:,} replayed", n=len(self) - len(paid))]
+        parts = [clauses(statuses), *spending(paid), tr("{n:,} replayed", n=len(self) - len(paid))]
         if any(reply.scripted for reply in self):
             parts.append(tr("scripted"))
         return tr_plural(

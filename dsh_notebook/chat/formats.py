@@ -5,8 +5,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..errors import InputError
-from ..text.language import tr
+from ..text.language import listed, tr, tr_noop
 from ..text.plain import fence
+
+
+class Rejection(ValueError):
+    """What is wrong with an answer. The model is always told in English, and the user reads `shown`."""
+
+    def __init__(self, message: str, **values: str) -> None:
+        super().__init__(message.format(**values))
+        self.shown = tr(message, **values)
 
 
 class Format:
@@ -75,7 +83,7 @@ class Json(_Fenced):
         try:
             return json.loads(self.code(answer))
         except (ValueError, RecursionError):
-            raise ValueError("it is not valid JSON") from None
+            raise Rejection(tr_noop("it is not valid JSON")) from None
 
 
 class Categories(Json):
@@ -106,7 +114,7 @@ class Categories(Json):
             if value == category:
                 return category
         if value is None or _plain(value) not in self._by_text:
-            raise ValueError(f"its label is not one of {self._listed}")
+            raise Rejection(tr_noop("its label is not one of {categories}"), categories=self._listed)
         return self._by_text[_plain(value)]
 
 
@@ -151,5 +159,5 @@ def find_format(format: object) -> Format:
     if isinstance(format, Iterable) and not isinstance(format, str | bytes | type):
         # A set has another order in each kernel, which would stop its requests from replaying.
         return Categories(sorted(format, key=str) if isinstance(format, set | frozenset) else format)
-    advice = tr("Use one of {names}, a list of categories, or a pydantic model.", names=", ".join(FORMATS))
+    advice = tr("Use one of {names}, a list of categories, or a pydantic model.", names=listed(FORMATS))
     raise InputError("bad-format", tr("There is no format {format!r}.", format=format), advice)

@@ -145,7 +145,7 @@ def attempt(
             stream.chinese.wait(TICK_SECONDS)
             stream.show_reasoning()
     except KeyboardInterrupt:  # The answer is whole and paid for; only its translation is given up.
-        failure = failure or Interrupted()
+        failure = failure or Interrupted(tr("What had arrived is kept."))
         failure.reply = reply
     finally:
         stream.chinese.cancel()
@@ -199,7 +199,7 @@ def give_back(requests: Sequence[Request], execution: Execution) -> None:
 
 def mark_failed(reply: Reply, error: KeyboardInterrupt | DeepSeekError, redact: Redactor) -> Failure:
     """Record on `reply` why it ended, and give the error to raise, which carries it."""
-    failure = error if isinstance(error, DeepSeekError) else Interrupted()
+    failure = error if isinstance(error, DeepSeekError) else Interrupted(tr("What had arrived is kept."))
     if isinstance(failure, DeepSeekError):
         failure.reword(redact(failure.cause))
         reply.status, reply.error = "failed", failure.note

@@ -8,8 +8,9 @@ from itertools import pairwise
 from ..api.providers import assistant_message
 from ..effort.decision import LEVELS
 from ..errors import APIError, DeepSeekError, InputError, Note
-from ..text.language import tr
+from ..text.language import speaking, tr, tr_noop
 from ..text.plain import one_line
+from .formats import Rejection
 from .reply import Reply
 from .request import Question
 
@@ -36,11 +37,11 @@ def judge(reply: Reply, question: Question) -> None:
         if question.is_validated:
             raise APIError("max-tokens", cause, advice)
     elif question.is_validated:
-        if reason := _fault(reply, question) if answered else "it is empty":
+        if fault := _fault(reply, question) if answered else Rejection(tr_noop("it is empty")):
             reply.data = None
-            cause = tr("The answer was rejected: {reason}.", reason=reason)
+            cause = tr("The answer was rejected: {reason}.", reason=one_line(fault.shown, 1000))
             error = InvalidAnswer("invalid-answer", cause, tr("Reword the prompt, or ask afresh with fresh."))
-            error.reason = reason
+            error.reason = _in_one_line(fault)
             raise error
     elif not answered:
         raise APIError("no-answer", tr("The model ended without an answer."), tr("Run it again."))
@@ -59,21 +60,29 @@ def ask_again(question: Question, reply: Reply, error: InvalidAnswer) -> Questio
     return replace(question, effort=level, later=[*question.later, *exchange])
 
 
-def _fault(reply: Reply, question: Question) -> str:
+def _fault(reply: Reply, question: Question) -> Rejection | None:
+    failed_check = Rejection(tr_noop("it failed a check"))
     try:
         reply.data = question.format.parse(reply.text)
         if question.check and not _passes(question.check, reply):
-            return "it failed a check"
+            return failed_check
+    except Rejection as rejection:
+        return rejection
     except (ValueError, AssertionError, LookupError, TypeError) as error:
-        return one_line(str(error), 1000).rstrip(".。") or "it failed a check"
+        return Rejection("{reason}", reason=reason) if (reason := _in_one_line(error)) else failed_check
     except Exception as error:
         cause = tr("The check raised {error}.", error=one_line(repr(error)))
         raise InputError("bad-check", cause, tr("Mend it and run again; the reply is stored.")) from None
-    return ""
+    return None
+
+
+def _in_one_line(error: Exception) -> str:
+    return one_line(str(error), 1000).rstrip(".。")
 
 
 def _passes(check: Callable[[Reply], object], reply: Reply) -> bool:
-    verdict = check(reply)
+    with speaking("en"):  # What it raises is sent to the model, and may quote us.
+        verdict = check(reply)
     return bool(verdict) or (verdict is None and not _returns_a_value(check))
 
 

@@ -6,7 +6,7 @@ from ..api.usage import total_costs, total_usage
 from ..chat.reply import FIXED, Reply, Step, Translation
 from ..effort.decision import LEVELS, Decision
 from ..effort.keywords import GROUP_WEIGHTS
-from ..text.language import tr, tr_noop, tr_plural
+from ..text.language import clauses, tr, tr_noop, tr_plural
 
 _STALL_SECONDS = 3
 # What to say of a reason that decided the level. The first that applies is used.
@@ -154,7 +154,7 @@ def _replay(reply: Reply) -> str:
 
 def _translation(translation: Translation) -> list[str]:
     if translation.usage.total_tokens:
-        parts = [tr("translation: {spent}", spent=", ".join(spending([translation])))]
+        parts = [tr("translation: {spent}", spent=clauses(spending([translation])))]
     else:
         parts = [tr("translation: no tokens")]
     if kept := translation.failed_batches:
@@ -169,5 +169,6 @@ def _totals_by_level(steps: list[Step]) -> list[str]:
     for level in reversed(LEVELS):
         if replies := [step.reply for step in steps if step.level == level]:
             taken = tr_plural("{n:,} step", "{n:,} steps", len(replies))
-            parts.append(f"{level}: " + ", ".join([taken, *spending(replies, with_reasoning=False)]))
+            totals = clauses([taken, *spending(replies, with_reasoning=False)])
+            parts.append(tr("{level}: {totals}", level=level, totals=totals))
     return parts

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from ..errors import InputError, Note
 from ..text.files import user_path, write_whole
-from ..text.language import tr, tr_noop
+from ..text.language import listed, tr, tr_noop
 from ..text.plain import did_you_mean
 from . import formula
 from .decision import LEVELS, Decision, Level, levels_in_order, nearest_level
@@ -280,7 +280,7 @@ def _check_thresholds(off: float | None, low: float, high: float) -> None:
 def _check_names(names: Iterable[str], known: Collection[str], cause: str = _NO_PARAMETER) -> None:
     for name in names:
         if name not in known:
-            next_step = did_you_mean(str(name), known, tr("Choose from: {names}.", names=", ".join(known)))
+            next_step = did_you_mean(str(name), known, tr("Use one of {names}.", names=listed(known)))
             raise InputError("unknown-name", tr(cause, name=repr(name)), next_step)
 
 

@@ -96,7 +96,6 @@ class Chart(ABC):
         ax.spines[:].set_visible(False)
         ax.tick_params(length=0, colors=INK, labelsize=_SIZE, labelfontfamily=lettering.families)
         with speaking(lettering.language):
-            self._names = {"off": tr("off"), "low": tr("low"), "high": tr("high"), "max": tr("max")}
             self._frame(routing)
         self.show(routing)
 
@@ -168,10 +167,7 @@ class ScoreChart(Chart):
         self.moving += self._shares
         if routing.labelled:
             kinds = list(COLOURS) if routing.labelled < len(routing.tasks) else LABELS
-            keys = [
-                Patch(color=COLOURS[kind], label=self._names[kind] if kind else tr("unlabelled"))
-                for kind in kinds
-            ]
+            keys = [Patch(color=COLOURS[kind], label=kind or tr("unlabelled")) for kind in kinds]
             keys.insert(0, Patch(alpha=0, label=tr("labelled")))
             spacing = {"handlelength": 0.7, "handletextpad": 0.4, "columnspacing": 1, "borderaxespad": 0}
             self._legend(keys, ncols=len(keys), loc="upper right", bbox_to_anchor=(1, -0.1), **spacing)
@@ -191,7 +187,7 @@ class ScoreChart(Chart):
         for text, place, level, share in zip(
             self._shares, places, levels, routing.shares.values(), strict=True
         ):
-            text.set(x=place, text=f"{self._names[level]} {share:.0%}")
+            text.set(x=place, text=f"{level} {share:.0%}")
         self._stack(routing, edges)
 
     def _stack(self, routing: Routing, edges: Any) -> None:
@@ -216,7 +212,7 @@ class ConfusionChart(Chart):
     size = (3.2, 3.0)
 
     def _frame(self, routing: Routing) -> None:
-        ax, names = self.ax, [self._names[label] for label in LABELS]
+        ax, names = self.ax, list(LABELS)
         ax.set(xlim=(-0.5, 2.5), ylim=(2.5, -0.5))
         ax.set_xticks(range(len(names)), names)
         ax.set_yticks(range(len(names)), names, rotation=90, va="center")
@@ -250,7 +246,7 @@ class TradeoffChart(Chart):
         self._name_axes(self._lettering.drawable(tr("cost, {unit}", unit=unit)), tr("right answers"))
         ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_locator(MaxNLocator(6))
-        always = {level: tr("always {level}", level=name) for level, name in self._names.items()}
+        always = {level: tr("always {level}", level=level) for level in routing.tradeoff.always}
         dot: dict[str, Any] = {"marker": "o", "ms": 8, "ls": ""}
         dots = [
             Line2D([cost * self._scale], [right], color=LEVEL_COLOURS[level], label=always[level], **dot)

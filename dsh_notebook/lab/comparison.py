@@ -66,7 +66,12 @@ class Comparison:
     levels: dict[Level, Result]
     routers: dict[str, Result]
     measured: Measurements
-    notes: list[Note]
+    _write_notes: Callable[[], Iterator[Note]]
+
+    @property
+    def notes(self) -> list[Note]:
+        """What to bear in mind, in the language of the moment."""
+        return list(self._write_notes())
 
     def __repr__(self) -> str:
         data = self.measured
@@ -248,7 +253,7 @@ def compare(sweep: TaskSource, routers: Mapping[str, Router] | Router | None = N
 
     levels = {level: result(i, level) for i, level in enumerate(data.levels)}
     results = {name: result(i, name, router) for i, (name, router) in enumerate(named.items(), fixed)}
-    return Comparison(levels, results, data, list(_notes(tasks, results, picked)))
+    return Comparison(levels, results, data, partial(_notes, tasks, results, picked))
 
 
 def _by_name(routers: Mapping[str, Router] | Router | None) -> dict[str, Router]:

@@ -19,7 +19,7 @@ from ..config.settings import DEFAULT_ROUTER
 from ..display.bundles import answer_bundle
 from ..errors import InputError, Note
 from ..text.files import user_path
-from ..text.language import current_language, notice_prompt, tr, tr_noop, tr_plural
+from ..text.language import current_language, listed, notice_prompt, tr, tr_noop, tr_plural
 from ..text.plain import did_you_mean, fence, table, visible
 from ..text.redact import Secret
 from .as_typed import running_source
@@ -125,7 +125,7 @@ def chat(shell: Any, client: DeepSeek, argument: str) -> None:
     if not turns:
         print(tr("No turns in {name} yet.", name=name) if name else tr("No turns in any conversation yet."))
         if others := conversations.names():
-            print(tr("There are these conversations: {names}.", names=", ".join(others)))
+            print(tr("There are these conversations: {names}.", names=listed(others)))
         return
     markdown, plain = [], []
     for reply in filter(None, (turn.reply for turn in turns)):

@@ -19,7 +19,7 @@ from ..attach.images import is_pyplot
 from ..attach.scrubbing import Scrubber
 from ..attach.shown import as_on_screen, bundle_text, longest_output
 from ..errors import InputError, Note
-from ..text.language import tr
+from ..text.language import listed, tr
 from ..text.plain import did_you_mean, one_line, shorten
 from ..text.redact import Redactor, is_secret_name
 from .flags import Line
@@ -105,7 +105,7 @@ def _cells(runs: Sequence[CellRun], shown: int, scrub: Scrubber) -> list[Attachm
     """The cells as one text, the last `shown` of them with their outputs, and then the pictures."""
     with_outputs = runs[max(0, len(runs) - shown) :]
     drawn = [each for run in with_outputs if run.outputs for each in run.outputs.items if each.picture]
-    numbers = ", ".join(f"[{run.number}]" for run in runs)
+    numbers = listed(f"[{run.number}]" for run in runs)
     title = tr("outputs of {cells}", cells=numbers) if shown else tr("code of {cells}", cells=numbers)
     pictures: dict[int, Attachment] = {}
     for output in drawn[-_MOST_PICTURES:]:
@@ -124,7 +124,7 @@ def _cells(runs: Sequence[CellRun], shown: int, scrub: Scrubber) -> list[Attachm
         or any(run.outputs and run.outputs.dropped for run in with_outputs)
     )
     cells = attach_scrubbed("recent cells", "\n\n".join(parts), scrub, title, partial)
-    if missed := ", ".join(f"[{run.number}]" for run in with_outputs if not run.whole):
+    if missed := listed(f"[{run.number}]" for run in with_outputs if not run.whole):
         cause = tr("What {cells} printed or drew was not recorded.", cells=missed)
         cells = cells._replace(notes=(*cells.notes, Note("not-recorded", cause, tr("Run that code again."))))
     return [cells, *pictures.values()]

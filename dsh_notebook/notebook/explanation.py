@@ -9,7 +9,7 @@ from ..display.status import decision_parts
 from ..effort.decision import Decision
 from ..effort.keywords import KEYWORDS
 from ..effort.router import Router
-from ..text.language import tr, tr_noop
+from ..text.language import clauses, listed, tr, tr_noop
 from ..text.plain import NO_MATHS, escape_html, shorten, table, visible
 
 _UP, _DOWN = "max", "low"
@@ -28,14 +28,14 @@ _LABELS = {
 def explanation_bundle(text: str, router: Router, effort: str) -> Bundle:
     decision = router.explain(text)
     score = tr("score {score:.2f}", score=decision.score)
-    bands = ", ".join(
+    bands = clauses(
         tr("{level} from {score:.2f}", level=level, score=start) for level, start in router.bands.items()
     )
     notes: list[str] = [*router_note(router)]
     if effort != "auto":
         notes.append(tr("not in use: effort is fixed at {level}", level=effort))
     heading = line_bundle([*decision_parts(decision), score, bands, *notes])
-    rows = [[_label(each.name), f"{each.value:+.2f}", ", ".join(each.words)] for each in decision.reasons]
+    rows = [[_label(each.name), f"{each.value:+.2f}", listed(each.words)] for each in decision.reasons]
     html_rows = "".join(
         f'<div><span style="display:inline-block;width:12em">{escape_html(name)}</span>'
         f'<span style="display:inline-block;width:3.5em;font-variant-numeric:tabular-nums">{value}</span>'
@@ -53,10 +53,9 @@ def explanation_bundle(text: str, router: Router, effort: str) -> Bundle:
 
 
 def _label(name: str) -> str:
-    """A group of keywords keeps its name, which is how a router's `keywords` spell it."""
     if name in _LABELS:
         return tr(_LABELS[name])
-    return tr("keyword: {group}", group=name) if name in KEYWORDS else name
+    return tr("keyword: {group}", group=tr(name)) if name in KEYWORDS else tr(name)
 
 
 def _highlighted(text: str, decision: Decision) -> str:

@@ -5,7 +5,7 @@ same history as before, so they replay too.
 """
 
 from contextlib import suppress
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 from ..chat.executions import current_execution
 from ..chat.reply import Reply
@@ -21,12 +21,12 @@ def keep_fix(session: Session, prompt: str, reply: Reply) -> None:
     turns = session.conversations.latest()
     if not (session.store and current_execution().cell_id and turns and turns[-1].reply is reply):
         return
-    record = {
+    record = {  # None of our own words are kept, since they may be read in another language.
         "messages": turns[-1].messages,
         "reply": reply.as_stored(),
-        "decision": astuple(reply.decision),
+        "decision": astuple(replace(reply.decision, note=Note())),
         "shown": {"reasoning_zh": reply.reasoning_zh, "prompt": reply.prompt, "model": reply.model},
-        "ending": [reply.status, reply.error.kind, reply.error.cause, reply.error.next_step],
+        "ending": [reply.status, reply.error.kind],
     }
     with suppress(StoreError):  # The status line has reported any trouble with the store.
         session.store.put(_key(session, prompt), record)
@@ -40,12 +40,13 @@ def recall_fix(session: Session, prompt: str, question: Question) -> Reply | Non
             record = session.store.find(_key(session, prompt))
     if not record:
         return None
-    level, score, reasons, note = record["decision"]
+    level, score, reasons, _ = record["decision"]
     reasons = tuple(Reason(name, value, tuple(words)) for name, value, words in reasons)
-    reply = Reply(Decision(level, score, reasons, note), format=question.format, **record["shown"])
+    reply = Reply(Decision(level, score, reasons), format=question.format, **record["shown"])
     reply.restore(record["reply"])
-    reply.status, *error = record["ending"]
-    reply.error = Note(*error)
+    reply.status, kind = record["ending"]
+    if kind:
+        reply.error = Note(kind, tr("That answer was not finished."))
     reply.notes.append(Note("mended", tr("nothing to fix now, so this is the cell's earlier answer")))
     turn, _ = session.conversations.join(question, session.settings)
     session.conversations.finish(turn, record["messages"], reply)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ..chat.formats import FORMATS
 from ..config.settings import EFFORTS
 from ..errors import Note
-from ..text.language import tr, tr_noop
+from ..text.language import listed, tr, tr_noop
 from ..text.plain import did_you_mean
 
 
@@ -191,7 +191,7 @@ def _checked(flag: Flag, found: re.Match[str] | None, has_equals: bool) -> Any:
                     "{flag} cannot be {value}. Use one of {choices}.",
                     flag=flag.long,
                     value=repr(value),
-                    choices=", ".join(flag.choices),
+                    choices=listed(flag.choices),
                 )
             )
         return value.lower()

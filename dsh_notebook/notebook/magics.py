@@ -63,8 +63,9 @@ class DeepSeekMagics(Magics):
 
     def reply_to(self, line: str, cell: str | None = None) -> Reply | None:
         typed = cell if cell and cell.strip() else None
+        notice_prompt(typed)  # First, so that a bad flag is reported in its language.
         flags = parse_line(line)
-        notice_prompt(typed or flags.prompt)
+        notice_prompt(flags.prompt)
         reply = None
         try:
             reply = self._answer(flags, _prompt(flags, typed))

@@ -22,6 +22,7 @@ from IPython.display import display
 
 from ..agent.tools import Outcome
 from ..attach.images import is_instance
+from ..text.language import current_language, speaking
 from .capture import Capture, replaced
 from .history import traceback_text
 
@@ -39,10 +40,12 @@ class _Cell:
         self._capture = Capture(shell, self._report_outcome)
         self._traceback = ""
         self._stopped = False
+        self._language = current_language()
 
     def run(self, code: str) -> None:
         try:
-            with self._capture.collecting(), self._noticing_stop(), self._standing_in():
+            # What the code prints is sent to the model, so our own objects and errors stay in English.
+            with self._capture.collecting(), self._noticing_stop(), self._standing_in(), speaking("en"):
                 try:
                     self._execute(code)
                 finally:
@@ -54,7 +57,8 @@ class _Cell:
             raise KeyboardInterrupt
 
     def _report_outcome(self) -> None:
-        self._report(Outcome(self._capture.outputs(), self._traceback))
+        with speaking(self._language):
+            self._report(Outcome(self._capture.outputs(), self._traceback))
 
     def _fail(self, *_: Any, **__: Any) -> None:
         if (error := sys.exception()) and not self._stopped:

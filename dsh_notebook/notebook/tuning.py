@@ -12,7 +12,7 @@ from IPython.display import display
 from ..client import DeepSeek
 from ..errors import Note
 from ..text.files import user_path
-from ..text.language import tr
+from ..text.language import listed, tr
 from ..text.plain import did_you_mean
 
 _QUOTED = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
@@ -27,7 +27,7 @@ def tune(shell: Any, client: DeepSeek, argument: str) -> None:
     source, options = split_line(argument)
     known = sorted({*LoadOptions.__optional_keys__, "language"})
     for name in options.keys() - known:
-        advice = did_you_mean(name, known, tr("Choose from: {names}.", names=", ".join(known)))
+        advice = did_you_mean(name, known, tr("Use one of {names}.", names=listed(known)))
         raise UsageError(Note("unknown-name", tr("There is no option {name}=.", name=name), advice))
     display(tune(_tasks(source, shell.user_ns), **options))
 

@@ -4,6 +4,7 @@ import gettext
 import locale
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,7 +14,7 @@ from pathlib import Path
 LANGUAGES = ("auto", "zh", "en")
 _HAN = re.compile("[一-鿿]")
 _KANA_OR_HANGUL = re.compile("[ぁ-ヿ가-힣]")
-_QUOTED = re.compile(r'```.*?```|`[^`]*`|"[^"]*"|“[^“”]*”|\n\n<[^\n]+>\n.*', re.DOTALL)
+_QUOTED = re.compile(r'```.*?```|`[^`]*`|"[^"]*"|“[^“”]*”', re.DOTALL)
 _LATIN_WORD = re.compile("[A-Za-z]+")
 
 _chosen = "auto"
@@ -26,21 +27,26 @@ def choose_language(language: str) -> None:
     _chosen = language
 
 
-def notice_prompt(prompt: str) -> None:
-    """`auto` turns to Chinese once the user writes in it. Chinese that is only quoted does not count."""
+def notice_prompt(prompt: object) -> None:
+    """`auto` turns to Chinese once the user writes in it.
+
+    Only the opening counts, since what follows a colon or a line break is often pasted data or code.
+    """
     global _wrote_chinese
-    if not (_wrote_chinese or prompt.isascii()):
-        own = _QUOTED.sub(" ", prompt[:2000])
-        mostly_han = len(_HAN.findall(own)) > len(_LATIN_WORD.findall(own))
+    if isinstance(prompt, str) and not (_wrote_chinese or prompt.isascii()):
+        own = _QUOTED.sub(" ", prompt[:2000]).strip()
+        opening = re.split("[:：\n]", own, maxsplit=1)[0]
+        mostly_han = len(_HAN.findall(opening)) > len(_LATIN_WORD.findall(opening))
         _wrote_chinese = mostly_han and not _KANA_OR_HANGUL.search(own)
 
 
 def current_language() -> str:
     """Either "zh" or "en"."""
-    for language in (_spoken.get(), _chosen, os.getenv("DSH_NOTEBOOK_LANGUAGE", "").lower()):
+    for language in (_spoken.get(), _chosen, os.getenv("DSH_NOTEBOOK_LANGUAGE", "")[:2].lower()):
         if language in ("zh", "en"):
             return language
-    return "zh" if _wrote_chinese or _system_locale().lower().startswith(("zh", "chinese")) else "en"
+    reads_chinese = _wrote_chinese or _system_locale().lower().startswith(("zh", "chinese"))
+    return "zh" if reads_chinese and _can_print_chinese() else "en"
 
 
 @contextmanager
@@ -79,9 +85,19 @@ def clauses(parts: Iterable[str]) -> str:
     return ("，" if current_language() == "zh" else ", ").join(parts)
 
 
+def sentences(parts: Iterable[str]) -> str:
+    """Sentences in a row. A Chinese full stop has its own space."""
+    return ("" if current_language() == "zh" else " ").join(parts)
+
+
 def _system_locale() -> str:
     names = (os.getenv(name) for name in ("LC_ALL", "LC_MESSAGES", "LANG"))
     return next(filter(None, names), None) or locale.setlocale(locale.LC_CTYPE)
+
+
+def _can_print_chinese() -> bool:
+    """Not so for a script whose output is piped on a Western Windows, where a report would raise."""
+    return bool("中".encode(getattr(sys.stdout, "encoding", None) or "utf-8", "ignore"))
 
 
 @cache

@@ -81,12 +81,12 @@ def test_charts_draw_their_numbers_on_the_given_axes():
 @pytest.mark.skipif(not charts.cjk_family(), reason="no CJK font is installed")
 def test_chinese_draws_where_there_is_a_font():
     ax = scored((0.1, "low")).plot(ax=Figure().subplots(), title="我的任务", language="zh")
-    assert (texts(ax)[0], ax.get_title()) == ("低 100%", "我的任务")
+    assert (texts(ax)[0], ax.get_ylabel(), ax.get_title()) == ("low 100%", "任务数", "我的任务")
 
 
 def test_without_a_font_charts_are_in_english_and_say_so_once(monkeypatch, capsys):
     monkeypatch.setattr(charts, "cjk_family", lambda: None)
     charts._explain_missing_font.cache_clear()
     ax = scored((0.1, "low")).plot(ax=Figure().subplots(), title="我的任务", language="zh")
-    assert (texts(ax)[0], ax.get_title()) == ("low 100%", "")
+    assert (ax.get_ylabel(), ax.get_title()) == ("tasks", "")
     assert capsys.readouterr().err.count("Install Noto Sans CJK") == 1

@@ -49,6 +49,7 @@ def label(
     >>> table.label[0], list(table.status)
     ('负面', ['complete', 'skipped'])
     """
+    notice_prompt(instruction)
     session = (client or default_client()).session(settings)
     template = build_question(session, "?", attach, into, check, sample, fresh)
     format = template.format
@@ -62,7 +63,6 @@ def label(
         raise InputError("bad-value", tr("The plot compares the labels with gold."), tr("Pass gold too."))
     check_table_can_be_made(rows, format)
     prompts = prompts_for(rows, instruction)
-    notice_prompt(instruction)
     answers = {} if gold is None else gold_answers(gold, rows, len(prompts), format)
     level = session.settings.effort
     if level == "auto":

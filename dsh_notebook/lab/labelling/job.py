@@ -17,7 +17,7 @@ from ...chat.reply import Reply
 from ...chat.request import Question
 from ...chat.session import Session
 from ...errors import DeepSeekError, Interrupted, Note
-from ...text.language import tr
+from ...text.language import clauses, tr
 from . import pilot
 from .rows import Answer, answer_in
 from .table import make_table
@@ -78,7 +78,7 @@ class LabelJob:
         lines = [pilot.describe(self.results, self.max_loss, self._budget.show)] if self.results else []
         if self.level:
             counts = Counter(map(self._status, self.prompts))
-            summary = ", ".join(f"{number:,} {status}" for status, number in counts.most_common())
+            summary = clauses(f"{number:,} {status}" for status, number in counts.most_common())
             spent = self._budget.show(self._budget.spent)
             lines.append(
                 tr(

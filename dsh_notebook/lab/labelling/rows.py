@@ -7,7 +7,7 @@ from typing import Any
 from ...batch.plan import MOST_PROMPTS
 from ...chat.formats import Categories, Schema
 from ...errors import InputError
-from ...text.language import tr
+from ...text.language import listed, tr
 from ...text.plain import did_you_mean, one_line
 
 Answer = dict[str, Any]
@@ -75,7 +75,7 @@ def _column(frame: Any, name: Any) -> list[Any]:
 
 def _no_column(name: str, known: Iterable[Any]) -> InputError:
     known = [str(each) for each in known]
-    advice = did_you_mean(name, known, tr("Use one of {names}.", names=one_line(", ".join(known))))
+    advice = did_you_mean(name, known, tr("Use one of {names}.", names=one_line(listed(known))))
     return InputError("no-column", tr("There is no column {name}.", name=name), advice)
 
 
@@ -115,7 +115,7 @@ def _gold_columns(gold: Any, fields: list[str]) -> dict[str, Any]:
     else:
         columns = {name: gold for name in fields if name == getattr(gold, "name", None)}
     if not columns:
-        advice = tr("Pass a Series or a DataFrame whose names are among {names}.", names=", ".join(fields))
+        advice = tr("Pass a Series or a DataFrame whose names are among {names}.", names=listed(fields))
         raise InputError("bad-gold", tr("It is not clear which fields gold is for."), advice)
     return columns
 

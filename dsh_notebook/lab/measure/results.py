@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import compress
 from numbers import Real
 from os import PathLike
@@ -18,7 +19,7 @@ from ...effort.decision import Level, levels_in_order
 from ...effort.router import Router
 from ...errors import InputError, Note
 from ...text.files import user_path
-from ...text.language import tr, tr_plural
+from ...text.language import sentences, tr, tr_noop, tr_plural
 from ...text.plain import table
 from ..metrics import Routing
 from ..tasks.dataset import LABELS, RANKS, Floats, Label, Task, Tasks
@@ -86,12 +87,8 @@ class Sweep(Tasks):
         self.unsolved = int((done & ~solved.any(axis=1)).sum())
         if not keep_labels:
             tasks = [replace(task, label=self._label(row)) for task, row in zip(tasks, solved, strict=True)]
-        name = (
-            tr("a scripted sweep of {model}", model=model)
-            if scripted
-            else tr("a sweep of {model}", model=model)
-        )
-        super().__init__(tasks, name)
+        name = tr_noop("a scripted sweep of {model}") if scripted else tr_noop("a sweep of {model}")
+        super().__init__(tasks, partial(tr, name, model=model))
 
     def _label(self, solved: Iterable[bool]) -> Label | None:
         lowest = next(compress(self.levels, solved), None)
@@ -135,7 +132,7 @@ class Sweep(Tasks):
             unsolved=self.unsolved,
             unfinished=self.unfinished,
         )
-        lines = [self.summary(), f"{counts} {self.stopped}".rstrip()]
+        lines = [self.summary(), sentences([counts, self.stopped]).rstrip()]
         if data := self.measured:
             rows = [
                 [tr("always {level}", level=level), f"{point.accuracy:.0%}", data.show_cost(point.cost)]
@@ -180,9 +177,8 @@ class Sweep(Tasks):
             super().save(path, overwrite=overwrite)
             return
         lists = {"tasks": [asdict(task) for task in self], "runs": [asdict(run) for run in self.runs]}
-        write_bytes(
-            path, json_bytes({VERSION_KEY: _VERSION, **self._settings(), **lists}), overwrite=overwrite
-        )
+        settings = self._settings() | {"stopped": self.stopped.kind}  # Its words follow the language.
+        write_bytes(path, json_bytes({VERSION_KEY: _VERSION, **settings, **lists}), overwrite=overwrite)
 
     def _settings(self) -> dict[str, Any]:
         return {
@@ -207,6 +203,8 @@ class Sweep(Tasks):
             tasks = [Task(**task) for task in content["tasks"]]
             runs = [Run(**run) for run in content["runs"]]
             settings: dict[str, Any] = {name: str(content[name]) for name in ("model", "unit", "stopped")}
+            if version > 1 and (kind := settings["stopped"]):  # Version 1 holds a sentence.
+                settings["stopped"] = Note(kind, tr("This sweep stopped early ({kind}).", kind=kind))
             settings |= {"repeats": int(content["repeats"]), "scripted": bool(content["scripted"])}
             settings["levels"] = LABELS if version == 1 else content["levels"]
             if (

@@ -17,7 +17,7 @@ from ...batch.run import ProgressBar
 from ...effort.formula import WEIGHTS
 from ...effort.router import Router
 from ...text.files import user_path
-from ...text.language import tr, tr_plural
+from ...text.language import clauses, tr, tr_plural
 from .columns import LoadOptions
 from .labels import LABELS as LABELS
 from .labels import Label as Label
@@ -76,9 +76,11 @@ def _with_progress_bar(tasks: Sequence[Task]) -> Iterable[Task]:
 class Tasks(Sequence[Task]):
     """An immutable sequence of tasks. `ranks` holds each label's place in `LABELS`, or `UNLABELLED`."""
 
-    def __init__(self, tasks: Iterable[Task], name: str = "", origin: Origin | None = None) -> None:
+    def __init__(
+        self, tasks: Iterable[Task], name: str | Callable[[], str] = "", origin: Origin | None = None
+    ) -> None:
         self._tasks = tuple(tasks)
-        self.name = name
+        self._name = name
         self._origin = origin or Origin(None, {}, Reading())
         self.ranks: Integers = np.array([RANKS[task.label] for task in self._tasks], dtype=np.intp)
         self._features: dict[object, Floats] = {}
@@ -88,7 +90,7 @@ class Tasks(Sequence[Task]):
     @overload
     def __getitem__(self, index: slice) -> "Tasks": ...
     def __getitem__(self, index: int | slice) -> "Task | Tasks":
-        return Tasks(self._tasks[index], self.name) if isinstance(index, slice) else self._tasks[index]
+        return Tasks(self._tasks[index], self._name) if isinstance(index, slice) else self._tasks[index]
 
     def __iter__(self) -> Iterator[Task]:
         return iter(self._tasks)
@@ -103,6 +105,11 @@ class Tasks(Sequence[Task]):
         return f"{self.summary()}\n{self.reading}".strip()
 
     @property
+    def name(self) -> str:
+        """Where the tasks are from. A name in our own words is in the language of the moment."""
+        return self._name() if callable(self._name) else self._name
+
+    @property
     def path(self) -> Path | None:
         """The table or file that these tasks were read from."""
         return self._origin.path
@@ -114,7 +121,7 @@ class Tasks(Sequence[Task]):
 
     def summary(self) -> str:
         found = np.bincount(self.ranks, minlength=len(RANKS))
-        kinds = ", ".join(
+        kinds = clauses(
             f"{found[rank]:,} {label}" if label else tr("{n:,} unlabelled", n=found[rank])
             for label, rank in RANKS.items()
             if found[rank]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
-from ...text.language import tr
+from ...text.language import listed, tr
 from ...text.plain import did_you_mean
 from .columns import LoadOptions, cell_text, header_likeness
 from .disk import (
@@ -114,7 +114,7 @@ def _read_workbook(path: Path, options: LoadOptions) -> Table:
         raise InputError(
             "not-found",
             tr("{file} has no sheet {name}.", file=path.name, name=repr(wanted)),
-            did_you_mean(wanted, sheets, tr("Use one of: {names}.", names=", ".join(sheets))),
+            did_you_mean(wanted, sheets, tr("Use one of {names}.", names=listed(sheets))),
         )
     titles, table.sheets_left_out = ([wanted], []) if wanted else _sheets_with_tasks(sheets, path, options)
     for title in titles:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from ...errors import InputError
-from ...text.language import tr
+from ...text.language import listed, tr
 from ...text.plain import did_you_mean, one_line
 from .choices import option_columns, wrong_answer_columns
 from .columns import (
@@ -211,4 +211,4 @@ def _first(names: Sequence[str]) -> str | None:
 
 
 def _listed(names: Sequence[str]) -> str:
-    return one_line(", ".join(name for name in names if not name.startswith("#")), 120)
+    return one_line(listed(name for name in names if not name.startswith("#")), 120)

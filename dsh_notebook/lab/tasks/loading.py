@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +11,7 @@ from typing import Any, Literal
 from ...client import default_client
 from ...errors import InputError
 from ...text.files import user_path
-from ...text.language import tr
+from ...text.language import tr, tr_noop
 from ..measure.results import VERSION_KEY, Sweep
 from .columns import LoadOptions as LoadOptions
 from .columns import check_options
@@ -73,9 +74,11 @@ def load_tasks(
         tasks = _as_loaded(source, options)
     elif source is None:
         entries, _ = read_rows(read_file(_SAMPLES, {"encoding": "utf-8"}), options)
-        tasks = Tasks((Task(**entry.fields) for entry in entries), tr("the model-labelled samples"))
+        tasks = Tasks(
+            (Task(**entry.fields) for entry in entries), partial(tr, tr_noop("the model-labelled samples"))
+        )
     elif isinstance(source, str) and source == "log":
-        tasks = Tasks(_read_call_log(), tr("your call log"))
+        tasks = Tasks(_read_call_log(), partial(tr, tr_noop("your call log")))
     elif isinstance(source, str | os.PathLike):
         tasks = _read_path(user_path(source), options)
     else:

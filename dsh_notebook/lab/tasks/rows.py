@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict, cast
 
 from ...errors import InputError
-from ...text.language import tr, tr_plural
+from ...text.language import listed, sentences, tr, tr_plural
 from ...text.plain import one_line
 from ..answers.extraction import solution_answer
 from . import choices
@@ -45,24 +45,24 @@ class Reading:
     chats_left_out: int = 0
 
     def __str__(self) -> str:
-        def listed(names: Iterable[str]) -> str:
-            return one_line(", ".join(names), 100)
+        def named(names: Iterable[str]) -> str:
+            return one_line(listed(names), 100)
 
         spellings = {
             level: sorted(word for word in self.scale if self.scale[word] == level) for level in LABELS
         }
-        scale = "; ".join(f"{listed(words)} → {level}" for level, words in spellings.items() if words)
+        scale = "; ".join(f"{named(words)} → {level}" for level, words in spellings.items() if words)
         is_renamed = any(level and word.lower() != level for word, level in self.scale.items())
-        sentences = [
-            (self.sheets, tr("Sheet: {names}.", names=listed(self.sheets))),
+        said = [
+            (self.sheets, tr("Sheet: {names}.", names=named(self.sheets))),
             (self.text, tr("Text: {names}.", names=one_line(" + ".join(self.text), 100))),
-            (self.choices, tr("Options: {names}.", names=listed(self.choices))),
-            (self.answer, tr("Answer: {names}.", names=listed(self.answer))),
+            (self.choices, tr("Options: {names}.", names=named(self.choices))),
+            (self.answer, tr("Answer: {names}.", names=named(self.answer))),
             (self.index_from is not None, tr("Options count from {first}.", first=self.index_from)),
-            (self.label, tr("Label: {names}.", names=listed(self.label))),
+            (self.label, tr("Label: {names}.", names=named(self.label))),
             (is_renamed, tr("Scale: {scale}.", scale=scale)),
-            (self.columns_left_out, tr("Columns not used: {names}.", names=listed(self.columns_left_out))),
-            (self.sheets_left_out, tr("Sheets not used: {names}.", names=listed(self.sheets_left_out))),
+            (self.columns_left_out, tr("Columns not used: {names}.", names=named(self.columns_left_out))),
+            (self.sheets_left_out, tr("Sheets not used: {names}.", names=named(self.sheets_left_out))),
             (
                 self.chats_left_out,
                 tr_plural(
@@ -72,7 +72,7 @@ class Reading:
                 ),
             ),
         ]
-        return " ".join(sentence for applies, sentence in sentences if applies)
+        return sentences(sentence for applies, sentence in said if applies)
 
 
 @dataclass(slots=True)
@@ -301,7 +301,7 @@ def _set_letters(entries: Sequence[Entry], table: Table, options: LoadOptions) -
                 ),
                 tr(
                     "Fix the row, or pass choices=False if {names} are no options.",
-                    names=", ".join(entry.layout.choices),
+                    names=listed(entry.layout.choices),
                 ),
             )
         entry.fields["answer"] = found

@@ -6,7 +6,7 @@ from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from ...errors import InputError
-from ...text.language import tr, tr_noop
+from ...text.language import listed, tr, tr_noop
 from ...text.plain import one_line
 from .choices import LETTERS
 from .columns import LoadOptions, cell_text, header_likeness, holds_text, role_of
@@ -175,12 +175,12 @@ def chosen_split(source: Any, options: LoadOptions) -> Any:
         raise InputError(
             "not-found",
             tr("There is no split called {name}.", name=wanted),
-            tr("Use one of: {names}.", names=", ".join(splits)) if splits else tr("Leave split= out."),
+            tr("Use one of {names}.", names=listed(splits)) if splits else tr("Leave split= out."),
         )
     if len(splits) > 1:
         raise InputError(
             "ambiguous",
-            tr("There are several splits: {names}.", names=", ".join(splits)),
+            tr("There are several splits: {names}.", names=listed(splits)),
             tr(
                 "Choose one, as in split={name}.",
                 name=repr("test" if "test" in splits else next(iter(splits))),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...display.palette import LEVEL_COLOURS
 from ...effort.decision import Decision, nearest_level
-from ...text.language import tr
+from ...text.language import listed, tr
 from ...text.plain import one_line
 from ..charts import INK, WARNING
 from ..evaluation import Evaluation
@@ -54,7 +54,7 @@ def title(tasks: Tasks, unsaved: str) -> str:
     if isinstance(tasks, Sweep):
         reading = tr(
             "Measured at {levels}; {unsolved:,} unsolved, {unfinished:,} unfinished.",
-            levels=", ".join(tasks.levels),
+            levels=listed(tasks.levels),
             unsolved=tasks.unsolved,
             unfinished=tasks.unfinished,
         )

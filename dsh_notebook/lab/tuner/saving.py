@@ -11,7 +11,7 @@ from ...client import default_client
 from ...effort.router import Router
 from ...errors import InputError
 from ...text.files import user_path
-from ...text.language import tr
+from ...text.language import listed, tr
 from ..tasks.dataset import Tasks
 from .controls import box, button, set_visible
 from .labelling import Labelling
@@ -56,7 +56,7 @@ class Saving:
         theirs = [path.name for path in paths if _stamp(path) not in (None, self._written.get(path))]
         set_visible(self.overwrite, bool(theirs) and not overwrite)
         if theirs and not overwrite:
-            cause = tr("Nothing was saved, because it would change {files}.", files=", ".join(theirs))
+            cause = tr("Nothing was saved, because it would change {files}.", files=listed(theirs))
             raise InputError("exists", cause, tr("Press Overwrite, or type another name."))
         for path in paths[1:]:
             labelling.tasks.save(path, overwrite=True)
@@ -66,7 +66,7 @@ class Saving:
         self._written[paths[0]] = _stamp(paths[0])
         return "".join(
             [
-                block("line", tr("Saved {files}.", files=inert(", ".join(filter(None, names))))),
+                block("line", tr("Saved {files}.", files=inert(listed(filter(None, names))))),
                 block("line", tr("To use this router in a notebook, paste this into a cell:")),
                 code(f"{_IMPORT}; dsh.configure(router={names[0]!r})"),
                 _fixed_effort_warning(),
