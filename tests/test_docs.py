@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
 NOT_FEATURES = {"architecture", "benchmarks", "limits", "migrating", "privacy"}
 FEATURES = [page for page in PAGES if page.parent.name == "docs" and page.stem not in NOT_FEATURES]
-BEING_REWRITTEN = {"agent", "effort-routing", "providers", "python", "settings", "tuning"}
+BEING_REWRITTEN = {"agent", "providers", "python", "settings", "tuning"}
 
 SETUP = """
 import dsh_notebook as dsh

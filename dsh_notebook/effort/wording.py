@@ -44,7 +44,11 @@ _STEM_LETTERS = 5
 _CHINESE = re.compile("[\u4e00-\u9fff]")
 _EXCEPTION = re.compile(r"error\b(?<=[a-z]error)|exception\b(?<=[a-z]exception)|traceback \(most")
 _COUNTED = {
-    "clauses": re.compile(r"[,;，；、并且再]|\b(?:and|then|if|but|when)\b|然后|如果"),
+    # Each choice begins with a character and not with \b, which lets `re` skip ahead.
+    "clauses": re.compile(
+        r",|;|，|；|、|并|且|再|然后|如果"
+        r"|and\b(?<!\w...)|then\b(?<!\w....)|if\b(?<!\w..)|but\b(?<!\w...)|when\b(?<!\w....)"
+    ),
     "sentences": re.compile(r"[.?!]\s|[。？！\n]"),
     "maths": re.compile(r"[\\^=<>+*]"),
     "numbers": re.compile(r"[0-9]+"),
