@@ -89,9 +89,11 @@ def test_the_demo_lists_the_prompts_of_the_quickstart_in_its_language(language):
 
 
 @each_notebook
-def test_no_notebook_forces_the_demo_on_or_approves_a_real_models_code(path):
+def test_no_notebook_forces_the_demo_on_or_runs_a_real_models_code_unasked(path):
     code = "\n".join(cell.source for cell in cells(path, "code"))
-    assert re.findall("%dsh demo.*", code) == ["%dsh demo auto"] and "--yes" not in code.split()
+    assert re.findall("%dsh demo.*", code) == ["%dsh demo auto"]
+    assert "--yes" not in code.split()
+    assert "--format code" not in code  # It would add a cell, which the next Run All would run.
 
 
 def test_after_a_login_the_first_cell_leaves_the_demo_off_and_the_agent_asks():
