@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
 NOT_FEATURES = {"architecture", "benchmarks", "limits", "migrating", "privacy"}
 FEATURES = [page for page in PAGES if page.parent.name == "docs" and page.stem not in NOT_FEATURES]
-BEING_REWRITTEN = {"agent", "providers", "python", "settings", "tuning"}
+
 
 SETUP = """
 import dsh_notebook as dsh
@@ -111,8 +111,6 @@ def test_examples_show_what_the_page_says(page):
 @pytest.mark.parametrize("page", FEATURES, ids=lambda page: page.name)
 def test_a_page_opens_with_an_example_and_its_output(page):
     opening = list(takewhile(lambda kind: kind != "##", (kind for kind, _ in parts(page))))
-    if page.stem in BEING_REWRITTEN and ("python", "text") not in pairwise(opening):
-        pytest.xfail("This page is being rewritten.")
     assert ("python", "text") in pairwise(opening)
 
 
