@@ -37,7 +37,7 @@ def test_the_demo_plays_what_it_lists_marked_as_scripted_and_declines_the_rest(s
     assert "%dsh login" in own.traceback[0] and "400" not in own.traceback[0] and "failed" not in own.shown()
     kernel.run("1 / 0")
     assert "%dsh login" in kernel.run("%deepseek --fix").traceback[0]
-    code = kernel.run("%deepseek --format code 写代码把它改正，不要修改原表。")
+    code = kernel.run("%deepseek --format code 写一段代码，在原表的副本上改正这个值。")
     assert not code.reply["payload"] and "%dsh code" in code.shown()
     assert not server.requests and not (tmp_path / "home").exists()
     assert "Requests go to" in kernel.run("%dsh demo auto").printed
