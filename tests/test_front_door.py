@@ -25,7 +25,7 @@ def test_a_docstring_has_an_example_that_runs(name):
         result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
     finally:
         stop_demo(default_client())
-    assert not result.failed
+    assert result.attempted and not result.failed
 
 
 def test_every_setting_is_a_typed_keyword():

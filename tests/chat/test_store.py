@@ -122,7 +122,7 @@ def test_an_unusable_store_costs_one_notice_and_is_left_alone(client, path, dama
     client.ask("first")
     DAMAGE[damage](path)
     before = path.read_bytes()
-    reply = client.ask("second")
+    reply = client.ask("what is a mean?")
     assert reply.text == "ok"
     assert [note.kind for note in reply.notes] == ["store"]
     assert path.read_bytes() == before
@@ -135,9 +135,9 @@ def test_a_full_disk_costs_a_notice(server, client, path):
     server.queue(stream("long " * 20_000, size=5000))
     code = f"""import resource, dsh_notebook as dsh
 resource.setrlimit(resource.RLIMIT_FSIZE, ({path.stat().st_size},) * 2)
-reply = dsh.ask("second")
-print(len(reply.text), reply.notes)"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).startswith("100000 ['The store")
+reply = dsh.ask("what is a mean?")
+print(len(reply.text), [note.kind for note in reply.notes])"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).startswith("100000 ['store']")
     assert new_run().ask("first").replayed
 
 
@@ -201,10 +201,15 @@ def test_replies_paid_for_while_a_reader_holds_the_store_are_saved_later(server,
     with closing(sqlite3.connect(path, isolation_level=None)) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM calls").fetchall()
-        assert [note.kind for note in client.ask("second").notes] == ["store"]
-        assert new_run().ask("second").replayed
-    client.ask("third")
-    assert [call.prompt for call in Store(path).calls()] == ["first", "second", "second", "third"]
+        assert [note.kind for note in client.ask("what is a mean?").notes] == ["store"]
+        assert new_run().ask("what is a mean?").replayed
+    client.ask("what is a mode?")
+    assert [call.prompt for call in Store(path).calls()] == [
+        "first",
+        "what is a mean?",
+        "what is a mean?",
+        "what is a mode?",
+    ]
 
 
 @pytest.mark.parametrize("ending", [dropping, stalling])

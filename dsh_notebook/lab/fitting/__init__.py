@@ -36,8 +36,9 @@ def fit(
     start       the router to begin from, by default the shipped one. Its keywords are kept.
     options     those of `load_tasks`
 
-    >>> labelled = [("Check the ledger", "max"), ("Check the kettle", "low")] * 40
-    >>> dsh.fit(labelled, quiet=True).route("Check the ledger again").level
+    >>> hard = [(f"Check the ledger of branch {n}", "max") for n in range(40)]
+    >>> easy = [(f"Check the kettle of branch {n}", "low") for n in range(40)]
+    >>> dsh.fit(hard + easy, quiet=True).route("Check the ledger of branch 99").level
     'max'
     """
     loaded = load_tasks(tasks, **options)
