@@ -16,8 +16,10 @@ Bundle = dict[str, str]
 
 _SETTLE_SECONDS = 0.2
 _PIXELS_PER_INCH = 100
-# In a reopened notebook, JupyterLab writes "model not found" where the widget stood.
-_LOST_WIDGET = ".jp-OutputArea-child:has(> .jp-OutputArea-output.jupyter-widgets):has(+ * .dsh-still)"
+# In a reopened notebook, JupyterLab writes "model not found" where the widget stood, as bare text.
+_LOST_WIDGET = (
+    ".jp-OutputArea-child:has(+ * .dsh-still):has(> .jupyter-widgets):not(:has(> .jupyter-widgets > *))"
+)
 
 
 class Still:
