@@ -32,6 +32,7 @@ def cells(path, kind):
 
 
 def run_all(kernel, path):
+    """Unlike nbval, this keeps the history that `--outputs` reads, so it runs `nbval-skip` cells too."""
     runs = []
     for cell in cells(path, "code"):
         runs.append(kernel.run(cell.source, cell=cell.id))
@@ -102,5 +103,6 @@ def test_after_a_login_the_first_cell_leaves_the_demo_off_and_the_agent_asks():
         assert kernel.run(first.source).ok
         assert kernel.run("%dsh login", answers=["sk-typed-at-the-prompt"]).ok
         assert "%deepseek" not in kernel.run(first.source).printed
-        assert kernel.run(agent.source, answers=["n"]).questions
+        declined = kernel.run(agent.source, answers=["n"])
+        assert declined.ok and len(declined.questions) == 1
         assert not kernel.value("'scores' in globals()")

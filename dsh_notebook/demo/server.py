@@ -13,7 +13,8 @@ from .wire import DONE, Incoming, Response, chunk, refusal, serve, tool_call, us
 _TOKENS_A_SECOND = 120
 _TOKEN = re.compile(r"[\x00-\x7f]{1,4}|[^\x00-\x7f]{1,2}")
 _DECLINED = {
-    "answer": "代码没有运行，所以这段演示脚本到此为止。The code did not run, so the script ends here."
+    "en": "The code did not run, so the script ends here.",
+    "zh": "代码没有运行，所以这段演示到此为止。",
 }
 
 
@@ -37,8 +38,9 @@ def _respond(request: Incoming) -> Response:
 
 
 def _step(script: Script, turn: list[dict[str, Any]]) -> Script:
-    if turn[-1]["role"] == "tool" and turn[-1]["content"].endswith("[status: declined]"):
-        return _DECLINED
+    results = [message["content"] for message in turn if message["role"] == "tool"]
+    if any(result.endswith("[status: declined]") for result in results):
+        return {"answer": _DECLINED[script["language"]]}
     taken = sum(message["role"] == "assistant" for message in turn)
     step: Script = script["steps"][min(taken, len(script["steps"]) - 1)]
     calls: list[tuple[str, dict[str, Any]]] = []
