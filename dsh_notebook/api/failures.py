@@ -24,6 +24,8 @@ _BY_WORDS = {
     "does not support thinking": ("cannot-think", tr_noop("Set send_effort to False.")),
     "image input is not supported": ("no-images", tr_noop("Leave the image out, or use another model.")),
 }
+# The types of error that say, with no status, that the request is at fault. The last is Bailian's filter.
+_REFUSALS = ("invalid_request_error", "data_inspection_failed")
 # The codes of Bailian, Ark, SiliconFlow, and gateways. DeepSeek, Tencent and OpenRouter answer 402.
 _EMPTY_BALANCE = {
     "arrearage",
@@ -51,7 +53,7 @@ def error_in_body(chunk: dict[str, Any], endpoint: Endpoint) -> APIError:
     """An error object inside an HTTP 200. It is taken for a passing fault unless it says otherwise."""
     details = _details(chunk)
     codes = [str(details.get(name)) for name in ("code", "status")]
-    invalid = details.get("type") == "invalid_request_error" and "timeout" not in details["message"]
+    invalid = details.get("type") in _REFUSALS and "timeout" not in details["message"]
     status = next(
         (int(code) for code in codes if re.fullmatch("[45][0-9]{2}", code)), 400 if invalid else 500
     )
@@ -69,7 +71,9 @@ def _explain(status: int, details: dict[str, Any], endpoint: Endpoint) -> APIErr
         return AccountError("bad-key", cause.format(server=server), advice, status=status)
     said = said.rstrip(".。") or tr("no reason given")
     cause = tr("{server} answered {status}: {said}.", server=server, status=status, said=said)
-    if status == 402 or code in _EMPTY_BALANCE or _EMPTY_BALANCE_WORDS.search(said):
+    # Bailian words its limit on tokens a minute as OpenAI words an empty balance.
+    throttled = status == 429 and endpoint.provider.name == "bailian"
+    if not throttled and (status == 402 or code in _EMPTY_BALANCE or _EMPTY_BALANCE_WORDS.search(said)):
         return AccountError("no-balance", cause, tr("Top up the balance and run it again."), status=status)
     if status < 400:
         usual = "redirected", tr_noop("Set base_url to the server's final address.")

@@ -219,3 +219,18 @@ def test_tool_calls_with_no_index_stay_apart(server, client, index, repeats_id):
     assert [call["function"] for call in client.ask("hi").tool_calls] == [
         {"name": n, "arguments": "{}"} for n in "ab"
     ]
+
+
+def test_bailians_limit_on_tokens_a_minute_is_no_empty_balance(server, client):
+    body = {"error": {"code": "insufficient_quota", "message": "You exceeded your current quota"}}
+    server.validates = False
+    server.queue(Response([json.dumps(body).encode()], 429, "application/json"))
+    assert client.ask("a", provider="bailian", base_url=server.url, api_key="sk-another").retries == 1
+
+
+def test_bailians_filter_is_not_asked_again(server, client):
+    body = {"error": {"type": "data_inspection_failed", "message": "Inappropriate content"}}
+    server.default = Response([json.dumps(body).encode()], 200, "application/json")
+    with pytest.raises(DeepSeekError) as caught:
+        client.ask("a")
+    assert (caught.value.kind, len(server.requests)) == ("refused", 1)
