@@ -110,7 +110,7 @@ class AgentRun:
         """Take steps until the model answers. Returns why it stopped short, if it did."""
         while True:
             pipeline.look_up(self._session, request, current_execution())
-            if not request.stored and not self._budget.reserve(request):
+            if not self._budget.reserve(request):
                 return Note("max-cost", self._budget.refusal())
             step = self._ask(request, watch)
             reply = step.reply
@@ -180,5 +180,5 @@ def _add_up(result: Reply, steps: list[Step]) -> None:
             total_usage(each.usage for each in translations) or Usage(),
             next(iter(total_costs(each.cost for each in translations)), None),
             sum(each.failed_batches for each in translations),
-            next((each.stopped for each in translations if each.stopped), ""),
+            next((each.stopped for each in translations if each.stopped), Note()),
         )

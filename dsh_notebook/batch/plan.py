@@ -10,6 +10,7 @@ from ..chat.executions import Execution, running_cells
 from ..chat.pipeline import build_request, give_back, look_up_all, route
 from ..chat.request import Question, Request
 from ..chat.session import Session
+from ..chat.validation import is_rejected
 from ..errors import InputError
 from ..text.language import tr
 from .estimate import BatchPlan, plan_batch
@@ -62,8 +63,9 @@ def run_batch(
         if all(reply.status in ("complete", "truncated") for reply in replies):
             to_resume = []
         else:  # Only a rejected answer, which would replay as rejected, moves on to its next sample.
-            kinds = [reply.error.kind for reply in replies]
-            to_resume = [each for each, kind in zip(requests, kinds, strict=True) if kind != "invalid-answer"]
+            to_resume = [
+                each for each, reply in zip(requests, replies, strict=True) if not is_rejected(reply)
+            ]
         return replies
     finally:
         give_back(to_resume, execution)

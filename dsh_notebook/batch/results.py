@@ -60,7 +60,8 @@ class Replies(list[Reply]):
     def __repr__(self) -> str:
         statuses = [f"{number:,} {status}" for status, number in Counter(r.status for r in self).items()]
         paid = [reply for reply in self if not reply.replayed]
-        parts = [clauses(statuses), *spending(paid), tr("{n:,} replayed", n=len(self) - len(paid))]
+        spent = spending([*paid, *(reply.translation for reply in self if reply.translation)])
+        parts = [clauses(statuses), *spent, tr("{n:,} replayed", n=len(self) - len(paid))]
         if any(reply.scripted for reply in self):
             parts.append(tr("scripted"))
         return tr_plural(

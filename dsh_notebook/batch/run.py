@@ -121,7 +121,7 @@ class BatchRun:
         pool = ThreadPoolExecutor(self._throttle.most, "dsh-worker")
         try:
             if not all(request.stored for request in self._requests):
-                self._save(even_if_empty=True)  # Nothing is paid for that could not be kept.
+                self._check_store()
             next_tick = time.monotonic() + TICK_SECONDS
             while self._start_what_fits(pool):
                 try:
@@ -147,9 +147,7 @@ class BatchRun:
                     break
                 self._stop(self._trial.judge([self._reply_at(each) for each in range(self._trial.size)]))
                 self._trial = None
-            # After a stop the rest is still gone through, since replays are free.
-            free = item.request.stored and self._budget.spent <= self._budget.limit
-            if free or (not self._stopped and self._budget.reserve(item.request)):
+            if self._may_start(item.request):
                 self._running += 1
                 pool.submit(self._work, self._waiting.popleft())
             elif self._stopped:
@@ -157,9 +155,18 @@ class BatchRun:
             elif self._running:
                 break
             else:
-                advice = Note("", tr("Raise it."), self._how_to_go_on())
-                self._stop(Note("max-cost", self._budget.refusal(), advice))
+                self._stop_at_max_cost()
         return bool(self._running)
+
+    def _may_start(self, request: Request) -> bool:
+        if not self._stopped:
+            return self._budget.reserve(request)
+        request.allowance = 0  # After a stop the rest is still gone through, for the replays, which are free.
+        return bool(request.stored)
+
+    def _stop_at_max_cost(self) -> None:
+        advice = Note("", tr("Raise it."), self._how_to_go_on())
+        self._stop(Note("max-cost", self._budget.refusal(), advice))
 
     def _work(self, item: _Item) -> None:
         item.reply = item.failure = None
@@ -182,6 +189,8 @@ class BatchRun:
             return
         if reply.error.kind == "max-cost":  # It is tried again if a larger allowance can be had.
             reply.status = "interrupted"
+        if reply.translation and reply.translation.stopped.kind == "max-cost":
+            self._stop_at_max_cost()
         reply.retries, item.wait = item.retries, 0
         self._replies[item.position] = reply
         if self._goes_again(item, reply):
@@ -192,7 +201,10 @@ class BatchRun:
             self._answered += 1
         if isinstance(failure, AccountError | InputError):
             self._fail(failure, failure.note)
-        elif not reply.replayed and not isinstance(failure, Interrupted):
+        elif reply.replayed:
+            # A resumed batch first meets every row that the server refused before, one after another.
+            self._throttle.has_worked = self._throttle.has_worked or not failure
+        elif not isinstance(failure, Interrupted):
             self._throttle.ended(failure if isinstance(failure, DeepSeekError) else None)
             self._stop_if_hopeless(reply)
 
@@ -233,15 +245,25 @@ class BatchRun:
         if not self._store_trouble:
             self._save()
 
+    def _check_store(self) -> None:
+        """Nothing is paid for that may be stored already, or that could not be kept."""
+        if unread := next((note for note in self._requests[0].notes if note.kind == "store"), None):
+            self._stop_for_store(unread)
+        else:
+            self._save(even_if_empty=True)
+
     def _save(self, even_if_empty: bool = False) -> None:
         try:
             if self._session.store:
                 self._session.store.flush(even_if_empty)
         except StoreError as error:
-            self._store_trouble = error.note
-            if not all(item.request.stored for item in self._waiting):
-                cause = Note("", tr("Stopped, because replies could not be kept."), error.cause)
-                self._stop(Note("store", cause, error.next_step))
+            self._stop_for_store(error.note)
+
+    def _stop_for_store(self, trouble: Note) -> None:
+        self._store_trouble = trouble
+        if not all(item.request.stored for item in self._waiting):
+            cause = Note("", tr("Stopped, because replies could not be kept."), trouble.cause)
+            self._stop(Note("store", cause, trouble.next_step))
 
     def _stop(self, why: Note | None) -> None:
         if why and not self._stopped:

@@ -8,6 +8,8 @@ _FIRST_WORKERS, _MOST_BY_ITSELF = 8, 256
 _FAILURES_IN_A_ROW = 25
 # Long enough for the usual retries, and with the longest wait between them still under a minute.
 _QUIET_SECONDS, _FAILURES_WHILE_QUIET = 30, 3
+# Hosts limit the tokens in a minute, so a server that has been answering is waited for nearly that long.
+_QUOTA_SECONDS = 55
 _OUTAGES = frozenset({
     "no-connection", "timeout", "server-error", "rate-limited", "overloaded", "aborted", "broken-stream",
     "empty-reply", "not-a-reply",
@@ -20,7 +22,10 @@ class Throttle:
     def __init__(self, workers: int | None, grows: bool) -> None:
         self.most = workers or (_MOST_BY_ITSELF if grows else _FIRST_WORKERS)
         self._allowed = float(workers or _FIRST_WORKERS)
-        self._was_limited = self._any_success = False
+        self.has_worked = False
+        """Some request of this batch has had a good reply, in this run or an earlier one."""
+        self._was_limited = self._over_quota = False
+        self._most_at_once = 1
         self._last_success = time.monotonic()
         self._outages = self._in_a_row = 0
         """Since the last success: attempts that met an outage, and requests that failed for good."""
@@ -31,32 +36,34 @@ class Throttle:
 
     def is_hopeless(self, flowing: bool) -> bool:
         """A server that is down, or a model that does not exist, would fail every prompt in turn."""
-        down = self._is_quiet and not flowing and self._outages >= min(_FAILURES_WHILE_QUIET, self.most)
-        return down or self._in_a_row >= _FAILURES_IN_A_ROW
+        enough = self._outages >= min(_FAILURES_WHILE_QUIET, self._most_at_once)
+        return (self._is_quiet and enough and not flowing) or self._in_a_row >= _FAILURES_IN_A_ROW
 
     def has_room(self, running: int) -> bool:
+        self._most_at_once = max(self._most_at_once, running)
         # While the server may be down, the requests in flight find out, and no more join them.
         return running < (1 if self._is_quiet else self.allowed)
 
     def failed(self, error: APIError, running: int, flowing: bool) -> bool:
-        """An attempt failed. Says whether that was only because too many were in flight."""
-        crowded = False
-        if error.kind == "rate-limited":
+        """An attempt failed. Says whether that was only because too much was asked at once."""
+        limited = error.kind == "rate-limited"
+        self._over_quota = limited and self.has_worked
+        if limited:
             self._was_limited, self._allowed = True, max(1, min(self._allowed, running))
-            crowded = flowing or (running > 0 and time.monotonic() - self._last_success < _QUIET_SECONDS)
-        if error.kind in _OUTAGES and not crowded:
+        if error.kind in _OUTAGES and not (limited and flowing):
             self._outages += 1
-        return crowded
+        return limited and (flowing or ((running > 0 or self.has_worked) and not self._is_quiet))
 
     def ended(self, error: DeepSeekError | None) -> None:
         """A request is over, after any retries."""
         if not error:
-            self._any_success, self._last_success = True, time.monotonic()
+            self.has_worked, self._last_success = True, time.monotonic()
             self._outages = self._in_a_row = 0
             self._allowed = min(self.most, self._allowed + (1 / self._allowed if self._was_limited else 1))
-        elif error.kind in _OUTAGES or not self._any_success:
+        elif error.kind in _OUTAGES or not self.has_worked:
             self._in_a_row += 1
 
     @property
     def _is_quiet(self) -> bool:
-        return bool(self._outages) and time.monotonic() - self._last_success > _QUIET_SECONDS
+        patience = _QUOTA_SECONDS if self._over_quota else _QUIET_SECONDS
+        return bool(self._outages) and time.monotonic() - self._last_success > patience

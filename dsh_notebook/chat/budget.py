@@ -6,10 +6,12 @@ does not fit, the request gets a smaller allowance of tokens, at which it is cut
 
 from collections import Counter
 from datetime import UTC, datetime
+from typing import Any
 
 from ..api.usage import Cost, Usage
 from ..effort.steps import TYPICAL_OUTPUT
 from ..text.language import tr, tr_plural
+from ..text.plain import estimate_tokens
 from .reply import Reply
 from .request import Request
 from .session import Session
@@ -42,9 +44,11 @@ class Budget:
 
     def reserve(self, request: Request) -> bool:
         """Set aside the most that a request can cost and give it its allowance, if that fits."""
+        if request.stored:
+            return not request.settings.translate or self._reserve_translation(request, request.stored)
         prompt = self.amount(Usage(self._most_prompt_tokens(request.prompt_tokens)))
         per_token = self.amount(Usage(0, self._output_factor))
-        room = self.limit - self.spent - sum(self._reserved.values()) - prompt
+        room = self._room() - prompt
         if room < 0:
             return False
         ceiling = self._ceiling(request)
@@ -86,6 +90,20 @@ class Budget:
         return tr(
             "Stopped at max_cost: {spent} is spent, and the next request could pass {limit}.", **amounts
         )
+
+    def _room(self) -> float:
+        return self.limit - self.spent - sum(self._reserved.values())
+
+    def _reserve_translation(self, request: Request, stored: dict[str, Any]) -> bool:
+        """A replay is free, but its translation may not be. If that can never fit, it goes without."""
+        most = self.amount(Usage(0, _TRANSLATION_FACTOR * estimate_tokens(stored["reasoning"])))
+        if most <= self._room():
+            self._reserved[request] = most
+        elif self._reserved:
+            return False
+        else:
+            request.allowance = 0
+        return True
 
     def _most_prompt_tokens(self, estimate: int) -> int:
         # A server's fixed preamble makes a short prompt's ratio large, which says little of a long one.

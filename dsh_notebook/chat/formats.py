@@ -1,8 +1,9 @@
 """The shapes that an answer can be asked for in: what the model is told, how it is read, and how it shows."""
 
+import enum
 import json
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, get_args, get_origin
 
 from ..errors import InputError
 from ..text.language import listed, tr, tr_noop
@@ -90,15 +91,23 @@ class Categories(Json):
     name = "categories"
 
     def __init__(self, categories: Iterable[Any]) -> None:
+        """A mapping also says what each category means."""
         self.categories = list(categories)
+        if any(map(is_blank, self.categories)):
+            raise InputError(
+                "bad-format", tr("One of the categories is blank."), tr("Leave it out, or name it.")
+            )
         self._by_text = {_plain(category): category for category in self.categories}
         if len(self._by_text) < max(2, len(self.categories)):
             cause = tr("The categories must be two or more, and differ by more than letter case.")
             raise InputError("bad-format", cause, tr('Give a list such as ["yes", "no"].'))
-        self._listed = json.dumps([str(category) for category in self.categories], ensure_ascii=False)
+        self._listed = json.dumps(list(map(_name, self.categories)), ensure_ascii=False)
         self.instruction = (
             f'Answer with one JSON object, {{"label": ...}}, whose label is exactly one of {self._listed}.'
         )
+        if isinstance(categories, Mapping):
+            meanings = (f"\n{_name(category)}: {meaning}" for category, meaning in categories.items())
+            self.instruction += f" The labels mean:{''.join(meanings)}"
 
     def parse(self, answer: str) -> Any:
         try:
@@ -142,8 +151,23 @@ class Schema(Json):
             raise ValueError("; ".join(faults)) from None
 
 
+def is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    if value is None or type(value).__name__ == "NAType":
+        return True
+    differs = value != value  # NaN and NaT differ from themselves. An array gives an array.
+    return getattr(differs, "shape", ()) == () and bool(differs)
+
+
+def _name(category: object) -> str:
+    """A column of whole numbers with gaps holds floats, so 1.0 is called 1."""
+    value = category.value if isinstance(category, enum.Enum) else category
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def _plain(category: object) -> str:
-    return str(category).strip().casefold()
+    return _name(category).strip().casefold()
 
 
 MARKDOWN = Format()
@@ -156,8 +180,13 @@ def find_format(format: object) -> Format:
         return FORMATS[format]
     if isinstance(format, type) and hasattr(format, "model_json_schema"):
         return Schema(format)
-    if isinstance(format, Iterable) and not isinstance(format, str | bytes | type):
-        # A set has another order in each kernel, which would stop its requests from replaying.
-        return Categories(sorted(format, key=str) if isinstance(format, set | frozenset) else format)
+    if format is bool:
+        return Categories([True, False])
+    if get_origin(format) is Literal:
+        return Categories(get_args(format))
+    if isinstance(format, Iterable) and not isinstance(format, str | bytes):
+        # A set, or Polars's unique(), has another order each time, which would stop requests from replaying.
+        unordered = isinstance(format, set | frozenset) or type(format).__module__.startswith("polars")
+        return Categories(sorted(format, key=str) if unordered else format)
     advice = tr("Use one of {names}, a list of categories, or a pydantic model.", names=listed(FORMATS))
     raise InputError("bad-format", tr("There is no format {format!r}.", format=format), advice)

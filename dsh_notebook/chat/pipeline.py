@@ -121,7 +121,7 @@ def attempt(
 ) -> tuple[Reply, Failure | None]:
     """Replay the stored reply or ask the server. Gives what arrived, and what went wrong."""
     reply = request.empty_reply()
-    translator = Translator(session, request.question.fresh is True) if session.settings.translate else None
+    translator = Translator(session, request) if session.settings.translate else None
     stream = StreamBuffer(ChineseReasoning(translator), session.redact, watch)
     failure: Failure | None = None
     whole = False
@@ -166,7 +166,7 @@ def next_attempt(session: Session, request: Request, reply: Reply, failure: Fail
     if not isinstance(failure, InvalidAnswer):
         return None
     first, rejected = request.first or request, [*request.rejected, reply]
-    if len(rejected) < MOST_ATTEMPTS:
+    if failure.reason and len(rejected) < MOST_ATTEMPTS:
         question = ask_again(request.question, reply, failure)
         again = build_request(session, question, route(session, question))
         again.decision = replace(again.decision, note=Note("asked-again", tr("after a rejected answer")))

@@ -22,7 +22,7 @@ class Translation(NamedTuple):
     usage: Usage
     cost: Cost | None
     failed_batches: int
-    stopped: str
+    stopped: Note
 
 
 @dataclass(repr=False)

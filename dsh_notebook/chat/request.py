@@ -91,7 +91,10 @@ class Request:
     prompt_tokens: int = field(init=False)
     """By the rule of thumb."""
     allowance: int | None = None
-    """The output tokens that `max_cost` leaves, where that is less than the server would allow."""
+    """The output tokens that `max_cost` leaves, where that is less than the server would allow.
+
+    A replay with 0 may not pay for a translation.
+    """
     first: "Request | None" = None
     rejected: Sequence[Reply] = ()
     """When asking again: the first request, and the answers so far."""

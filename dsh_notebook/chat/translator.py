@@ -20,7 +20,7 @@ from ..config.settings import DEFAULT_MODEL, Settings
 from ..errors import AccountError, APIError, InputError
 from ..text.language import tr
 from ..text.plain import estimate_tokens
-from .request import content_key
+from .request import Request, content_key
 from .session import Session
 from .store import Call, StoreError
 
@@ -55,8 +55,9 @@ def translation_target(settings: Settings) -> tuple[Endpoint, str]:
 class Translator:
     """Called by the Chinese layer's workers, one batch of paragraphs at a time."""
 
-    def __init__(self, session: Session, fresh: bool) -> None:
-        self._replays = session.settings.replay and not fresh
+    def __init__(self, session: Session, request: Request) -> None:
+        self._replays = session.settings.replay and request.question.fresh is not True
+        self._may_pay = request.allowance != 0
         self._session, self._store = session, session.store
         self._endpoint, self._model = translation_target(session.settings)
         self._price = find_price(
@@ -103,6 +104,8 @@ class Translator:
                 self._store.record(call, replies)
 
     def _ask(self, system: str, text: str, cancelled: threading.Event) -> Completion:
+        if not self._may_pay:  # Like an empty balance, it ends the translation of this reply at once.
+            raise AccountError("max-cost", tr("max_cost leaves nothing for translation."), tr("Raise it."))
         provider, seconds = self._endpoint.provider, self._session.settings.translate_timeout
         body = request_body(
             provider,

@@ -1,9 +1,11 @@
 """Judging a finished reply, and the question that asks again for one that is rejected."""
 
 import dis
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 from ..api.providers import assistant_message
 from ..effort.decision import LEVELS
@@ -21,7 +23,12 @@ class InvalidAnswer(DeepSeekError):
     """The answer does not fit its format, or failed the user's check."""
 
     reason = ""
-    """For the model, so always in the same words."""
+    """For the model, so always in the same words. Without one, asking again would not help."""
+
+
+def is_rejected(reply: Reply) -> bool:
+    """Whether it failed as an `InvalidAnswer`, which is stored and would replay as failed."""
+    return reply.status == "failed" and reply.error.kind in ("invalid-answer", "max-tokens")
 
 
 def judge(reply: Reply, question: Question) -> None:
@@ -35,7 +42,7 @@ def judge(reply: Reply, question: Question) -> None:
         advice = tr("Raise it with --max-tokens or max_tokens=, or lower the effort.")
         reply.error = Note("max-tokens", cause, advice)
         if question.is_validated:
-            raise APIError("max-tokens", cause, advice)
+            raise InvalidAnswer("max-tokens", cause, advice)
     elif question.is_validated:
         if fault := _fault(reply, question) if answered else Rejection(tr_noop("it is empty")):
             reply.data = None
@@ -86,11 +93,12 @@ def _passes(check: Callable[[Reply], object], reply: Reply) -> bool:
     return bool(verdict) or (verdict is None and not _returns_a_value(check))
 
 
-def _returns_a_value(function: object) -> bool:
+def _returns_a_value(function: Any) -> bool:
     """None means "no" from `lambda r: re.match(...)`, but "yes" from a function that only asserts."""
-    code = getattr(getattr(function, "func", function), "__code__", None)
+    code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
     steps = pairwise(dis.get_instructions(code)) if code else ()
     return any(
-        step.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None)
+        (step.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None))
+        or (step.opname == "RETURN_CONST" and step.argval is not None)  # Python 3.12 and 3.13
         for before, step in steps
     )

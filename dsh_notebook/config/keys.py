@@ -62,7 +62,8 @@ def known_keys(variables: Iterable[str]) -> list[Secret]:
 def with_key(endpoint: Endpoint, key: Secret | None) -> Endpoint:
     if key or not endpoint.needs_key:
         return replace(endpoint, key=key)
-    if not _may_get_found_key(endpoint, os.getenv):
+    only_in_file = os.getenv(endpoint.key_variable) is None and _from_dotenv(endpoint.key_variable)
+    if only_in_file or not _may_get_found_key(endpoint, os.getenv):
         values = {"server": endpoint.origin, "variable": endpoint.key_variable}
         cause = tr("{server} is not this provider's own server, so {variable} is not sent there.", **values)
         raise AccountError("key-elsewhere", cause, tr("Name its key with api_key_env, or run `%dsh login`."))

@@ -14,7 +14,7 @@ from dsh_notebook.chat.store import Store
 from dsh_notebook.demo.wire import DONE, Response, chunk, refusal, usage
 from tests.batch.test_batch import Crowd, prompt_of
 from tests.support.kernel import started_kernel
-from tests.support.server import chunks, stalling, stream
+from tests.support.server import KEY, chunks, stalling, stream
 
 PROMPTS = [f"question {number}" for number in range(200)]
 
@@ -195,3 +195,35 @@ def test_passing_faults_beside_long_replies_are_no_outage(server, client, monkey
     late_fault = lambda request: time.sleep(0.7) or refusal(503, "busy")  # noqa: E731
     server.queue(lambda request: stalling(events[:1], 2, events[1:]), *[late_fault] * 3)
     assert {reply.status for reply in client.ask_many(PROMPTS[:4])} == {"complete"}
+
+
+def test_a_limit_on_tokens_a_minute_is_waited_out(server, client, monkeypatch):
+    monkeypatch.setattr(throttle, "_QUIET_SECONDS", 0.01)
+    server.queue(*[stream()] * 10, *[refusal(429, "TPM limit reached")] * 60)
+    assert {reply.status for reply in client.ask_many(PROMPTS[:30])} == {"complete"}
+
+
+def test_one_deadline_stops_a_batch_that_can_afford_only_one_request_at_a_time(server, client, monkeypatch):
+    monkeypatch.setattr(throttle, "_QUIET_SECONDS", 0.1)
+    server.default = OUTAGES["stalled"]
+    replies = client.ask_many(PROMPTS, first_token_timeout=0.2, max_cost=0.02, effort="high")
+    assert (replies.stopped.kind, len(server.requests)) == ("failing", 1)
+
+
+def test_rows_that_are_always_refused_do_not_keep_a_batch_from_resuming(server, client):
+    refused = PROMPTS[1:80:2]
+    server.default = lambda request: refusal(400, "filtered") if prompt_of(request) in refused else stream()
+    client.ask_many(PROMPTS[:80])
+    assert sum(reply.status == "complete" for reply in client.ask_many(PROMPTS[:90])) == 50
+
+
+def test_nothing_is_paid_for_again_when_the_look_up_fails(server, client, monkeypatch, tmp_path):
+    client.ask_many(PROMPTS[:3])
+    monkeypatch.setattr("dsh_notebook.chat.executions._counts_file", lambda: tmp_path / "gone" / "counts")
+    assert (client.ask_many(PROMPTS[:3]).stopped.kind, len(server.requests)) == ("store", 3)
+
+
+def test_a_sweeps_key_is_in_no_frame_that_a_verbose_traceback_would_print(server):
+    with pytest.raises(ZeroDivisionError) as caught:
+        dsh.sweep([("a", None, 1)], api_key=KEY, grade=lambda text, answer: 1 / 0)
+    assert not any(KEY in repr(entry.locals) for entry in caught.traceback[1:])

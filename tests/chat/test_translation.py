@@ -111,3 +111,19 @@ def test_a_rejected_translation_is_paid_for_once_unless_it_is_asked_for_afresh(s
     assert [new_run().ask("hello", translate=True).reasoning_zh for _ in range(2)] == [ENGLISH] * 2
     assert len(server.requests) == 2
     assert new_run().ask("hello", translate=True, **afresh).reasoning_zh == CHINESE
+
+
+def test_translating_a_stored_batch_stays_within_max_cost(server, client):
+    server.default = lambda request: (
+        stream(CHINESE, prompt_tokens=10)
+        if is_translation(request)
+        else stream("ok", f"{ENGLISH} {len(server.requests)} {id(request)}")
+    )
+    client.configure(
+        prices={"deepseek-flash": {"USD": {"hit": 0, "miss": 1000, "output": 1000}}}, max_cost=100
+    )
+    prompts = [f"question {number}" for number in range(40)]
+    client.ask_many(prompts, effort="low")
+    replies = client.ask_many(prompts, effort="low", translate=True, max_cost=0.3, workers=40)
+    assert 0.15 < replies.spent <= 0.3 and replies.stopped.kind == "max-cost"
+    assert all(reply.replayed for reply in replies) and f"{replies.spent:.4f}" in repr(replies)

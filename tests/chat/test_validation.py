@@ -110,3 +110,28 @@ def test_a_bad_format_is_refused(client, format):
     with pytest.raises(dsh.InputError) as caught:
         client.ask("hello", format=format)
     assert caught.value.kind == "bad-format"
+
+
+def test_data_that_was_cut_replays_as_failed_and_can_be_asked_afresh(server, client):
+    server.default = stream('{"a', finish="length")
+    for _ in range(2):
+        assert client.ask_many(["a"], format="json")[0].error.kind == "max-tokens"
+    server.default = stream('{"a": 1}')
+    assert client.ask_many(["a"], format="json", fresh="failed")[0].data == {"a": 1}
+    assert len(server.requests) == 2
+
+
+def test_a_loop_that_retries_cut_data_gets_a_new_sample(server, client):
+    server.queue(stream('{"a', finish="length"), stream('{"a": 1}'))
+    with pytest.raises(dsh.DeepSeekError):
+        client.ask("a", format="json")
+    assert client.ask("a", format="json").data == {"a": 1}
+
+
+def test_a_check_that_only_ever_returns_true_rejects_by_returning_nothing(server, client):
+    def is_yes(reply):  # noqa: RET503
+        if reply.text == "yes":
+            return True
+
+    server.queue(stream("no"), stream("yes"))
+    assert client.ask("a", check=is_yes).text == "yes"

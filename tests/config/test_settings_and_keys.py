@@ -231,3 +231,11 @@ def test_a_key_that_is_an_ordinary_word_leaves_text_alone(server, client, key):
     server.queue(stream(f"Never use {key}."))
     assert client.ask("hi", attach=f"Is {key} safe?").text == f"Never use {key}."
     assert f"Is {key} safe?" in server.said()[0]
+
+
+def test_a_key_in_a_file_that_may_not_go_to_the_exported_address_is_not_called_missing(tmp_path, monkeypatch):
+    (tmp_path / ".env").write_text(f"DEEPSEEK_API_KEY={KEY}")
+    monkeypatch.setenv("DEEPSEEK_BASE_URL", ELSEWHERE)
+    with pytest.raises(dsh.AccountError) as caught:
+        dsh.DeepSeek().session().endpoint_with_key()
+    assert caught.value.kind == "key-elsewhere"

@@ -15,6 +15,7 @@ from ...effort.decision import Level, levels_in_order
 from ...errors import InputError, Note
 from ...text.language import tr, tr_plural
 from ...text.plain import one_line, table
+from ...text.redact import Secret
 from ..tasks.dataset import LABELS, Task, Tasks
 from ..tasks.loading import LoadOptions, TaskSource, load_tasks
 from .grading import ANSWER_FORMAT, as_number, final_answer, grader
@@ -91,6 +92,8 @@ def sweep(
     >>> dsh.sweep([("What is 12 + 30?", None, 42)], quiet=True, progress=False)[0].label
     'low'
     """
+    if "api_key" in options:  # A verbose traceback, as from a grader that raises, would print it.
+        options["api_key"] = Secret.of(options["api_key"])  # type: ignore[typeddict-item]
     levels, is_right = levels_in_order(levels), grader(grade)
     _check(levels, repeats, "effort" in options)
     client = client or default_client()
