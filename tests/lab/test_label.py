@@ -4,10 +4,11 @@ import json
 import re
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sklearn.metrics import cohen_kappa_score
 
 import dsh_notebook as dsh
@@ -215,3 +216,71 @@ def test_the_plot_counts_each_pair(server):
     dsh.label(df.review, ASK, into=MOODS, gold=df.checked, effort="off", plot=True)
     assert pyplot.gca().images[0].get_array().tolist() == [[3, 0], [1, 2]]
     pyplot.close("all")
+
+
+class Grade(enum.Enum):
+    GOOD = "1"
+    BAD = "2"
+    FINE = GOOD
+
+
+WITH_GAPS = pd.Series([1, None, 2])
+
+
+@pytest.mark.parametrize(
+    "into",
+    [WITH_GAPS.dropna().unique(), np.array([1, 2]), ["1", "2"], Literal[1, 2], Grade, {1: "good", 2: "bad"}],
+    ids=repr,
+)
+@pytest.mark.parametrize("gold", [list(WITH_GAPS.to_numpy()), WITH_GAPS.to_frame("checked")], ids=type)
+def test_categories_and_gold_as_they_come_out_of_a_frame(server, into, gold):
+    server.default = stream('{"label": 1}')
+    table = dsh.label(["a", np.float32("nan"), "c"], ASK, into, gold)
+    assert list(table.status) == ["complete", "skipped", "complete"] and len(server.requests) == 6
+    assert table.attrs["pilot"]["off"]["accuracy"][0] == 0.5
+    assert ("1: good" in server.bodies[0]["messages"][0]["content"]) == isinstance(into, dict)
+
+
+def test_a_blank_category_and_a_mistyped_column_are_refused_before_anything_is_sent(server):
+    with pytest.raises(dsh.InputError) as blank:
+        dsh.label(["a"], ASK, WITH_GAPS.unique())
+    with pytest.raises(dsh.InputError) as mistyped:
+        dsh.label(pd.DataFrame({"title": ["a"], "the text": ["b"]}), "{title} {the txt}", MOODS)
+    assert (blank.value.kind, mistyped.value.kind, server.requests) == ("bad-format", "no-column", [])
+
+
+def test_polars_categories_replay_in_whatever_order_unique_gives_them(server):
+    server.default = stream("正面")
+    for order in (MOODS, MOODS[::-1]):
+        dsh.label(pl.LazyFrame({"review": ["a"]}), ASK, pl.Series(order))
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("column", [list, pl.Series])
+def test_aliases_nested_enums_and_long_numbers_reach_the_table(server, column):
+    class Part(BaseModel):
+        grade: Grade
+
+    class Order(BaseModel):
+        number: int
+        code: str = Field(alias="代码")
+        grade: Grade
+        parts: list[Part]
+
+    answer = {"number": 10**20, "代码": "7", "grade": "1", "parts": [{"grade": "2"}]}
+    server.default = stream(json.dumps(answer))
+    table = dsh.label(column(["a"]), ASK, Order, pd.Series([7.0], name="代码"), effort="off")
+    assert [table[name].to_list()[0] for name in Order.model_fields] == list(answer.values())
+
+
+def test_reasoning_that_nobody_reads_is_not_translated(server):
+    server.default = stream("正面", "First I should think about what this review really says.")
+    dsh.label(["a"], ASK, MOODS, translate=True)
+    assert len(server.requests) == 1
+
+
+def test_with_no_key_the_level_that_is_stored_is_taken(server, monkeypatch):
+    server.default = stream("正面")
+    dsh.label(["a", "b"], ASK, MOODS, effort="max")
+    monkeypatch.delenv("DEEPSEEK_API_KEY")
+    assert dsh.label(["a", "b"], ASK, MOODS).attrs["level"] == "max"

@@ -50,6 +50,7 @@ def label(
     ('负面', ['complete', 'skipped'])
     """
     notice_prompt(instruction)
+    settings["translate"] = False  # The table holds no reasoning, so nobody would read it.
     session = (client or default_client()).session(settings)
     template = build_question(session, "?", attach, into, check, sample, fresh)
     format = template.format
@@ -61,20 +62,19 @@ def label(
         raise InputError("bad-value", cause, tr("Give a share such as 0.02, which is two points."))
     if plot and gold is None:
         raise InputError("bad-value", tr("The plot compares the labels with gold."), tr("Pass gold too."))
+    if hasattr(rows, "collect"):  # A Polars LazyFrame.
+        rows = rows.collect()
     check_table_can_be_made(rows, format)
     prompts = prompts_for(rows, instruction)
     answers = {} if gold is None else gold_answers(gold, rows, len(prompts), format)
-    level = session.settings.effort
-    if level == "auto":
-        level = (
-            "" if any(prompts[each] for each in answers) else session.settings.router.route(instruction).level
-        )
-    job = LabelJob(session, template, format, rows, prompts, answers, max_loss, workers, progress, level)
+    job = LabelJob(
+        session, template, format, rows, instruction, prompts, answers, max_loss, workers, progress
+    )
     if dry_run:
         return job.plan()
     table = job.run()
-    if not quiet:
-        print(job.report())
+    if not quiet and (report := job.report()):
+        print(report)
     if plot:
         job.plot()
     return table

@@ -1,8 +1,10 @@
 """One labelling job: the pilot, then every other row at the level that it chose."""
 
+import io
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import redirect_stderr
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +18,7 @@ from ...chat.formats import Categories, Schema
 from ...chat.reply import Reply
 from ...chat.request import Question
 from ...chat.session import Session
+from ...effort.decision import LEVELS
 from ...errors import DeepSeekError, Interrupted, Note
 from ...text.language import clauses, tr
 from . import pilot
@@ -32,19 +35,21 @@ class LabelJob:
     template: Question
     format: Categories | Schema
     rows: Any
+    instruction: str
     prompts: list[str | None]
     gold: dict[int, Answer]
     max_loss: float
     workers: int | None
     progress: bool
-    level: str = ""
-    """Empty until the pilot has chosen."""
     results: list[pilot.Result] = field(default_factory=list)
     stopped: Note = field(default_factory=Note)
 
     def __post_init__(self) -> None:
         self._distinct = list(dict.fromkeys(filter(None, self.prompts)))
-        self._pilot = {} if self.level else pilot.pilot_rows(self.prompts, self.gold)
+        effort = self.session.settings.effort
+        self._pilot = pilot.pilot_rows(self.prompts, self.gold) if effort == "auto" else {}
+        self.level = effort if effort != "auto" else "" if self._pilot else self._routed_level()
+        """Empty until the pilot has chosen."""
         self._budget = Budget(self.session)
         self._replies: dict[tuple[str, str], Reply] = {}
 
@@ -66,7 +71,8 @@ class LabelJob:
         jobs = self._pilot_jobs(_PILOT_LEVELS)
         if jobs and self._dry_run(jobs).stored == len(jobs):
             self._budget.limit, self.progress = 0, False
-            self._run_pilot()
+            with redirect_stderr(io.StringIO()):  # It would say that this limit stopped it.
+                self._run_pilot()
         jobs += [Job(prompt, self.level or "high") for prompt in self._distinct if prompt not in self._pilot]
         plan = self._dry_run(jobs)
         if self.level:
@@ -103,6 +109,14 @@ class LabelJob:
     def plot(self) -> None:
         if compared := self._compared():
             pilot.plot_confusion([self._pair(position) for position in compared], self._scripted)
+
+    def _routed_level(self) -> str:
+        """With no key nothing can be asked, so the level that another router chose and paid for will do."""
+        level: str = self.session.settings.router.route(self.instruction).level
+        if self.session.key or not self.session.endpoint.needs_key:
+            return level
+        some = self._distinct[: pilot.PILOT_ROWS]
+        return max([level, *LEVELS], key=lambda each: self._dry_run([Job(row, each) for row in some]).stored)
 
     def _run_pilot(self) -> None:
         self._ask(self._pilot_jobs(_PILOT_LEVELS))

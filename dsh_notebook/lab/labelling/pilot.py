@@ -9,7 +9,6 @@ from ...text.language import speaking, tr, tr_plural
 from ...text.plain import one_line, table
 from ..intervals import Estimate, paired_difference, proportion
 from .rows import Answer
-from .table import plain
 
 PILOT_ROWS = 200
 _SHOWN_DISAGREEMENTS = 10
@@ -42,7 +41,7 @@ def pilot_rows(prompts: Sequence[str | None], gold: dict[int, Answer]) -> dict[s
 
 def shown(answer: Answer, fields: Answer) -> str:
     """The answer's values for the fields that gold has."""
-    return ", ".join(str(plain(answer[name])) for name in fields) if answer else "–"
+    return ", ".join(str(answer[name]) for name in fields) if answer else "–"
 
 
 def agrees(answer: Answer, gold: Answer) -> bool:

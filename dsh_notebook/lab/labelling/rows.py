@@ -1,26 +1,22 @@
 """The rows to label as prompts, and the gold labels as answers."""
 
+import enum
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ...batch.plan import MOST_PROMPTS
-from ...chat.formats import Categories, Schema
+from ...chat.formats import Categories, Schema, is_blank
 from ...errors import InputError
 from ...text.language import listed, tr
 from ...text.plain import did_you_mean, one_line
 
 Answer = dict[str, Any]
-"""The value of each column for one row. Categories have the one column `label`."""
+"""Each column's value for one row, with no models or enums in it. Categories have the one column `label`."""
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
-
-
-def is_blank(value: Any) -> bool:
-    if isinstance(value, str):
-        return not value.strip()
-    # NaN and NaT differ from themselves, and comparing pandas's NA gives NA.
-    return value is None or type(value).__name__ == "NAType" or (value != value) is True
+_WORDS = re.compile(r"[^\W\d][\w -]*")
 
 
 def prompts_for(rows: Any, instruction: str) -> list[str | None]:
@@ -56,7 +52,8 @@ def _named_columns(frame: Any, instruction: str) -> dict[str, list[Any]]:
     columns = {str(name): name for name in frame.columns}
     mentioned = dict.fromkeys(_PLACEHOLDER.findall(instruction))
     for name in mentioned:
-        if name not in columns and name.isidentifier():
+        # Braces round anything but words, such as an example in JSON, are only text.
+        if name not in columns and _WORDS.fullmatch(name):
             raise _no_column(name, columns)
     names = [name for name in mentioned if name in columns] or list(columns if len(columns) == 1 else ())
     if not names:
@@ -85,8 +82,18 @@ def fields_of(format: Categories | Schema) -> list[str]:
 
 def answer_in(data: Any, format: Categories | Schema) -> Answer:
     if isinstance(format, Categories):
-        return {"label": data}
-    return {name: getattr(data, name) for name in fields_of(format)}
+        return {"label": plain(data)}
+    return {name: plain(getattr(data, name)) for name in fields_of(format)}
+
+
+def plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        value = value.model_dump()
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    return value.value if isinstance(value, enum.Enum) else value
 
 
 def gold_answers(gold: Any, rows: Any, size: int, format: Categories | Schema) -> dict[int, Answer]:
@@ -96,7 +103,7 @@ def gold_answers(gold: Any, rows: Any, size: int, format: Categories | Schema) -
             raise _no_column(gold, rows.columns)
         gold = rows[gold]
     answers: dict[int, Answer] = {}
-    for name, column in _gold_columns(gold, fields_of(format)).items():
+    for name, column in _gold_columns(gold, format).items():
         convert = _converter(name, format)
         for position, value in enumerate(_aligned(column, rows, size)):
             if not is_blank(value):
@@ -107,13 +114,19 @@ def gold_answers(gold: Any, rows: Any, size: int, format: Categories | Schema) -
     return answers
 
 
-def _gold_columns(gold: Any, fields: list[str]) -> dict[str, Any]:
+def _gold_columns(gold: Any, format: Categories | Schema) -> dict[str, Any]:
+    """By field. A column may be named after a field or after its alias."""
+    fields = fields_of(format)
     if hasattr(gold, "columns"):
-        columns = {name: gold[name] for name in fields if name in gold.columns}
-    elif len(fields) == 1:
-        columns = {fields[0]: gold}
+        given = {name: gold[name] for name in gold.columns}
     else:
-        columns = {name: gold for name in fields if name == getattr(gold, "name", None)}
+        given = {getattr(gold, "name", None): gold}
+    if len(fields) == len(given) == 1:
+        return dict(zip(fields, given.values(), strict=True))
+    declared = format.model.model_fields if isinstance(format, Schema) else {}
+    field_called = {field.alias: name for name, field in declared.items() if field.alias}
+    field_called |= {name: name for name in fields}
+    columns = {field_called[name]: column for name, column in given.items() if name in field_called}
     if not columns:
         advice = tr("Pass a Series or a DataFrame whose names are among {names}.", names=listed(fields))
         raise InputError("bad-gold", tr("It is not clear which fields gold is for."), advice)
@@ -147,12 +160,14 @@ def _converter(name: str, format: Categories | Schema) -> Callable[[Any], Any]:
         read = TypeAdapter(format.model.model_fields[name].annotation).validate_python
 
     def convert(value: Any) -> Any:
-        try:
-            return read(int(value) if isinstance(value, float) and value.is_integer() else value)
-        except ValueError:
-            cause = tr(
-                "gold holds {value}, which {name} cannot be.", value=one_line(repr(value), 60), name=name
-            )
-            raise InputError("bad-gold", cause, tr("Correct it, or change `into`.")) from None
+        given = value.tolist() if hasattr(value, "tolist") else value  # From numpy's types to Python's.
+        if isinstance(given, float) and given.is_integer():
+            given = int(given)
+        # A column of codes such as "1" comes out of a CSV file as numbers.
+        for reading in (given, str(given)) if type(given) is int else (given,):
+            with suppress(ValueError):
+                return plain(read(reading))
+        cause = tr("gold holds {value}, which {name} cannot be.", value=one_line(repr(value), 60), name=name)
+        raise InputError("bad-gold", cause, tr("Correct it, or change `into`."))
 
     return convert

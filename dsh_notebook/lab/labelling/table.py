@@ -5,12 +5,13 @@ import enum
 import types
 import typing
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 from ...chat.formats import Categories, Schema
 from ...errors import InputError
 from ...text.language import tr
-from .rows import Answer, fields_of
+from .rows import Answer, fields_of, plain
 
 STATUSES = ["complete", "failed", "skipped", "interrupted"]
 _PANDAS_DTYPES = {bool: "boolean", int: "Int64", float: "Float64", str: "string"}
@@ -30,14 +31,13 @@ def check_table_can_be_made(rows: Any, format: Categories | Schema) -> None:
 
 
 def make_table(rows: Any, format: Categories | Schema, answers: Sequence[Answer], statuses: list[str]) -> Any:
-    columns: dict[str, tuple[list[Any], Any]] = {}
-    for name in fields_of(format):
-        kind = (
-            format.categories
-            if isinstance(format, Categories)
-            else _kind(format.model.model_fields[name].annotation)
-        )
-        columns[name] = [plain(answer.get(name)) for answer in answers], kind
+    if isinstance(format, Categories):
+        kinds = {"label": plain(format.categories)}
+    else:
+        kinds = {name: _kind(field.annotation) for name, field in format.model.model_fields.items()}
+    columns: dict[str, tuple[list[Any], Any]] = {
+        name: ([answer.get(name) for answer in answers], kind) for name, kind in kinds.items()
+    }
     columns["status"] = statuses, STATUSES
     if _is_polars(rows):
         import polars
@@ -49,14 +49,6 @@ def make_table(rows: Any, format: Categories | Schema, answers: Sequence[Answer]
     return pandas.DataFrame(arrays, index=rows.index if hasattr(rows, "iloc") else None)
 
 
-def plain(value: Any) -> Any:
-    if isinstance(value, list):
-        return [plain(item) for item in value]
-    if hasattr(value, "model_dump"):
-        return value.model_dump()
-    return value.value if isinstance(value, enum.Enum) else value
-
-
 def _is_polars(rows: Any) -> bool:
     return type(rows).__module__.startswith("polars")
 
@@ -66,11 +58,11 @@ def _kind(annotation: Any) -> Any:
     origin = typing.get_origin(annotation)
     arguments = [each for each in typing.get_args(annotation) if each not in (None, types.NoneType)]
     if origin is Literal:
-        return arguments
+        return plain(arguments)
     if origin is typing.Annotated or (origin in (typing.Union, types.UnionType) and len(arguments) == 1):
         return _kind(arguments[0])
     if isinstance(annotation, enum.EnumType):
-        return [member.value for member in annotation.__members__.values()]  # type: ignore[var-annotated]
+        return plain(list(annotation))
     return annotation
 
 
@@ -78,10 +70,14 @@ def _pandas_array(values: list[Any], kind: Any) -> Any:
     import pandas
 
     if isinstance(kind, list):
-        return pandas.Categorical(values, categories=[plain(each) for each in kind])
-    if kind in (datetime.date, datetime.datetime):
-        return pandas.to_datetime(values, utc=any(getattr(value, "tzinfo", None) for value in values)).array
-    return pandas.Series(values, dtype=_PANDAS_DTYPES.get(kind, object)).array
+        return pandas.Categorical(values, categories=kind)
+    with suppress(OverflowError, ValueError):  # A 20-digit number or an ancient date may not fit the dtype.
+        if kind in (datetime.date, datetime.datetime):
+            in_utc = any(getattr(value, "tzinfo", None) for value in values)
+            return pandas.to_datetime(values, utc=in_utc).array
+        if kind in _PANDAS_DTYPES:
+            return pandas.array(values, dtype=_PANDAS_DTYPES[kind])
+    return pandas.Series(values, dtype=object).array
 
 
 def _polars_series(name: str, values: list[Any], kind: Any) -> Any:
@@ -89,4 +85,6 @@ def _polars_series(name: str, values: list[Any], kind: Any) -> Any:
 
     if isinstance(kind, list) and all(isinstance(each, str) for each in kind):
         return polars.Series(name, values, dtype=polars.Enum(kind))
-    return polars.Series(name, values, dtype=kind if kind in tuple(_PANDAS_DTYPES) else None, strict=False)
+    series = polars.Series(name, values, dtype=kind if kind in tuple(_PANDAS_DTYPES) else None, strict=False)
+    nothing_lost = series.null_count() == values.count(None)  # Polars blanks what does not fit the dtype.
+    return series if nothing_lost else polars.Series(name, values, dtype=polars.Object)
