@@ -13,7 +13,7 @@ from ..chat.store import StoreError
 from ..effort.decision import LEVELS
 from ..effort.steps import TYPICAL_OUTPUT
 from ..errors import Note
-from ..text.language import clauses, tr, tr_plural
+from ..text.language import tally, tr, tr_plural
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,7 +34,7 @@ class BatchPlan:
         return {level: counts[level] for level in LEVELS if counts[level]}
 
     def __repr__(self) -> str:
-        levels = clauses(f"{number:,} {level}" for level, number in self.levels.items())
+        levels = tally(self.levels.items())
         heading = tr_plural(
             "Dry run, nothing sent. {n:,} prompt: {levels}.",
             "Dry run, nothing sent. {n:,} prompts: {levels}.",

@@ -8,7 +8,7 @@ from typing import Any
 from ..chat.reply import Reply
 from ..display.status import spending
 from ..errors import InputError, Note
-from ..text.language import clauses, tr, tr_plural
+from ..text.language import tally, tr, tr_plural
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,10 @@ class Replies(list[Reply]):
         return [*notices, self.stopped] if self.stopped else notices
 
     def __repr__(self) -> str:
-        statuses = [f"{number:,} {status}" for status, number in Counter(r.status for r in self).items()]
+        statuses = tally(Counter(reply.status for reply in self).items())
         paid = [reply for reply in self if not reply.replayed]
         spent = spending([*paid, *(reply.translation for reply in self if reply.translation)])
-        parts = [clauses(statuses), *spent, tr("{n:,} replayed", n=len(self) - len(paid))]
+        parts = [statuses, *spent, tr("{n:,} replayed", n=len(self) - len(paid))]
         if any(reply.scripted for reply in self):
             parts.append(tr("scripted"))
         return tr_plural(

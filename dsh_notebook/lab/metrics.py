@@ -9,6 +9,7 @@ import numpy as np
 from ..effort.decision import Level
 from ..effort.router import Router
 from ..effort.workload import fingerprint
+from ..text.language import clauses
 from .tasks.dataset import LABELS, RANKS, UNLABELLED, Floats, Integers, Label, Task, Tasks
 from .tradeoff import Measurements, Tradeoff, ranks_of
 
@@ -59,7 +60,7 @@ def percent(share: float | None) -> str:
 
 
 def show_shares(shares: Mapping[Level, float]) -> str:
-    return ", ".join(f"{level} {share:.0%}" for level, share in shares.items())
+    return clauses(f"{level} {share:.0%}" for level, share in shares.items())
 
 
 def count_seen(router: Router, tasks: Iterable[Task]) -> int:

@@ -43,8 +43,10 @@ def _parser() -> argparse.ArgumentParser:
         description=tr(
             "A local proxy that sets DeepSeek's effort for each step, and asks for Chinese reasoning."
         ),
+        add_help=False,  # argparse's own words are in English only.
     )
-    add = parser.add_argument
+    add = parser.add_argument_group(tr("options")).add_argument
+    add("-h", "--help", action="help", help=tr("Show this help."))
     add(
         "--port",
         type=int,

@@ -85,6 +85,11 @@ def clauses(parts: Iterable[str]) -> str:
     return ("，" if current_language() == "zh" else ", ").join(parts)
 
 
+def tally(counts: Iterable[tuple[str, int]]) -> str:
+    """How many there are of each level or status, as in "3 low, 2 max"."""
+    return clauses(tr("{n:,} {name}", n=n, name=name) for name, n in counts)
+
+
 def sentences(parts: Iterable[str]) -> str:
     """Sentences in a row. A Chinese full stop has its own space."""
     return ("" if current_language() == "zh" else " ").join(parts)

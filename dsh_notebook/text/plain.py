@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from .language import tr
 
@@ -11,6 +11,7 @@ from .language import tr
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # The CSS classes that keep MathJax out of an element.
 NO_MATHS = "tex2jax_ignore mathjax_ignore"
+_WIDE_SPACE = "\u3000"
 _ACTIVE = re.compile(r"[&<>\"'`$\\*_~|\[\]@\n]")
 
 
@@ -32,10 +33,6 @@ def one_line(text: str, limit: int = 300) -> str:
     return line if len(line) <= limit else line[:limit] + "…"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
 def did_you_mean(name: str, known: Iterable[str], otherwise: str) -> str:
     """The next step after an unknown name: the one that it begins or resembles, if there is one."""
     known = list(known)
@@ -49,16 +46,21 @@ def estimate_tokens(text: str) -> int:
 
 
 def table(rows: list[list[str]]) -> str:
-    """Rows as aligned columns, counting a Chinese character as two wide."""
+    """Rows as aligned columns.
 
-    def width(cell: str) -> int:
-        return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in cell)
+    A Chinese character is two cells wide in a terminal, but less in a browser. So each column is padded to
+    one number of wide characters and one number of narrow ones, which lines up in both.
+    """
+    columns = [_padded(column) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
-    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(cell + " " * (wide - width(cell)) for cell, wide in zip(row, widths, strict=True)).rstrip()
-        for row in rows
-    )
+
+def _padded(cells: Sequence[str]) -> list[str]:
+    wide = [sum(unicodedata.east_asian_width(char) in "WF" for char in cell) for cell in cells]
+    most_wide = max(wide)
+    evened = [cell + _WIDE_SPACE * (most_wide - own) for cell, own in zip(cells, wide, strict=True)]
+    length = max(map(len, evened))
+    return [cell.ljust(length) for cell in evened]
 
 
 def escape_html(text: str) -> str:

@@ -13,6 +13,7 @@ import dsh_notebook as dsh
 from dsh_notebook.demo.wire import refusal
 from dsh_notebook.text import language
 from dsh_notebook.text.language import current_language, notice_prompt
+from dsh_notebook.text.plain import table
 from tests.support.kernel import started_kernel
 from tests.support.server import stream
 
@@ -129,6 +130,15 @@ def test_a_kernel_turns_to_chinese_with_the_first_chinese_cell(server):
         assert "DeepSeek.retries = 4\n    收到第一个 token 之前" in kernel.run("%config DeepSeek").printed
         kernel.run("%config DeepSeek.language = 'en'")
         assert not HAN.search(kernel.run("%config DeepSeek").printed)
+
+
+@pytest.mark.parametrize("chinese_width", [2, 1.66], ids=["a terminal", "a browser"])
+def test_a_table_lines_up_however_wide_chinese_is(chinese_width):
+    lines = table(
+        [["", "正确率", "#"], ["始终用 low", "63%", "#"], ["路由器（交叉验证）", "96.5%", "#"]]
+    ).split("\n")
+    widths = {round(sum(1 if char.isascii() else chinese_width for char in line), 2) for line in lines}
+    assert len(widths) == 1
 
 
 def test_a_rejection_is_shown_in_chinese_and_sent_in_english(server, client):

@@ -14,7 +14,7 @@ from ...effort.formula import WEIGHTS
 from ...effort.router import Router
 from ...effort.workload import Workload
 from ...errors import InputError, Note
-from ...text.language import clauses, tr, tr_plural
+from ...text.language import tally, tr, tr_plural
 from ..metrics import Confusion, percent, route_scores
 from ..tasks.dataset import LABELS, UNLABELLED, Floats, Integers, Tasks
 from ..tradeoff import adjusted
@@ -62,7 +62,7 @@ class LabelFit(Fit):
         cautions = []
         counts = self.before.counts.sum(axis=1)
         if counts.min() < ENOUGH_PER_LEVEL:
-            found = clauses(f"{number:,} {label}" for number, label in zip(counts, LABELS, strict=True))
+            found = tally(zip(LABELS, counts, strict=True))
             cause = tr("Too few labels to trust these figures ({found}).", found=found)
             cautions.append(Note("few-labels", cause, tr("Label {n} of each.", n=ENOUGH_PER_LEVEL)))
         if _mistakes(self.after, self.under_cost) >= _mistakes(self.before, self.under_cost):

@@ -20,7 +20,7 @@ from ...chat.request import Question
 from ...chat.session import Session
 from ...effort.decision import LEVELS
 from ...errors import DeepSeekError, Interrupted, Note
-from ...text.language import clauses, tr
+from ...text.language import tally, tr
 from . import pilot
 from .rows import Answer, answer_in
 from .table import make_table
@@ -84,7 +84,7 @@ class LabelJob:
         lines = [pilot.describe(self.results, self.max_loss, self._budget.show)] if self.results else []
         if self.level:
             counts = Counter(map(self._status, self.prompts))
-            summary = clauses(f"{number:,} {status}" for status, number in counts.most_common())
+            summary = tally(counts.most_common())
             spent = self._budget.show(self._budget.spent)
             lines.append(
                 tr(

@@ -13,7 +13,7 @@ from ...client import DeepSeek, QuestionOptions, default_client
 from ...config.settings import Options
 from ...effort.decision import Level, levels_in_order
 from ...errors import InputError, Note
-from ...text.language import tr, tr_plural
+from ...text.language import sentences, tr, tr_plural
 from ...text.plain import one_line, table
 from ...text.redact import Secret
 from ..tasks.dataset import LABELS, Task, Tasks
@@ -225,7 +225,8 @@ def _announce(tasks: int, left_out: int, levels: int, repeats: int, plan: BatchP
         tr_plural("{n:,} run", "{n:,} runs", repeats),
     )
     total = tr_plural("{n:,} request", "{n:,} requests", tasks * levels * repeats)
-    print(f"{' × '.join(sizes)} = {total}. {plan.summary}", flush=True)
+    size = tr("{factors} = {total}.", factors=" × ".join(sizes), total=total)
+    print(sentences([size, plan.summary]), flush=True)
 
 
 def _ending(reply: str) -> str:

@@ -17,7 +17,7 @@ from ...batch.run import ProgressBar
 from ...effort.formula import WEIGHTS
 from ...effort.router import Router
 from ...text.files import user_path
-from ...text.language import clauses, tr, tr_plural
+from ...text.language import tally, tr, tr_plural
 from .columns import LoadOptions
 from .labels import LABELS as LABELS
 from .labels import Label as Label
@@ -121,10 +121,8 @@ class Tasks(Sequence[Task]):
 
     def summary(self) -> str:
         found = np.bincount(self.ranks, minlength=len(RANKS))
-        kinds = clauses(
-            f"{found[rank]:,} {label}" if label else tr("{n:,} unlabelled", n=found[rank])
-            for label, rank in RANKS.items()
-            if found[rank]
+        kinds = tally(
+            (label or tr("unlabelled"), found[rank]) for label, rank in RANKS.items() if found[rank]
         )
         if not self.name:
             return tr_plural("{n:,} task: {kinds}", "{n:,} tasks: {kinds}", len(self), kinds=kinds)

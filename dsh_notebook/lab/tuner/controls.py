@@ -42,7 +42,10 @@ class Controls:
             *(self.sliders[each.name] for each in WEIGHTS),
         )
         names = {weight.name: tr(weight.reason) for weight in WEIGHTS}
-        groups = [(f"{tr(group)} ({names[GROUP_WEIGHTS[group]]})", group) for group in router.keywords]
+        groups = [
+            (tr("{group} ({weight})", group=tr(group), weight=names[GROUP_WEIGHTS[group]]), group)
+            for group in router.keywords
+        ]
         self.group = widgets.Select(options=groups, rows=6)
         # Not on every key: new keywords mean reading every task again.
         self.words = widgets.Textarea(
