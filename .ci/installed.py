@@ -12,4 +12,6 @@ for cell in ("%load_ext dsh_notebook", "%dsh demo", "%%deepseek -o reply\n請解
     shell.run_cell(cell).raise_error()
 assert "训练误差" in shell.user_ns["reply"].reasoning_zh
 assert dsh.tune().router == dsh.Router()
+dsh.configure(language="zh")
+assert "个任务" in repr(dsh.load_tasks())
 print("The installed copy works.")
