@@ -189,6 +189,7 @@ class Settings(Configurable):
         settings, traits = inst or cls(), cls.class_traits()
         lines = [tr("To change a setting, put %config before its line, with the new value."), ""]
         for name in _NAMES:
+            # IPython's Tab completion takes all that stands before the "=", so there is no space.
             lines += [f"{cls.__name__}.{name}={getattr(settings, name)!r}", f"    {tr(traits[name].help)}"]
             if isinstance(traits[name], CaselessStrEnum):
                 lines.append(f"    {_what_to_give(traits[name])}")

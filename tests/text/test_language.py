@@ -127,7 +127,7 @@ def test_a_kernel_turns_to_chinese_with_the_first_chinese_cell(server):
         assert not re.search(
             "waiting|Reasoning|tokens|looks", str([frame["text/plain"] for frame in first.frames])
         )
-        assert "DeepSeek.retries = 4\n    收到第一个 token 之前" in kernel.run("%config DeepSeek").printed
+        assert "DeepSeek.retries=4\n    收到第一个 token 之前" in kernel.run("%config DeepSeek").printed
         kernel.run("%config DeepSeek.language = 'en'")
         assert not HAN.search(kernel.run("%config DeepSeek").printed)
 
