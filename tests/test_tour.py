@@ -42,6 +42,7 @@ def run_all(kernel, path):
 
 
 def first_unmet_claim(path, shown):
+    shown = shown.replace("\u3000", " ")  # Chinese tables are padded with wide spaces too.
     for claim in CLAIMS[path.stem]:
         if not (found := re.search(claim, shown, re.MULTILINE)):
             return claim
