@@ -25,7 +25,7 @@ from .config.settings import Options, Settings
 from .effort.decision import Decision
 from .effort.messages import Messages
 from .errors import InputError
-from .text.language import choose_language, notice_prompt, tr
+from .text.language import choose_language, listed, notice_prompt, tr
 from .text.redact import Secret
 
 AnswerFormat = str | Iterable[object] | type
@@ -244,6 +244,9 @@ def build_question(
         raise InputError("bad-value", cause, tr("Give a whole number."))
     if check is not None and not callable(check):
         raise InputError("bad-value", tr("check is not a function."), tr("Give one that takes the reply."))
+    if isinstance(fresh, str) and fresh != "failed":  # A slip of the pen would pay for everything again.
+        advice = tr("Use one of {names}.", names=listed(["True", "False", "'failed'"]))
+        raise InputError("bad-value", tr("{name} cannot take that value.", name="fresh"), advice)
     attachments = attachments_from(attach, session.redact)
     fresh = fresh if fresh == "failed" else bool(fresh)
     return Question(

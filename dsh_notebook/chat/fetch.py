@@ -69,6 +69,9 @@ def _send(
             session.transport.send(endpoint, body, limits, read)
             return body
         except APIError as error:
+            was_billed = stream.completion and stream.completion.usage
+            if error.kind == "empty-reply" and was_billed and request.question.is_validated:
+                return body  # A habit of JSON mode, and no outage. It is rejected, and goes a level up.
             if error.kind == "cannot-think" and body != request.body_at("off"):
                 body = request.body_at("off")
                 reply.notes.append(Note("no-effort", tr("no effort sent: this model cannot think")))

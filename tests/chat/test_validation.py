@@ -135,3 +135,16 @@ def test_a_check_that_only_ever_returns_true_rejects_by_returning_nothing(server
 
     server.queue(stream("no"), stream("yes"))
     assert client.ask("a", check=is_yes).text == "yes"
+
+
+def test_an_empty_answer_with_thinking_off_goes_a_level_up_and_replays(server):
+    server.queue(stream(""), stream('{"a": 1}'))
+    for _ in range(2):
+        assert new_run().ask("a", format="json", effort="off").data == {"a": 1}
+    assert levels(server) == ["off", "low"]
+
+
+def test_a_mistyped_fresh_does_not_pay_for_everything_again(server, client):
+    with pytest.raises(dsh.InputError):
+        client.ask_many(["a"], fresh="faild")
+    assert not server.requests
