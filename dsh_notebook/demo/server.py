@@ -39,7 +39,7 @@ def _respond(request: Incoming) -> Response:
 
 def _step(script: Script, turn: list[dict[str, Any]]) -> Script:
     results = [message["content"] for message in turn if message["role"] == "tool"]
-    if any(result.endswith("[status: declined]") for result in results):
+    if any(str(result).endswith("[status: declined]") for result in results):
         return {"answer": _DECLINED[script["language"]]}
     taken = sum(message["role"] == "assistant" for message in turn)
     step: Script = script["steps"][min(taken, len(script["steps"]) - 1)]
