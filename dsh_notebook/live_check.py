@@ -25,7 +25,7 @@ from .client import DeepSeek
 from .display.status import spending
 from .effort.decision import LEVELS
 from .errors import AccountError, DeepSeekError, Interrupted
-from .text.language import tr
+from .text.language import current_language, speaking, tr
 
 _CACHE_SECONDS = 8
 # If the cut streams were billed whole, that would show in a balance kept to two places.
@@ -170,6 +170,11 @@ def main(arguments: list[str] | None = None) -> int:
     for setting in ("--model", "--base-url", "--api-key-env"):
         parser.add_argument(setting)
     settings = {name: value for name, value in vars(parser.parse_args(arguments)).items() if value}
+    with speaking(current_language()):  # Its own Chinese prompts are no sign that the user reads Chinese.
+        return _report(settings)
+
+
+def _report(settings: dict[str, Any]) -> int:
     failures = 0
     try:
         check = LiveCheck(**settings)

@@ -41,10 +41,14 @@ def test_it_reports_what_held_and_what_cut_streams_cost(server, monkeypatch, cap
 
 def test_it_checks_any_provider(server, monkeypatch, capsys):
     server.validates = False
+    monkeypatch.delenv("DSH_NOTEBOOK_LANGUAGE")
+    monkeypatch.setattr("dsh_notebook.text.language._wrote_chinese", False)
+    monkeypatch.setattr("dsh_notebook.text.language._system_locale", lambda: "en_US")
     monkeypatch.setenv("DASHSCOPE_API_KEY", "sk-for-bailian-1")
     assert live_check.main(["--provider", "bailian", "--base-url", server.url]) == 1
     assert (server.bodies[0]["model"], server.bodies[0]["enable_thinking"]) == ("deepseek-v4.1-flash", False)
-    assert "stays unknown" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "stays unknown" in printed and "Spent:" in printed
 
 
 def test_with_no_key_it_says_so(server, monkeypatch, capsys):
