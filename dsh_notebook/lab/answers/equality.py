@@ -50,6 +50,8 @@ def _same_list(wanted: str, answer: str) -> bool | None:
     # A few bare values are the roots of an equation, in any order. More of them are a sequence.
     roots = not brackets and len(expected) <= _MOST_UNORDERED and re.search(r"\d.*,|or|and|或", wanted)
     if brackets != "{}" and not roots:
+        if not given_brackets and all(re.match(r"[xyz] ?=", each) for each in given):
+            given.sort()  # A point's coordinates may be named in any order.
         return all(map(same, expected, given))
     for item in expected:
         match = next((each for each in given if plain(each) == plain(item)), None)

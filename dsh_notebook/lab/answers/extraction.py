@@ -8,6 +8,7 @@ from .notation import TRUTH, plain, quantity, tidy
 
 LONGEST_SENTENCE = 2000
 _LOOKED_AT = 50_000  # The answer is near the end, however long the reply.
+_LONGEST_FAREWELL = 300
 _MOST_MARKS = 10  # A model that is caught in a loop writes thousands.
 
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*\{|\\boxed +([^\s${]+)")
@@ -35,6 +36,14 @@ _MENTIONED = re.compile(
     r"|(?:故|所以|因此|[应應][该該]?|本[题題])[,，]?[选選][择擇]?(?![项項择擇]))" + _AFTER_MARKER,
     re.IGNORECASE,
 )
+# A sentence that takes leave of the user, with all that follows it.
+_FAREWELL = re.compile(
+    r"(?:^|(?<=[.!] )|(?<=[。！]))[*_]{0,2}"
+    r"(?:(?:I )?hope (?:this|that|it)|(?:please )?(?:let me know|feel free)|would you like|happy to help"
+    r"|if you (?:have|need|want|would|'d)"
+    r"|希望(?:这|以上|能|对|我)|如(?:果|有|需)[^\d，,\n]{0,9}(?:问题|疑问|需要|帮助))",
+    re.IGNORECASE | re.MULTILINE,
+)
 _OPENERS = {"```": "```", "\\[": "\\]", "$$": "$$"}
 
 DENIAL = re.compile(r"\b(?:not|cannot|neither|incorrect|wrong)\b|n't|不是|不对|不正确|不等于", re.IGNORECASE)
@@ -56,6 +65,12 @@ _OPENING_WORD = re.compile(r"\A(?:so|thus|therefore|hence|所以|因此), ?", re
 _BOLD = re.compile(r"(?<![\d)])\*\*(?=\S)([^*]+)\*\*")
 _FORMULA = re.compile(r"\\\((.+?)\\\)|\$(?=\S)([^$]+)(?<=\S)\$(?!\d)|`([^`]+)`")
 _COPULA = re.compile(r"\b(?:is|are|was|equals|be)\b:? |等于|[是为為]")
+# A sentence that goes on after its one number, as in "She pays $64 for the 16 glasses".
+_CIRCUMSTANCE = re.compile(
+    r"(?P<claim>\D+\d[\d,.]*(?: [a-z]+){0,4}?)"
+    r" (?:(?:for|at the end of|after|during) (?:the |those |these |all )?\d+ (?!dollar|cent|euro|yuan)[a-z]+"
+    r"|\(\d[^()=]*\))"
+)
 # A number in a sentence, together with whatever is joined to it, so that 12:30 is not taken for 12.
 _NUMBER_IN_PROSE = re.compile(
     r"(?:minus |negative |(?:log|ln|sqrt|sin|cos|tan|root of) |[-+*/] |[负負]|百分之|根号)?"
@@ -87,6 +102,8 @@ def marked_answers(reply: str, paragraphs: int = 0) -> Iterator[str]:
 def closing_words(reply: str, paragraphs: int = 0) -> str:
     """The last line, or the last paragraphs, of a reply that marks no answer."""
     text = re.sub(r"(?m)^ *(?:```.*|\\[\[\]]|\$\$) *$", "", _tail(reply)).strip()
+    if farewell := _FAREWELL.search(text, max(len(text) - _LONGEST_FAREWELL, 1)):
+        text = text[: farewell.start()].rstrip("-* \n")
     if not paragraphs:
         return text.rpartition("\n")[2]
     return "\n".join(re.split(r"\n\s*\n|[:：] *\n", text)[-paragraphs:])
@@ -148,14 +165,17 @@ def _values_in_sentence(answer: str, statement: str, wanted: str, *, marked: boo
         if formula and not re.search(r"\d", after) and (len(formulas) == 1 or not marked):
             return [*values, formula]
     if (number := quantity(wanted)) and not any(map(quantity, values)):
-        found = [each.rstrip(",.;:!") for each in _NUMBER_IN_PROSE.findall(statement.rpartition("=")[2])]
+        claim = statement.rpartition("=")[2]
+        if circumstance := _CIRCUMSTANCE.fullmatch(claim):
+            claim = circumstance["claim"]
+        found = [each.rstrip(",.;:!") for each in _NUMBER_IN_PROSE.findall(claim)]
         # A closing sentence works towards its last number. A marked answer must leave no doubt.
         opens = len(found) > 1 and re.match(
             rf"{re.escape(found[0])} (?!and |\w+ (?:and )?\d)[a-z]", statement
         )
         if len(found) == 1 or opens or (found and not marked):
             value = found[0] if marked else found[-1]
-            values.append(statement[statement.rindex(value) :] if number.unit else value)
+            values.append(claim[claim.rindex(value) :] if number.unit else value)
     return values
 
 

@@ -10,12 +10,14 @@ from fractions import Fraction
 _SUPERSCRIPTS = re.compile("[⁻⁰¹²³⁴-⁹]+")
 _VULGAR_FRACTIONS = re.compile("[¼-¾⅐-⅞]")
 _TEXT_COMMAND = re.compile(
-    r"\\(?:text(?:bf|it|rm|tt)?|math(?:rm|bf|it)|mbox|boxed)\s*\{((?:[^{}]|\{[^{}]*\})*)\}"
+    r"\\(?:text(?:bf|it|rm|tt)?|math(?:rm|bf|it)|mbox|boxed|boldsymbol|underline|textcolor\{\w+\})"
+    r"\s*\{((?:[^{}]|\{[^{}]*\})*)\}"
 )
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"\{,\}|,\\! *", ","),
+        (r"\{([,:])\}|(,)\\! *", r"\1\2"),
+        (r"\\color\{\w+\}|[\U0001f300-\U0001faff✅✔\ufe0f]", ""),
         (r"(?<!\\)\\[,;: ]|\\q?quad|~", " "),
         (r"\\(?:left|right)(?![a-z])|\\displaystyle|\\!|(?<!\\)\\[()\[\]]|\\?\$|`|</?answer>", ""),
         (r"(?<![\w)])\*\*|\*\*(?![\w(-])", ""),  # Bold, but not Python's power.
@@ -25,7 +27,8 @@ _REWRITES = [
             lambda m: rf"\frac{{{m[1].strip('{}')}}}{{{m[2].strip('{}')}}}",
         ),
         (r"\^ *(?:\\circ|\{ *\\circ *\})|\\degree", "°"),
-        (r"_\{(\w+)\}", r"_\1"),
+        (r"_\{(?:(\w+)|\((\d+)\))\}", r"_\1\2"),
+        (r"\A\((\w+)\)(?=_\d+\Z)", r"\1"),  # A numeral with its base.
         (r"\\%", "%"),
         (r"\^\{(st|nd|rd|th)\}|(?<=\\\\)\[\d+[a-z]{2}\]", r"\1"),
         (r"(?i)(?<=\d) {0,3}([ap])\.?m\b\.?", r" \1m"),
@@ -179,7 +182,10 @@ class Quantity:
             return gap == 0
         is_rounded = gap < slack and gap <= size / 10**6
         is_float_noise = gap <= size / 10**9 and gap < Fraction(1, 10**6)
-        return is_rounded or is_float_noise
+        # Nobody is asked for all the digits that a program prints, so three that are rounded right will do.
+        is_printed_float = 0 < min(self.slack, other.slack) <= size / 10**14
+        is_shortened = is_printed_float and gap <= slack / 2 and slack <= size / 100
+        return is_rounded or is_float_noise or is_shortened
 
 
 def quantity(text: str) -> Quantity | None:
@@ -274,6 +280,12 @@ def lines(text: str) -> list[str]:
     return [row for line in text.split("\n") if (row := tidy(line))]
 
 
+def _repeating_decimal(found: re.Match[str]) -> str:
+    whole, fixed, period = found.groups()
+    over = int(whole + fixed + period) - int(whole + fixed or 0)
+    return rf"\frac{{{over}}}{{{'9' * len(period)}{'0' * len(fixed)}}}"
+
+
 def latex(text: str) -> str | None:
     """Tidy text as LaTeX for math-verify, or None if it is not maths, where "east" would equal "seat"."""
     text = re.sub(r"\s+", " ", text) if "\\begin" in text else text
@@ -287,6 +299,9 @@ def latex(text: str) -> str | None:
     text = re.sub("|".join(_SYMBOLS), lambda symbol: f"\\{_SYMBOLS[symbol[0]]} ", text)
     text = re.sub(rf"(\^|\\sqrt) ?(-?\d+(?:\.\d+)?|{_BRACKETED})", r"\1{\2}", text)
     text = re.sub(r" or |或", ",", text)
+    text = re.sub(r"(?<=\d)i\b", " i", text)  # math-verify takes the i of 2i for a real number.
+    text = re.sub(r"(?<=\{)\d{1,3}(?:,\d{3})+(?=\})", lambda number: number[0].replace(",", ""), text)
+    text = re.sub(r"(?<!\d)(\d{0,20})\.(\d{0,20})\\overline\{(\d{1,20})\}", _repeating_decimal, text)
     text = re.sub(r"\\log_(\w+) ", r"\\log_{\1} ", text)
     words = re.sub(r"\\(?:begin|end)\{\w+\}|\\[a-zA-Z]+", "#", text)
     if (
