@@ -67,6 +67,8 @@ def _unwrapped(item: Any) -> list[Any]:
 
 
 def _split_at_letters(text: str) -> list[str]:
+    if text.startswith("a ) "):  # MathQA.
+        return re.split(r"(?:\A| , )[a-z] \) ", text)[1:]
     starts: list[int] = []
     for found in re.finditer(rf"(?<![^\s;；,，|]){_OWN_LETTER.pattern}", text):
         if found[1] == LETTERS[len(starts) % len(LETTERS)]:

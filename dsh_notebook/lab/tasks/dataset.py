@@ -1,14 +1,14 @@
-"""A task, and a set of tasks that remembers its features."""
+"""A set of tasks that remembers its features."""
 
 import copy
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, overload
+from typing import Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,8 @@ from ...text.language import tally, tr, tr_plural
 from .columns import LoadOptions
 from .labels import LABELS as LABELS
 from .labels import Label as Label
-from .rows import Fields, Reading
+from .rows import Reading
+from .rows import Task as Task
 from .saving import save_tasks
 
 UNLABELLED = len(LABELS)
@@ -29,33 +30,6 @@ RANKS = {label: rank for rank, label in enumerate((*LABELS, None))}
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
-
-
-@dataclass(frozen=True, slots=True)
-class Task:
-    """A request, with the level it deserves and its expected answer where those are known.
-
-    A todo item has the instruction that it serves as `parent`. `errors` counts failed tool calls.
-    `row` holds every column of the source, for a grader of your own.
-    """
-
-    text: str
-    label: Label | None = None
-    answer: str | None = None
-    parent: str | None = None
-    errors: int = 0
-    row: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
-
-    @property
-    def prompt(self) -> str:
-        """What a sweep sends for this task."""
-        return f"{self.parent}\n\n{self.text}" if self.parent else self.text
-
-    @property
-    def signals(self) -> dict[str, Any]:
-        """The arguments with which a router would meet this task."""
-        todo = self.text if self.parent else None
-        return {"text": self.parent or self.text, "todo": todo, "errors": self.errors}
 
 
 @dataclass(frozen=True)
@@ -164,18 +138,7 @@ class Tasks(Sequence[Task]):
         """
         target = user_path(path)
         is_source = self.path is not None and os.path.realpath(target) == str(self.path)
-        tasks = [
-            Fields(
-                text=task.text,
-                label=task.label,
-                answer=task.answer,
-                parent=task.parent,
-                errors=task.errors,
-                row=task.row,
-            )
-            for task in self
-        ]
-        save_tasks(tasks, target, self._origin.options if is_source else None, overwrite=overwrite)
+        save_tasks(self, target, self._origin.options if is_source else None, overwrite=overwrite)
 
 
 def _words_of(router: Router) -> object:

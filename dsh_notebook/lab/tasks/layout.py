@@ -93,6 +93,8 @@ class Layouts:
         if self._options.get("answer") is not False:
             answers = [*with_role("answer", free), *others, *with_role("solution", free)]
             layout.answer = own["answer"] or _first(self._filled(answers))
+        if not layout.answer:  # Without the right answer, the wrong ones are no options.
+            layout.wrong_answers = []
         return layout
 
     def _own(self, role: str, where: str) -> str | None:

@@ -19,7 +19,7 @@ from .dataset import Origin, Task, Tasks
 from .disk import format_of
 from .dsh_logs import is_log, read_logs
 from .formats import parse_document, read_file, read_json
-from .rows import Reading, read_rows
+from .rows import Entry, Reading, read_rows
 from .tables import MAX_TASKS, Table, read_object
 
 # A DataFrame and a Hugging Face dataset are iterables too.
@@ -74,9 +74,7 @@ def load_tasks(
         tasks = _as_loaded(source, options)
     elif source is None:
         entries, _ = read_rows(read_file(_SAMPLES, {"encoding": "utf-8"}), options)
-        tasks = Tasks(
-            (Task(**entry.fields) for entry in entries), partial(tr, tr_noop("the model-labelled samples"))
-        )
+        tasks = Tasks(map(Entry.task, entries), partial(tr, tr_noop("the model-labelled samples")))
     elif isinstance(source, str) and source == "log":
         tasks = Tasks(_read_call_log(), partial(tr, tr_noop("your call log")))
     elif isinstance(source, str | os.PathLike):
@@ -128,7 +126,7 @@ def _read_object(source: Any, options: LoadOptions) -> Tasks:
         {name: getattr(item, name) for name in _FIELDS} if isinstance(item, Task) else item for item in items
     ]
     entries, _ = read_rows(read_object(records, options), options)
-    pairs = ((Task(**entry.fields), items[entry.row.number - 1]) for entry in entries)
+    pairs = ((entry.task(), items[entry.row.number - 1]) for entry in entries)
     return Tasks(replace(task, row=item.row) if isinstance(item, Task) else task for task, item in pairs)
 
 
@@ -137,7 +135,7 @@ def _from_table(table: Table, options: LoadOptions, path: Path | None = None) ->
     if reading == Reading(text=["text"], scale=reading.scale):  # Bare prompts leave nothing to explain.
         reading = Reading()
     origin = Origin(path and path.resolve(), options, reading)
-    return Tasks((Task(**entry.fields) for entry in entries), path.name if path else "", origin)
+    return Tasks(map(Entry.task, entries), path.name if path else "", origin)
 
 
 def _read_call_log() -> Iterable[Task]:

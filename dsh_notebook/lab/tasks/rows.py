@@ -1,9 +1,9 @@
-"""From the rows of a table to the fields of tasks, and a record of how they were read."""
+"""From the rows of a table to tasks, and a record of how they were read."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypedDict, cast
+from typing import Any, cast
 
 from ...errors import InputError
 from ...text.language import listed, sentences, tr, tr_plural
@@ -20,13 +20,31 @@ from .tables import Row, Table
 _SHORTEST_REPEAT = 12
 
 
-class Fields(TypedDict):
+@dataclass(frozen=True, slots=True)
+class Task:
+    """A request, with the level it deserves and its expected answer where those are known.
+
+    A todo item has the instruction that it serves as `parent`. `errors` counts failed tool calls.
+    `row` holds every column of the source, for a grader of your own.
+    """
+
     text: str
-    label: Label | None
-    answer: str | None
-    parent: str | None
-    errors: int
-    row: Mapping[str, Any]
+    label: Label | None = None
+    answer: str | None = None
+    parent: str | None = None
+    errors: int = 0
+    row: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def prompt(self) -> str:
+        """What a sweep sends for this task."""
+        return f"{self.parent}\n\n{self.text}" if self.parent else self.text
+
+    @property
+    def signals(self) -> dict[str, Any]:
+        """The arguments with which a router would meet this task."""
+        todo = self.text if self.parent else None
+        return {"text": self.parent or self.text, "todo": todo, "errors": self.errors}
 
 
 @dataclass
@@ -81,9 +99,16 @@ class Entry:
 
     row: Row
     layout: Layout
-    fields: Fields
     options: Choices
     word: str
+    text: str
+    answer: str | None
+    parent: str | None
+    errors: int
+    label: Label | None = None
+
+    def task(self) -> Task:
+        return Task(self.text, self.label, self.answer, self.parent, self.errors, self.row.cells)
 
 
 def read_rows(table: Table, options: LoadOptions) -> tuple[list[Entry], Reading]:
@@ -94,11 +119,11 @@ def read_rows(table: Table, options: LoadOptions) -> tuple[list[Entry], Reading]
     entries = []
     for row in table.rows:
         entry = _entry(row, layouts.of(row), table, options)
-        if entry.fields["text"]:
+        if entry.text:
             entries.append(entry)
         elif any(turns_of(row.cells.get(name)) is not None for name in entry.layout.text):
             reading.chats_left_out += 1
-        elif entry.word or entry.fields["answer"] or entry.options:
+        elif entry.word or entry.answer or entry.options:
             raise InputError(
                 "bad-row",
                 tr("{where}: the task has no text.", where=table.where(row)),
@@ -162,22 +187,23 @@ def _entry(row: Row, layout: Layout, table: Table, options: LoadOptions) -> Entr
     if answer and not found:
         answer = solution_answer(answer) or answer
 
-    errors = cell_text(cells.get(layout.errors or ""))
+    word = cell_text(cells.get(layout.label)) if layout.label else ""
+    parent = cell_text(cells[layout.parent]) if layout.parent else ""
+    errors = _error_count(row, layout.errors, table) if layout.errors else 0
+    return Entry(
+        row, layout, found, word, _text(parts, found, layout), answer or None, parent or None, errors
+    )
+
+
+def _error_count(row: Row, column: str, table: Table) -> int:
+    errors = cell_text(row.cells[column])
     if not (failed := re.fullmatch(r"(\d{1,9})(\.0*)?", errors or "0")):
         raise InputError(
             "bad-row",
             tr("{where}: errors is {value}.", where=table.where(row), value=repr(one_line(errors, 40))),
             tr("Give a count."),
         )
-    fields = Fields(
-        text=_text(parts, found, layout),
-        label=None,
-        answer=answer or None,
-        parent=cell_text(cells.get(layout.parent or "")) or None,
-        errors=int(failed[1]),
-        row=cells,
-    )
-    return Entry(row, layout, fields, found, cell_text(cells.get(layout.label or "")))
+    return int(failed[1])
 
 
 def _text(parts: dict[str, str], options: Choices, layout: Layout) -> str:
@@ -192,7 +218,8 @@ def _text(parts: dict[str, str], options: Choices, layout: Layout) -> str:
             is_repeat = len(texts) > 1 and len(text) >= _SHORTEST_REPEAT and role_of(name) == "question"
             if is_repeat and text in texts and any(text in other for other in texts if other != text):
                 texts.remove(text)
-        return "\n\n".join([*texts, lines]).strip()
+        # A lone text is not copied, so the task and its row share it.
+        return "\n\n".join([*texts, lines] if lines else texts).strip()
 
     whole = {"choices", *(layout.choices if len(layout.choices) == 1 else [])}
     placed = set()
@@ -254,7 +281,7 @@ def _set_labels(entries: Sequence[Entry], table: Table, options: LoadOptions) ->
                     labels=example,
                 ),
             )
-        entry.fields["label"] = scale[entry.word]
+        entry.label = scale[entry.word]
     return scale
 
 
@@ -265,11 +292,10 @@ def _set_letters(entries: Sequence[Entry], table: Table, options: LoadOptions) -
     """
     answered = []
     for entry in entries:
-        if (
-            entry.fields["answer"] == "-1" and "-1" not in entry.options.values()
-        ):  # A test set hides its answers.
-            entry.fields["answer"] = None
-        if answer := entry.fields["answer"]:
+        # A test set hides its answers.
+        if entry.answer == "-1" and "-1" not in entry.options.values():
+            entry.answer = None
+        if answer := entry.answer:
             answered.append((entry, answer))
     if not answered:
         return None
@@ -304,7 +330,7 @@ def _set_letters(entries: Sequence[Entry], table: Table, options: LoadOptions) -
                     names=listed(entry.layout.choices),
                 ),
             )
-        entry.fields["answer"] = found
+        entry.answer = found
     return way if isinstance(way, int) else None
 
 

@@ -17,7 +17,7 @@ from .columns import OWN_LABEL_COLUMN, LoadOptions, cell_text, role_of, with_rol
 from .disk import guard, json_bytes, read_bytes, read_text, write_bytes
 from .formats import JsonLines, delimited_records, json_records, parse_document, read_file
 from .labels import Label, scale_of
-from .rows import Entry, Fields, own_spellings, read_rows
+from .rows import Entry, Task, own_spellings, read_rows
 from .tables import Table
 from .workbooks import has_formulas, new_workbook, read_sheets, with_cells
 
@@ -29,7 +29,7 @@ _TABLES = (".csv", ".tsv", ".txt", *_WORKBOOKS, *_JSON)
 Changes = dict[tuple[str, int], str]
 
 
-def save_tasks(tasks: Sequence[Fields], path: Path, options: LoadOptions | None, *, overwrite: bool) -> None:
+def save_tasks(tasks: Sequence[Task], path: Path, options: LoadOptions | None, *, overwrite: bool) -> None:
     """`options` are those with which the tasks were read from this very file, or else None."""
     data = None
     if overwrite and path.is_file() and path.suffix.lower() in _TABLES:
@@ -52,15 +52,17 @@ def _refuse_to_drop_sheets(path: Path) -> None:
         )
 
 
-def _new_table(tasks: Sequence[Fields], path: Path) -> bytes:
+def _new_table(tasks: Sequence[Task], path: Path) -> bytes:
     ours = [
         "text",
         "label",
-        *(name for name in ("answer", "parent", "errors") if any(task.get(name) for task in tasks)),
+        *(name for name in ("answer", "parent", "errors") if any(getattr(task, name) for task in tasks)),
     ]
-    others = _other_columns(list(dict.fromkeys(name for task in tasks for name in task["row"])))
+    others = _other_columns(list(dict.fromkeys(name for task in tasks for name in task.row)))
     header = ours + others
-    rows: list[Sequence[object]] = [[*map(task.get, ours), *map(task["row"].get, others)] for task in tasks]
+    rows: list[Sequence[object]] = [
+        [*(getattr(task, name) for name in ours), *map(task.row.get, others)] for task in tasks
+    ]
     match path.suffix.lower():
         case ".json":
             return json_bytes([dict(zip(header, row, strict=True)) for row in rows])
@@ -97,7 +99,7 @@ def _as_cell(value: Any) -> object:
     return (value if isinstance(value, int | float) else cell_text(value)) if cell_text(value) else None
 
 
-def _with_labels(tasks: Sequence[Fields], path: Path, options: LoadOptions | None) -> bytes | None:
+def _with_labels(tasks: Sequence[Task], path: Path, options: LoadOptions | None) -> bytes | None:
     """The file with these tasks' labels and no other change, or None if it holds other tasks."""
     is_source, options = options is not None, options or {}
     try:
@@ -116,7 +118,7 @@ def _with_labels(tasks: Sequence[Fields], path: Path, options: LoadOptions | Non
         )
     if labels is None or not (is_source or len(entries) == len(tasks)):
         return None
-    if labels == [entry.fields["label"] for entry in entries]:
+    if labels == [entry.label for entry in entries]:
         return read_bytes(path)
     column, changes = _changes(entries, labels, table, path, options)
     if table.sheets:
@@ -126,19 +128,16 @@ def _with_labels(tasks: Sequence[Fields], path: Path, options: LoadOptions | Non
     return _changed_json(path, options, column, changes) if path.suffix.lower() in _JSON else None
 
 
-def _labels_in_file_order(tasks: Sequence[Fields], entries: Sequence[Entry]) -> list[Label | None] | None:
+def _labels_in_file_order(tasks: Sequence[Task], entries: Sequence[Entry]) -> list[Label | None] | None:
     """Tasks are found by what they say, as rows may have been sorted or added. None if one is missing."""
 
-    def identity(task: Fields) -> tuple[object, ...]:
-        return task["text"], task["parent"], task["answer"], task["errors"]
+    def identity(task: Task | Entry) -> tuple[object, ...]:
+        return task.text, task.parent, task.answer, task.errors
 
     waiting: dict[tuple[object, ...], deque[Label | None]] = defaultdict(deque)
     for task in tasks:
-        waiting[identity(task)].append(task["label"])
-    labels = [
-        queue.popleft() if (queue := waiting[identity(entry.fields)]) else entry.fields["label"]
-        for entry in entries
-    ]
+        waiting[identity(task)].append(task.label)
+    labels = [queue.popleft() if (queue := waiting[identity(entry)]) else entry.label for entry in entries]
     return None if any(waiting.values()) else labels
 
 
@@ -150,10 +149,9 @@ def _changes(
     columns = {entry.layout.label for entry in entries} - {None}
     column = columns.pop() if len(columns) == 1 else None
     if column and _is_editable(column, table, path):
-        spelling = {entry.fields["label"]: entry.word for entry in entries} | {None: ""}
+        spelling = {entry.label: entry.word for entry in entries} | {None: ""}
         words = [
-            entry.word if label == entry.fields["label"] else spelling.get(label, label or "")
-            for entry, label in pairs
+            entry.word if label == entry.label else spelling.get(label, label or "") for entry, label in pairs
         ]
         scale = scale_of(words, own_spellings(options))
         if [scale.get(word, "unknown") for word in words] == list(labels):

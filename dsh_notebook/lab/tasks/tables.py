@@ -1,5 +1,6 @@
 """Any source of tasks as a table: rows of named cells, each with the place that it came from."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
@@ -10,11 +11,13 @@ from ...text.language import listed, tr, tr_noop
 from ...text.plain import one_line
 from .choices import LETTERS
 from .columns import LoadOptions, cell_text, header_likeness, holds_text, role_of
-from .labels import is_spelling
+from .labels import is_spelling, is_step
 from .workbooks import Sheet
 
 HEADER_WITHIN = 30
 MAX_TASKS = 1_000_000
+_LONGEST_NAME = 16
+_NUMBER = re.compile(r"-?\d[\d,.]*")
 
 LINE = tr_noop("{source}, line {number}")
 ROW = tr_noop("{source}, row {number}")
@@ -63,14 +66,14 @@ class Table:
 
     def add_grid(self, grid: Grid, options: LoadOptions, sheet: str = "") -> None:
         """Add the rows of a grid whose header is among its first rows."""
-        filled = (row for row in grid if any(map(cell_text, row[1])))
-        top = list(islice(filled, HEADER_WITHIN))
+        rows = iter(grid)
+        top = list(islice((row for row in rows if any(map(cell_text, row[1]))), HEADER_WITHIN))
         if not top:
             return
         header, start = find_header(top, options)
         self.headers[sheet] = header
         repeated = [cell_text(cell) for cell in top[start - 1][1]] if start else None
-        for number, cells in chain(top[start:], filled):
+        for number, cells in chain(top[start:], rows):
             row = Row(number, dict(zip_longest(header.names, cells[: len(header.names)])), sheet)
             texts = [cell_text(cell) for cell in cells]
             if any(texts[len(header.names) :]):
@@ -80,7 +83,7 @@ class Table:
                     tr("Put the text in quotes."),
                 )
             # Joined files repeat the header, and a table copied from a chat ends in a fence.
-            if texts not in (repeated, ["```"]):
+            if any(texts) and texts not in (repeated, ["```"]):
                 self.add(row)
 
     def add_records(self, records: Iterable[tuple[int, Any]]) -> None:
@@ -118,14 +121,20 @@ def find_header(top: Sequence[tuple[int, Sequence[Any]]], options: LoadOptions) 
 
 
 def names_by_shape(rows: Sequence[Sequence[Any]]) -> list[str]:
-    """Two kinds of table need no header: MMLU's question, options and letter; and a text with its level."""
+    """Some tables need no header: MMLU's question, options and letter; a text with its level or number."""
     width, lasts = len(rows[0]), [cell_text(cells[-1]) for cells in rows if cells]
     if any(len(cells) != width for cells in rows):
         return []
     letters = list(LETTERS[: max(width - 2, 0)])
     if len(letters) > 1 and set(lasts) <= set(letters) and list(rows[0][-2:]) != letters[-2:]:
         return ["question", *letters, "answer"]
-    return ["text", "label"] if width == 2 and all(map(is_spelling, lasts)) else []
+    if width != 2:
+        return []
+    if all(map(is_spelling, lasts)):
+        return ["text", "label"]
+    # Small numbers could be levels, and a short first cell could be a column's name.
+    are_answers = all(map(_NUMBER.fullmatch, lasts)) and not all(map(is_step, lasts))
+    return ["question", "answer"] if are_answers and len(cell_text(rows[0][0])) > _LONGEST_NAME else []
 
 
 def read_object(source: Any, options: LoadOptions) -> Table:

@@ -37,6 +37,13 @@ SHAPES = {
         {"problem": "Halve 4.", "solution": r"$\boxed{2}$", "answer": "2", "subject": "Algebra", "level": 5},
         Task("Halve 4.", "max", "2"),
     ),
+    "COPA": (
+        {"premise": "It fell.", "question": "cause", "choice1": "wind", "choice2": "song", "label": 0},
+        Task("It fell.\n\ncause\n\nA. wind\nB. song", answer="A"),
+    ),
+    "C3": ({"question": ASK, "choice": METALS, "answer": "iron"}, CHOSEN),
+    "MathQA": ({"Problem": ASK, "options": "a ) wood , b ) iron , c ) glass , d ) wool"}, Task(LISTED)),
+    "TruthfulQA": ({"Question": ASK, "Best Answer": "iron", "Incorrect Answers": "wood; wool"}, Task(ASK)),
     "MetaMath": (
         {"query": "Halve 4.", "response": "4/2 = 2.\nThe answer is: 2"},
         Task("Halve 4.", answer="2"),
@@ -188,6 +195,11 @@ def test_mmlus_csv_has_no_header(read):
     tasks = read("t.csv", f"{ASK},wood,iron,glass,wool,B\nWhich is a noun?,text,question,None,ran,A\n")
     assert tasks == [CHOSEN, Task("Which is a noun?\n\nA. text\nB. question\nC. None\nD. ran", answer="A")]
     assert dsh.load_tasks(pd.read_csv("t.csv", header=None))[0] == CHOSEN
+
+
+def test_mgsms_tsv_has_no_header(read):
+    tasks = read("t.tsv", "珍妮特的鸭子每天下 16 颗蛋，两天下多少颗？\t32\n他赚了多少？\t70,000\n")
+    assert [task.answer for task in tasks] == ["32", "70,000"]
 
 
 def test_gpqa_is_shuffled_the_same_way_each_time():
