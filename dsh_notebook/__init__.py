@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from .lab.evaluation import Evaluation, evaluate
     from .lab.fitting import fit
     from .lab.labelling import label
+    from .lab.loading import load_tasks
     from .lab.measure.grading import grade
-    from .lab.measure.results import Sweep
     from .lab.measure.running import sweep
+    from .lab.sweeps import Sweep
     from .lab.tasks.dataset import Task, Tasks
-    from .lab.tasks.loading import load_tasks
     from .lab.tuner import tune
 else:
     # Loaded on first use, so that asking a question never imports the lab's libraries.
@@ -44,10 +44,10 @@ else:
         "lab.fitting": ["fit"],
         "lab.labelling": ["label"],
         "lab.measure.grading": ["grade"],
-        "lab.measure.results": ["Sweep"],
+        "lab.sweeps": ["Sweep"],
         "lab.measure.running": ["sweep"],
         "lab.tasks.dataset": ["Task", "Tasks"],
-        "lab.tasks.loading": ["load_tasks"],
+        "lab.loading": ["load_tasks"],
         "lab.tuner": ["tune"],
     }
 

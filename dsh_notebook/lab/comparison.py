@@ -15,10 +15,10 @@ from ..errors import InputError, Note
 from ..text.language import speaking, tr, tr_plural
 from ..text.plain import one_line, table
 from .intervals import Estimate, paired_bootstrap, proportion
-from .measure.results import Sweep, data_frame
+from .loading import TaskSource, load_tasks
 from .metrics import count_seen, show_shares
+from .sweeps import Sweep, data_frame
 from .tasks.dataset import Floats, Tasks
-from .tasks.loading import TaskSource, load_tasks
 from .tradeoff import Measurements, random_mix
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ from ..effort.router import Router
 from ..errors import InputError
 from ..text.language import tr
 from ..text.plain import table
-from .measure.results import Sweep
+from .loading import LoadOptions, TaskSource, load_tasks
 from .metrics import Routing, percent, show_shares
+from .sweeps import Sweep
 from .tasks.dataset import UNLABELLED, Floats, Integers
-from .tasks.loading import LoadOptions, TaskSource, load_tasks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

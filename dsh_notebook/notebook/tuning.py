@@ -21,7 +21,7 @@ _OPTION = re.compile(rf"(?<!\w){_QUOTED}|(?<![^\s,])(?P<name>[A-Za-z_]+)\s*=")
 
 
 def tune(shell: Any, client: DeepSeek, argument: str) -> None:
-    from ..lab.tasks.loading import LoadOptions
+    from ..lab.loading import LoadOptions
     from ..lab.tuner import tune
 
     source, options = split_line(argument)

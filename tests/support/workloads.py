@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dsh_notebook.lab.measure.results import Run, Sweep
+from dsh_notebook.lab.sweeps import Run, Sweep
 from dsh_notebook.lab.tasks.dataset import Task
 
 LEVELS = ("low", "high", "max")

@@ -6,8 +6,8 @@ from typing import Unpack
 from ...effort.router import Router
 from ...errors import InputError
 from ...text.language import tr
-from ..measure.results import Sweep
-from ..tasks.loading import LoadOptions, TaskSource, load_tasks
+from ..loading import LoadOptions, TaskSource, load_tasks
+from ..sweeps import Sweep
 from .shared import Fit
 from .to_costs import CostFit, fit_to_costs
 from .to_labels import LabelFit, fit_to_labels

@@ -21,8 +21,8 @@ from ...effort.router import Router
 from ...errors import InputError, Note
 from ...text.language import tr, tr_plural
 from ..intervals import paired_difference
-from ..measure.results import Sweep
 from ..metrics import percent, show_shares
+from ..sweeps import Sweep
 from ..tasks.dataset import Floats, Integers
 from ..tradeoff import ROUNDING, Measurements, adjusted, cuts_among, with_cuts
 from .shared import Fit, Words, folds_of

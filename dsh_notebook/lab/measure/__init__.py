@@ -1,1 +1,1 @@
-"""Measuring tasks at each level: running a sweep, grading its replies, and its results."""
+"""Measuring tasks at each level: running a sweep, and grading its replies."""

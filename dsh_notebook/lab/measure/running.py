@@ -16,10 +16,10 @@ from ...errors import InputError, Note
 from ...text.language import sentences, tr, tr_plural
 from ...text.plain import one_line, table
 from ...text.redact import Secret
+from ..loading import LoadOptions, TaskSource, load_tasks
+from ..sweeps import Run, Sweep
 from ..tasks.dataset import LABELS, Task, Tasks
-from ..tasks.loading import LoadOptions, TaskSource, load_tasks
 from .grading import ANSWER_FORMAT, as_number, final_answer, grader
-from .results import Run, Sweep
 
 MAX_REPEATS = 100
 # Tasks that some level solves half of the time all fail this trial once in a thousand sweeps.

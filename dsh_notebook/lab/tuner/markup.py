@@ -11,8 +11,8 @@ from ...text.plain import one_line
 from ..charts import INK, WARNING
 from ..evaluation import Evaluation
 from ..fitting import Fit
-from ..measure.results import Sweep
 from ..metrics import percent
+from ..sweeps import Sweep
 from ..tasks.dataset import LABELS, Label, Task, Tasks
 
 # JupyterLab takes a letter typed in a menu as a command: m makes the cell Markdown, and x cuts it. No stock

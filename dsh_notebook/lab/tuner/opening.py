@@ -10,7 +10,7 @@ from ...effort.router import Router
 from ...errors import InputError
 from ...text.language import current_language, speaking, tr
 from ..charts import Lettering
-from ..tasks.loading import LoadOptions, TaskSource, load_tasks
+from ..loading import LoadOptions, TaskSource, load_tasks
 from .labelling import Changes, Labelling
 from .widget import Tuner
 

@@ -9,7 +9,7 @@ import dsh_notebook as dsh
 from benchmarks import measured
 from dsh_notebook.effort.decision import LEVELS
 from dsh_notebook.lab.fitting import LabelFit, fit_with_report
-from dsh_notebook.lab.measure.results import Run, Sweep
+from dsh_notebook.lab.sweeps import Run, Sweep
 from dsh_notebook.lab.tasks.dataset import Task
 from tests.support import workloads
 from tests.support.data import needs_data

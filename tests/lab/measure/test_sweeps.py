@@ -9,7 +9,7 @@ import dsh_notebook as dsh
 from dsh_notebook.demo.wire import DONE, Response, chunk, refusal, usage
 from dsh_notebook.errors import InputError
 from dsh_notebook.lab.measure import grading
-from dsh_notebook.lab.measure.results import Run, Sweep
+from dsh_notebook.lab.sweeps import Run, Sweep
 from dsh_notebook.lab.tasks.dataset import LABELS, RANKS, Task
 from tests.support.server import stream
 

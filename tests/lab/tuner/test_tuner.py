@@ -9,8 +9,8 @@ import pytest
 import dsh_notebook as dsh
 from dsh_notebook.client import default_client
 from dsh_notebook.effort.formula import WEIGHTS
-from dsh_notebook.lab.measure.results import Run, Sweep
 from dsh_notebook.lab.metrics import percent
+from dsh_notebook.lab.sweeps import Run, Sweep
 from dsh_notebook.lab.tuner import opening
 from dsh_notebook.lab.tuner.picture import Picture
 from dsh_notebook.lab.tuner.review import CHANGES, EVERY, MISROUTES, NO_LABEL

@@ -8,24 +8,24 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
-from ...client import default_client
-from ...errors import InputError
-from ...text.files import user_path
-from ...text.language import tr, tr_noop
-from ..measure.results import VERSION_KEY, Sweep
-from .columns import LoadOptions as LoadOptions
-from .columns import check_options
-from .dataset import Origin, Task, Tasks
-from .disk import format_of
-from .dsh_logs import is_log, read_logs
-from .formats import parse_document, read_file, read_json
-from .rows import Entry, Reading, read_rows
-from .tables import MAX_TASKS, Table, read_object
+from ..client import default_client
+from ..errors import InputError
+from ..text.files import user_path
+from ..text.language import tr, tr_noop
+from .sweeps import VERSION_KEY, Sweep
+from .tasks.columns import LoadOptions as LoadOptions
+from .tasks.columns import check_options
+from .tasks.dataset import Origin, Task, Tasks
+from .tasks.disk import format_of
+from .tasks.dsh_logs import is_log, read_logs
+from .tasks.formats import parse_document, read_file, read_json
+from .tasks.rows import Entry, Reading, read_rows
+from .tasks.tables import MAX_TASKS, Table, read_object
 
 # A DataFrame and a Hugging Face dataset are iterables too.
 TaskSource = str | os.PathLike[str] | Iterable[Any] | None
 
-_SAMPLES = Path(__file__).with_name("samples.tsv")
+_SAMPLES = Path(__file__).parent / "tasks" / "samples.tsv"
 _FIELDS = ("text", "label", "answer", "parent", "errors")
 
 

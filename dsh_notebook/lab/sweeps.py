@@ -14,17 +14,17 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
-from ...effort import formula
-from ...effort.decision import Level, levels_in_order
-from ...effort.router import Router
-from ...errors import InputError, Note
-from ...text.files import user_path
-from ...text.language import sentences, tr, tr_noop, tr_plural
-from ...text.plain import table
-from ..metrics import Routing
-from ..tasks.dataset import LABELS, RANKS, Floats, Label, Task, Tasks
-from ..tasks.disk import json_bytes, parse_json, read_text, write_bytes
-from ..tradeoff import Measurements
+from ..effort import formula
+from ..effort.decision import Level, levels_in_order
+from ..effort.router import Router
+from ..errors import InputError, Note
+from ..text.files import user_path
+from ..text.language import sentences, tr, tr_noop, tr_plural
+from ..text.plain import table
+from .metrics import Routing
+from .tasks.dataset import LABELS, RANKS, Floats, Label, Task, Tasks
+from .tasks.disk import json_bytes, parse_json, read_text, write_bytes
+from .tradeoff import Measurements
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -164,7 +164,7 @@ class Sweep(Tasks):
         language: str | None = None,
     ) -> "Axes":
         """Cost against accuracy, with this router, or the default one, as a point."""
-        from ..charts import TradeoffChart
+        from .charts import TradeoffChart
 
         router = router or Router()
         scores = formula.score(router.weights, self.features(router))
