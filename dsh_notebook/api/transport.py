@@ -39,6 +39,18 @@ _LINGER_SECONDS = 2.0
 _BURST_SECONDS = 0.01
 
 
+class Payload(NamedTuple):
+    """A request's body as it is sent. Hundreds can be in flight, so only the bytes are kept."""
+
+    content: bytes
+    thinking: bool
+
+    @classmethod
+    def of(cls, body: dict[str, Any], endpoint: Endpoint) -> "Payload":
+        thinking = not endpoint.provider.effort_fields("off").items() <= body.items()
+        return cls(json.dumps(body, ensure_ascii=False).encode("utf-8", "replace"), thinking)
+
+
 class Limits(NamedTuple):
     first_token: float
     silence: float
@@ -126,18 +138,14 @@ class Connection:
 class Download:
     """One attempt at a request. One thread calls `read`, while another calls `check_deadlines`."""
 
-    def __init__(
-        self, connection: Connection, endpoint: Endpoint, body: dict[str, Any], limits: Limits
-    ) -> None:
-        self.completion = Completion(
-            endpoint, thinking=not endpoint.provider.effort_fields("off").items() <= body.items()
-        )
+    def __init__(self, connection: Connection, endpoint: Endpoint, payload: Payload, limits: Limits) -> None:
+        self.completion = Completion(endpoint, payload.thinking)
         self.news = threading.Event()
         """Set at the first token and at the end."""
         self.ended = False
         self.error: APIError | None = None
         self._connection, self._endpoint, self._limits = connection, endpoint, limits
-        self._body = json.dumps(body, ensure_ascii=False).encode("utf-8", "replace")
+        self._body = payload.content
         self._tokens, self._since = 0, time.monotonic()
 
     def read(self) -> None:
@@ -230,7 +238,7 @@ class Transport:
         _close_all(self._idle)
 
     def send(
-        self, endpoint: Endpoint, body: dict[str, Any], limits: Limits, read: Callable[[Download], None]
+        self, endpoint: Endpoint, payload: Payload, limits: Limits, read: Callable[[Download], None]
     ) -> Completion:
         """Make one attempt, which `read` carries out, and return the whole reply or raise."""
         if self._process != os.getpid():  # A forked child would read its parent's and its siblings' replies.
@@ -239,7 +247,7 @@ class Transport:
         with self._lock:  # A batch's workers would otherwise each load the certificates.
             idle = self._idle[endpoint.origin]
             connection = idle.pop() if idle else Connection(endpoint, _tls_context())
-        download = Download(connection, endpoint, body, limits)
+        download = Download(connection, endpoint, payload, limits)
         try:
             read(download)
         finally:

@@ -2,11 +2,12 @@
 
 import threading
 import time
-from typing import Any, Protocol
+from typing import Protocol
 
 from ..api.ollama import check_prompt_was_read
-from ..api.transport import TICK_SECONDS, Download, Limits, retry_delay
+from ..api.transport import TICK_SECONDS, Download, Limits, Payload, retry_delay
 from ..api.usage import Usage
+from ..effort.decision import Level
 from ..errors import APIError, Note
 from ..text.language import tr
 from ..text.plain import estimate_tokens
@@ -31,7 +32,7 @@ def fetch(
     """Fill `reply` with all that arrives, also when this raises."""
     worked_on = True
     try:
-        body = _send(session, request, reply, stream, supervisor)
+        level = _send(session, request, reply, stream, supervisor)
     except APIError as error:
         worked_on = error.kind == "timeout"
         raise
@@ -47,14 +48,16 @@ def fetch(
         reply.error = Note("max-cost", tr("The reply was cut to stay within max_cost."), tr("Raise it."))
     if request.endpoint.provider.name == "ollama" and reply.usage:
         endpoint, read = session.endpoint_with_key(), reply.usage.prompt_tokens
-        check_prompt_was_read(session.transport, endpoint, body, request.prompt_tokens, read)
+        check_prompt_was_read(
+            session.transport, endpoint, request.body_at(level), request.prompt_tokens, read
+        )
 
 
 def _send(
     session: Session, request: Request, reply: Reply, stream: StreamBuffer, supervisor: Supervisor | None
-) -> dict[str, Any]:
-    """Gives the body that was answered."""
-    settings, endpoint, body = session.settings, session.endpoint_with_key(), request.body
+) -> Level:
+    """Gives the level that was answered."""
+    settings, endpoint, level = session.settings, session.endpoint_with_key(), request.decision.level
     limits = Limits(settings.first_token_timeout, settings.silence_timeout, request.allowance or float("inf"))
 
     def read(download: Download) -> None:
@@ -66,14 +69,14 @@ def _send(
 
     while True:
         try:
-            session.transport.send(endpoint, body, limits, read)
-            return body
+            session.transport.send(endpoint, Payload.of(request.body_at(level), endpoint), limits, read)
+            return level
         except APIError as error:
             was_billed = stream.completion and stream.completion.usage
             if error.kind == "empty-reply" and was_billed and request.question.is_validated:
-                return body  # A habit of JSON mode, and no outage. It is rejected, and goes a level up.
-            if error.kind == "cannot-think" and body != request.body_at("off"):
-                body = request.body_at("off")
+                return level  # A habit of JSON mode, and no outage. It is rejected, and goes a level up.
+            if error.kind == "cannot-think" and level != "off":
+                level = "off"
                 reply.notes.append(Note("no-effort", tr("no effort sent: this model cannot think")))
                 continue
             if supervisor or (wait := retry_delay(error, reply.retries, settings.retries)) is None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..api.completion import Completion
 from ..api.providers import PROVIDERS, Endpoint, request_body
-from ..api.transport import Download, Limits
+from ..api.transport import Download, Limits, Payload
 from ..api.usage import Cost, Usage, find_price
 from ..chinese.translation import reply_limit
 from ..config.keys import with_key
@@ -131,7 +131,10 @@ class Translator:
                     self._log(download.completion, system + text, {})
 
         try:
-            return self._session.transport.send(self._with_key(), body, Limits(seconds, seconds), read)
+            endpoint = self._with_key()
+            return self._session.transport.send(
+                endpoint, Payload.of(body, endpoint), Limits(seconds, seconds), read
+            )
         except APIError as error:
             error.reword(self._session.redact(error.cause))  # It may reach the status line.
             raise
