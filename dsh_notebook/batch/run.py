@@ -12,7 +12,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..api.transport import TICK_SECONDS, Download, retry_delay
+from ..api.transport import TICK_SECONDS, Download, Payload, retry_delay
 from ..chat import pipeline
 from ..chat.budget import Budget
 from ..chat.executions import running_shell
@@ -54,7 +54,9 @@ class BatchRun:
         trial: Trial | None,
     ) -> None:
         self._session, self._requests, self._budget, self._trial = session, requests, budget, trial
-        self._throttle = Throttle(workers, grows=session.endpoint.provider.hosted)
+        # What makes requests large is their attachments, which they all share.
+        size = len(Payload.of(requests[0].body, session.endpoint).content) if requests else 1
+        self._throttle = Throttle(workers, session.endpoint.provider.hosted, size)
         self._waiting = deque(_Item(position, request) for position, request in enumerate(requests))
         self._ended: SimpleQueue[_Item] = SimpleQueue()
         self._downloads: set[Download] = set()

@@ -5,6 +5,8 @@ import time
 from ..errors import APIError, DeepSeekError
 
 _FIRST_WORKERS, _MOST_BY_ITSELF = 8, 256
+# Sending takes several copies of a request, so fewer large ones go at once.
+_MOST_BYTES_IN_FLIGHT = 10_000_000
 _FAILURES_IN_A_ROW = 25
 # Long enough for the usual retries, and with the longest wait between them still under a minute.
 _QUIET_SECONDS, _FAILURES_WHILE_QUIET = 30, 3
@@ -19,9 +21,10 @@ _OUTAGES = frozenset({
 class Throttle:
     """It doubles the requests in flight with each round of replies, until the server answers 429."""
 
-    def __init__(self, workers: int | None, grows: bool) -> None:
-        self.most = workers or (_MOST_BY_ITSELF if grows else _FIRST_WORKERS)
-        self._allowed = float(workers or _FIRST_WORKERS)
+    def __init__(self, workers: int | None, grows: bool, request_bytes: int) -> None:
+        fit_in_memory = max(_FIRST_WORKERS, _MOST_BYTES_IN_FLIGHT // request_bytes)
+        self.most = min(workers or (_MOST_BY_ITSELF if grows else _FIRST_WORKERS), fit_in_memory)
+        self._allowed = float(self.most if workers else _FIRST_WORKERS)
         self.has_worked = False
         """Some request of this batch has had a good reply, in this run or an earlier one."""
         self._was_limited = self._over_quota = False

@@ -307,6 +307,12 @@ class Settings(Configurable):
             raise InputError("bad-value", cause, tr("Use `%dsh login`."))
         return name
 
+    @validate("max_cost")
+    def _check_max_cost(self, proposal: Any) -> Any:
+        if proposal.value is not None and math.isnan(proposal.value):
+            raise TraitError
+        return proposal.value
+
     @validate("prices")
     def _check_prices(self, proposal: Any) -> Any:
         read_prices(proposal.value)

@@ -22,6 +22,7 @@ def sent_key(server):
     [
         ({"modle": KEY}, "Did you mean model"),
         ({"effort": KEY}, "'auto', 'off'"),
+        ({"max_cost": float("nan")}, "0 or more"),
         ({"temperature": 3}, "from 0 to 2"),
         ({"base_url": KEY}, "not a web address"),
         ({"base_url": f"http://me:{KEY}@localhost"}, "password"),
