@@ -76,7 +76,8 @@ class Conversations:
         if not dry_run:
             self._keep(turn, "asked")
             _release(earlier[: len(earlier) - len(fitting)], turn.execution)
-        notes = [*attachment_notes(question.attachments), *_history_notes(question, chat, earlier, len(sent))]
+        history = _history_notes(question, chat, earlier, len(sent))
+        notes = [*attachment_notes(question.attachments), *history, *question.notes]
         messages = without_figures([message for each in sent for message in each.messages], settings.model)
         previous = earlier[-1].reply.decision if earlier and earlier[-1].reply else None
         return turn, replace(question, earlier=messages, previous=previous, notes=notes)
@@ -249,7 +250,7 @@ def _history_notes(question: Question, chat: str, earlier: list[Turn], sent: int
         else:
             turns = tr_plural("{n:,} earlier turn sent", "{n:,} earlier turns sent", sent)
         notes.append(Note("history", turns))
-    elif not (chat or question.attachments) and is_follow_up(question.prompt):
+    elif not (chat or question.attachments or question.notes) and is_follow_up(question.prompt):
         advice = tr("add -c to follow on from the last reply")
         notes.append(Note("independent", tr("cells are independent:"), advice))
     return notes

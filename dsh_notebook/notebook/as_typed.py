@@ -10,13 +10,14 @@ from IPython.core.magic import no_var_expand
 from .login import without_keys
 
 _MAGICS = "get_ipython().magics_manager.registry['DeepSeekMagics']"
-_CELL = re.compile(r"[ \t]*%%deepseek(?:\s(.*))?", re.DOTALL)
+_GAP = r"(?:[^\S\n]+|(?=[^\x00-\x7f]))"  # Chinese is often typed with no space before it.
+_CELL = re.compile(rf"[ \t]*%%deepseek(?:(?:{_GAP}|\n)(.*))?", re.DOTALL)
 # A magic starts a line or follows an equals sign. The other branches step over text that is not code.
 _CALLS = re.compile(
-    r"""(?P<before>(?:^|=)[ \t]*+)
-        (?:%(?P<magic>deepseek|dsh(?=[^\S\n]+(?:explain|login)\b))[^\S\n]+(?P<rest>\S.*) | [%!].*)
+    rf"""(?P<before>(?:^|=)[ \t]*+)
+        (?:%(?P<magic>deepseek|dsh(?=[^\S\n]+(?:explain|login)\b)){_GAP}(?P<rest>\S.*) | [%!].*)
     | \#.*
-    | (?P<long>"{3}|'{3}) (?s:\\.|(?!(?P=long)).)*+ (?P=long)?
+    | (?P<long>"{{3}}|'{{3}}) (?s:\\.|(?!(?P=long)).)*+ (?P=long)?
     | (?P<short>["']) (?:\\(?s:.)|(?!(?P=short)).)*+ (?P=short)?""",
     re.MULTILINE | re.VERBOSE,
 )
@@ -24,7 +25,8 @@ _CALLS = re.compile(
 
 def keep_as_typed(lines: list[str]) -> list[str]:
     """Turn our magics into plain calls before any other transformer sees them."""
-    first = next((number for number, line in enumerate(lines) if line.strip()), 0)
+    # IPython wants a cell magic on the first line. Ours may have comments above it.
+    first = next((number for number, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
     if lines and (cell := _CELL.fullmatch(lines[first])):
         # IPython refuses an empty body, which `--fix` does not need.
         flags, body = (cell[1] or "").strip(), "".join(lines[first + 1 :]) or "\n"
@@ -32,6 +34,8 @@ def keep_as_typed(lines: list[str]) -> list[str]:
     source = "".join(lines)
     if not ("%deepseek" in source or "%dsh" in source) or source.lstrip().startswith("%%"):
         return lines
+    if any(_CELL.fullmatch(found[0]) for found in _CALLS.finditer(source)):
+        return [f"{_MAGICS}.refuse_code_above()\n"]  # Or the prompt would be read as Python.
     return _CALLS.sub(_as_call, source).splitlines(keepends=True)
 
 

@@ -17,6 +17,7 @@ from ..chat.translator import translation_target
 from ..client import DeepSeek
 from ..config.settings import DEFAULT_ROUTER
 from ..display.bundles import answer_bundle
+from ..display.status import warning
 from ..errors import InputError, Note
 from ..text.files import user_path
 from ..text.language import current_language, listed, notice_prompt, tr, tr_noop, tr_plural
@@ -31,7 +32,9 @@ def status(shell: Any, client: DeepSeek, argument: str) -> None:
     session = client.session()
     endpoint, store = session.endpoint, session.store
     server = tr("the scripted demo") if client.demo else f"{endpoint.shown_url} ({endpoint.provider.name})"
-    if session.key_source:
+    if client.demo:
+        key = tr("none")
+    elif session.key_source:
         key = tr("from {source}", source=session.key_source)
     elif endpoint.needs_key:
         key = tr("none; run `%dsh login` or set {variable}", variable=endpoint.key_variable)
@@ -129,7 +132,7 @@ def chat(shell: Any, client: DeepSeek, argument: str) -> None:
         return
     markdown, plain = [], []
     for reply in filter(None, (turn.reply for turn in turns)):
-        answer = answer_bundle(reply.text)
+        answer = answer_bundle(reply.text or warning(reply))
         markdown += [f"**{tr('You')}**", fence(reply.prompt), "**DeepSeek**", answer["text/markdown"]]
         plain += [f"{tr('You')}: {visible(reply.prompt)}", f"DeepSeek: {answer['text/plain']}"]
     show({"text/markdown": "\n\n".join(markdown), "text/plain": "\n\n".join(plain)})

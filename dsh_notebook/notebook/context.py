@@ -3,8 +3,10 @@
 import base64
 import io
 import os
+import re
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
+from itertools import islice
 from typing import Any
 
 from ..attach import LONGEST_ATTACHMENT
@@ -19,6 +21,7 @@ from ..attach.images import is_pyplot
 from ..attach.scrubbing import Scrubber
 from ..attach.shown import as_on_screen, bundle_text, longest_output
 from ..errors import InputError, Note
+from ..text.files import user_path
 from ..text.language import listed, tr
 from ..text.plain import did_you_mean, one_line, shorten
 from ..text.redact import Redactor, is_secret_name
@@ -27,6 +30,7 @@ from .history import MOST_RECORDED_CELLS, CellRun, Failure, History
 from .recording import LONGEST_OUTPUT, Output
 
 _MOST_PICTURES = 8
+_MOST_PATH_WORDS = 10
 
 
 def fix_prompt() -> str:
@@ -38,7 +42,7 @@ def gather(flags: Line, namespace: dict[str, Any], history: History, redact: Red
     attachments = [
         _expression(source, namespace, history, redact) for source in dict.fromkeys(flags.all("--var"))
     ]
-    attachments += [attach_file(path, redact) for path in dict.fromkeys(flags.all("--file"))]
+    attachments += [_file(path, flags.prompt, redact) for path in dict.fromkeys(flags.all("--file"))]
     code, shown = flags.get("--cells", 0), flags.get("--outputs", 0)
     if code or shown:
         runs = history.last_cells(max(code, shown))
@@ -50,6 +54,17 @@ def gather(flags: Line, namespace: dict[str, Any], history: History, redact: Red
     if flags.get("--fix") and history.failure:
         attachments += _failure(history.failure, Scrubber(redact, secret_values(namespace)))
     return attachments
+
+
+def _file(path: str, prompt: str, redact: Redactor) -> Attachment:
+    """A path with spaces and no quotes is cut at its first space, and its other words open the prompt."""
+    with suppress(OSError):  # Such as a name that is too long. attach_file reports any that matters.
+        if not user_path(path).exists():
+            for word in islice(re.finditer(r"\S+", prompt), _MOST_PATH_WORDS):
+                if user_path(whole := f"{path} {prompt[: word.end()]}").exists():
+                    advice = tr('Put quotes around a path that has spaces: --file "{path}"', path=whole)
+                    raise InputError("not-found", tr("There is no file {path}.", path=path), advice)
+    return attach_file(path, redact)
 
 
 def _expression(source: str, namespace: dict[str, Any], history: History, redact: Redactor) -> Attachment:
@@ -76,7 +91,7 @@ def _bad_expression(source: str, error: Exception, namespace: dict[str, Any], sc
         return InputError(
             "bad-value",
             tr("-v takes a Python expression, and {source} is not one.", source=source),
-            tr("Put quotes around an expression that has spaces."),
+            tr("Put a space before the prompt, and quotes around an expression that has spaces."),
         )
     if isinstance(error, NameError) and error.name:
         names = [name for name in namespace if not name.startswith("_")]

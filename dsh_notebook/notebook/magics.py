@@ -20,6 +20,7 @@ from . import commands
 from .context import fix_prompt, gather
 from .fixes import keep_fix, recall_fix
 from .flags import Line, manual, parse_line
+from .hints import hints
 from .history import History
 from .outputs import is_rich, show
 from .terminal import TerminalView
@@ -61,6 +62,9 @@ class DeepSeekMagics(Magics):
     def dsh(self, line: str) -> None:
         commands.run(self.shell, self.client, line)
 
+    def refuse_code_above(self) -> None:
+        raise UsageError(tr("%%deepseek must start its cell. Move the code above it to another cell."))
+
     def reply_to(self, line: str, cell: str | None = None) -> Reply | None:
         typed = cell if cell and cell.strip() else None
         notice_prompt(typed)  # First, so that a bad flag is reported in its language.
@@ -95,6 +99,7 @@ class DeepSeekMagics(Magics):
             follow=flags.get("--continue", False),
             debugging=fixing,
             fresh=flags.get("--fresh", False),
+            notes=hints(flags, prompt, self.shell.user_ns, in_chat=bool(session.settings.chat)),
         )
         try:
             if mended:

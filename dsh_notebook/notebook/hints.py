@@ -1,0 +1,59 @@
+"""Hints for the status line, when a prompt seems to count on something that was not sent.
+
+They change nothing in the request. Without them the model guesses, and its answer reads like any other.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ..attach.values import is_frame
+from ..errors import Note
+from ..text.language import listed, tr
+from .flags import BY_NAME, Line, parse_line
+
+_LONGEST_PROMPT = 1000  # A longer one is likely to hold what it speaks of.
+_CONTEXT_FLAGS = ("--var", "--file", "--cells", "--outputs", "--fix", "--continue", "--agent")
+_SHOWN = r"(?:result|output|table|plot|figure|chart|code|cell|error)s?"
+_ABOVE = re.compile(rf"上面[的这那]|上述|上[图表]中|\b{_SHOWN} above\b|\babove {_SHOWN}\b", re.IGNORECASE)
+_FLAG = re.compile(r"(?<![!-~])--?[a-z][a-z-]*(?![^\s=])")
+
+
+def hints(flags: Line, prompt: str, namespace: Mapping[str, Any], in_chat: bool) -> list[Note]:
+    if len(prompt) > _LONGEST_PROMPT:
+        return []
+    if flag := _stray_flag(prompt):
+        cause = tr("{flag} was sent as text:", flag=flag)
+        return [Note("stray-flag", cause, tr("put flags straight after the magic's name"))]
+    if in_chat or any(map(flags.all, _CONTEXT_FLAGS)) or "\n" in prompt.strip():
+        return []
+    if names := _frames_named(prompt, namespace):
+        cause = tr("the model has not seen {names}:", names=listed(names))
+        return [Note("not-attached", cause, tr("add -v {names}", names=", ".join(names)))]
+    if _ABOVE.search(prompt):
+        cause = tr("the model has not seen the cells above:")
+        return [Note("not-attached", cause, tr("add --outputs 1"))]
+    return []
+
+
+def _stray_flag(prompt: str) -> str:
+    """A flag that opens the prompt, as on a cell's second line, or that is followed only by other flags."""
+    prompt = prompt.strip()
+    for found in _FLAG.finditer(prompt):
+        if found[0] in BY_NAME:
+            rest = parse_line(prompt[found.start() :])
+            if not rest.problem and (found.start() == 0 or not rest.prompt):
+                return found[0]
+    return ""
+
+
+def _frames_named(prompt: str, namespace: Mapping[str, Any]) -> list[str]:
+    """Chinese has no spaces, so only a Latin letter, a digit or an underscore carries a name on."""
+    return [
+        name
+        for name, value in list(namespace.items())
+        if name in prompt
+        and not name.startswith("_")
+        and is_frame(value)
+        and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", prompt, re.ASCII)
+    ]
