@@ -12,7 +12,7 @@ import sys
 from collections import Counter
 from itertools import combinations
 from pathlib import Path
-from time import perf_counter
+from time import thread_time
 
 import numpy as np
 
@@ -128,9 +128,10 @@ def print_table(names, columns):
 
 
 def seconds(function, text):
-    started = perf_counter()
+    """CPU time, which other programs on the machine disturb less than the clock."""
+    started = thread_time()
     function(text)
-    return perf_counter() - started
+    return thread_time() - started
 
 
 def print_speed(examples, classify):

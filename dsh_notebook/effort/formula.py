@@ -17,6 +17,7 @@ _TODO_SHARE = 0.85
 _COUNTED_ERRORS = 3
 # A user's own hard word, or `--fix`, is a statement and not a hint.
 _DECLARED_HARD = 3.0
+_OWN_WORD = f"has {OWN_GROUP}"
 # With no wording, and keywords that count for half, a text stays in the high band.
 _UNREAD = Verdict(wording=0.0, request=0.5)
 _BAND_MIDDLES = {"off": 0.15, "low": 0.15, "high": 0.45, "max": 0.75}
@@ -84,7 +85,10 @@ def unclipped(weights: Iterable[float], features: Iterable[Any]) -> Any:
 
 def score(weights: Iterable[float], features: Iterable[Any]) -> Any:
     """The score in 0..1: a float for floats, an array for one array of values per feature."""
-    total = unclipped(weights, features)
+    return clipped(unclipped(weights, features))
+
+
+def clipped(total: Any) -> Any:
     return total.clip(0, 1) if hasattr(total, "clip") else min(max(total, 0.0), 1.0)
 
 
@@ -135,7 +139,7 @@ def text_features(reading: Reading, wording: Wording, *, debugging: bool = False
 
 
 def _has_own_word(reading: Reading) -> bool:
-    return f"has {OWN_GROUP}" in reading.facts
+    return _OWN_WORD in reading.facts
 
 
 def name_terms(
@@ -162,6 +166,6 @@ def name_terms(
         for weight, term in zip(WEIGHTS, terms, strict=True)
         if term
     ]
-    if clipped := score - sum(terms):
-        reasons.append(Reason(tr_noop("limit"), clipped))
+    if taken := score - sum(terms):
+        reasons.append(Reason(tr_noop("limit"), taken))
     return tuple(reasons)

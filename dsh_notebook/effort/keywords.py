@@ -161,28 +161,29 @@ class Matcher:
     """An index of keyword groups, so that finding them takes look-ups and not a scan for each word."""
 
     def __init__(self, groups: Iterable[tuple[str, Sequence[str]]]) -> None:
-        self._by_opening: dict[str, list[tuple[list[str], str, str]]] = {}
+        phrases: dict[tuple[str, ...], list[Hit]] = {}
         for group, words in groups:
             for word in map(fold, words):
                 *lead, last = tokenize(word)
                 for ending in _inflections(last):
-                    tokens = [*lead, ending]
-                    entry = (tokens, group, word.removesuffix(last) + ending)
-                    self._by_opening.setdefault(" ".join(tokens[:2]), []).append(entry)
+                    hit = Hit(group, word.removesuffix(last) + ending)
+                    phrases.setdefault((*lead, ending), []).append(hit)
+        self._by_opening: dict[str, list[tuple[list[str], list[Hit]]]] = {}
+        for phrase in sorted(phrases, key=len, reverse=True):
+            self._by_opening.setdefault(" ".join(phrase[:2]), []).append((list(phrase), phrases[phrase]))
+        self._openings = frozenset(self._by_opening)
 
     def find(self, tokens: list[str], pairs: list[str]) -> list[Hit]:
         """The keywords in order of appearance. Where two overlap, the earlier and then the longer wins."""
-        index = self._by_opening
+        index, openings = self._by_opening, self._openings
         hits, end = [], 0
-        for at in [at for at, token in enumerate(tokens) if token in index or pairs[at] in index]:
-            if at < end:
-                continue
-            entries = index.get(pairs[at], []) + index.get(tokens[at], [])
-            found = [entry for entry in entries if tokens[at : at + len(entry[0])] == entry[0]]
-            if found:
-                length = max(len(entry[0]) for entry in found)
-                hits += [Hit(group, form) for phrase, group, form in found if len(phrase) == length]
-                end = at + length
+        for at, token in enumerate(tokens):
+            if (token in openings or pairs[at] in openings) and at >= end:
+                for phrase, found in index.get(pairs[at], []) + index.get(token, []):
+                    if tokens[at : at + len(phrase)] == phrase:
+                        hits += found
+                        end = at + len(phrase)
+                        break
         return hits
 
 

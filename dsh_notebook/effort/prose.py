@@ -42,12 +42,15 @@ _LONGEST_ANNOUNCEMENT = 160
 _LONGEST_ROW = 300
 _LONGEST_AFTERWORD = 120
 _QUOTATION = re.compile(
-    r"""(?<!")"(?!")[^"\n]+"|“[^”]+”|「[^」]+」|『[^』]+』|《[^》]{1,80}》"""
+    r'"(?<!"")[^"\n]+"|'
+    r"""“[^”]+”|「[^」]+」|『[^』]+』|《[^》]{1,80}》"""
     r"|'(?<![a-z0-9]')[^'\n]{1,200}'(?![a-z])|https?://[!-~]+"
 )
 _ASIDE = re.compile(
-    r"(?:\b(?:no need (?:to|for)|never mind|forget about|nothing to do with|(?:don't|do not) "
-    r"(?:worry|bother|need|care|touch|debug|plan|design|prove|analy[sz]e|refactor|investigate|explain))\b"
+    # Each choice begins with a character and not with \b, which lets `re` skip ahead.
+    r"(?:n(?<!\w.)(?:o need (?:to|for)|ever mind|othing to do with)\b|f(?<!\w.)orget about\b"
+    r"|d(?<!\w.)(?:on't|o not) "
+    r"(?:worry|bother|need|care|touch|debug|plan|design|prove|analy[sz]e|refactor|investigate|explain)\b"
     r"|不用|不需要|无需|不必|别管|不要管|先别|先不)[^,.;!?\n，。；！？]{0,60}"
 )
 _code = partial(mask_code, mark=CODE)
@@ -108,6 +111,8 @@ def request_in(text: str) -> str:
 
 
 def _announced_paste(text: str) -> str:
+    if ":" not in text and "：" not in text and "\n" not in text:
+        return text
     announcement = _ANNOUNCED_PASTE.search(text, 0, _LONGEST_ANNOUNCEMENT)
     if not announcement or not _CHORE.search(text, 0, announcement.end()):
         return text

@@ -236,15 +236,15 @@ class Router:
 
     def _decide(self, signals: Signals, *, explaining: bool) -> Decision:
         features, readings = self._extract(signals)
-        score = formula.score(self.weights, features)
+        terms = list(map(mul, self.weights, features))
+        score = formula.clipped(sum(terms))
         words = {}
         if explaining and readings:
             words["wording_weight"] = self.wording.telling_words(readings[0])
         if explaining and features.workload:
             words["workload_weight"] = self.workload.telling_words(_whole_task(signals))
-        terms = list(map(mul, self.weights, features))
         reasons = formula.name_terms(terms, score, readings, signals.debugging, words)
-        if signals.is_first_request and self._is_off(score):
+        if self._is_off(score) and signals.is_first_request:
             return Decision("off", score, reasons)
         level, note = after_previous_turn(self.level_of(score), signals, bare=not readings)
         judged = features.wording or features.workload or not readings

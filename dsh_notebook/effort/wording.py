@@ -54,9 +54,21 @@ _COUNTED = {
     "numbers": re.compile(r"[0-9]+"),
 }
 
+# What a keyword of one group says, in a request whose first keyword is of another.
+_KEYWORD_FACTS = {
+    (first, group): dict.fromkeys([f"has {group}", f"has {tier}", f"{first_tier} then {tier}"], 1.0)
+    for first, first_tier in GROUP_WEIGHTS.items()
+    for group, tier in GROUP_WEIGHTS.items()
+}
+
 
 class Reading(NamedTuple):
-    """`grams` are the request's words, stems and neighbouring pairs; `facts` are numbers about the whole."""
+    """`grams` are the request's words, stems and neighbouring pairs; `facts` are numbers about the whole.
+
+    `length` is 0 for a word and 1 for 4 KB of request, and `structure` is 0 for one clause and 1 for 32, both
+    on a logarithmic scale. Each gram counts for `gram_share`, so that a long text does not win by its number
+    of words.
+    """
 
     typed: str
     folded: str
@@ -64,21 +76,9 @@ class Reading(NamedTuple):
     hits: list[Hit]
     grams: set[str]
     facts: dict[str, float]
-
-    @property
-    def length(self) -> float:
-        """0 for a word, and 1 for 4 KB of request, on a logarithmic scale."""
-        return max(0.0, self.facts["size"] - 3) / 9
-
-    @property
-    def structure(self) -> float:
-        """0 for one clause, and 1 for 32, on a logarithmic scale."""
-        return self.facts["clauses"] / 5
-
-    @property
-    def gram_share(self) -> float:
-        """What each gram counts for, so that a long text does not win by its number of words."""
-        return float((len(self.grams) + 4) ** -0.5)
+    length: float
+    structure: float
+    gram_share: float
 
     @property
     def stretch(self) -> float:
@@ -109,28 +109,30 @@ def read(text: str, matcher: Matcher) -> Reading:
     pairs = list(map(" ".join, pairwise([*tokens, _END])))
     hits = matcher.find(tokens, pairs)
 
-    words = set(tokens)
-    grams = words.union(pairs, [word[:_STEM_LETTERS] + _ETC for word in words if len(word) >= _STEM_LETTERS])
+    grams = set(tokens)
+    vocabulary = len(grams)
+    grams.update(pairs, [word[:_STEM_LETTERS] + _ETC for word in tokens if len(word) >= _STEM_LETTERS])
     if tokens:
         grams.update((f"{_START} {tokens[0]}", f"{_START} {pairs[0]}"))
 
     # Bytes, not characters: a Chinese character says about as much as three letters.
     size = log2(1 + len(request.encode("utf-8", "replace")))
-    facts = {name: log2(1 + len(pattern.findall(request))) for name, pattern in _COUNTED.items()}
-    facts["size"] = size
-    facts[BIAS] = facts[f"size {int(size)}"] = 1.0
-    facts["vocabulary"] = log2(1 + len(words))
-    facts["pasted"] = log2((1 + len(folded)) / (1 + len(request)))
+    facts = {BIAS: 1.0, "size": size, f"size {int(size)}": 1.0, "vocabulary": log2(1 + vocabulary)}
+    # A fact that is zero is left out, which saves adding it up.
+    for name, pattern in _COUNTED.items():
+        if found := pattern.findall(request):
+            facts[name] = log2(1 + len(found))
+    if request is not folded:
+        facts["pasted"] = log2((1 + len(folded)) / (1 + len(request)))
     if _CHINESE.search(request):
         facts["chinese"] = 1.0
     if _EXCEPTION.search(folded):
         facts["exception"] = 1.0
     facts[f"first {hits[0].group if hits else None}"] = 1.0
     for group, _ in hits:
-        tier = GROUP_WEIGHTS[group]
-        facts[f"has {group}"] = facts[f"has {tier}"] = 1.0
-        facts[f"{GROUP_WEIGHTS[hits[0].group]} then {tier}"] = 1.0
-    return Reading(typed, folded, request, hits, grams, facts)
+        facts.update(_KEYWORD_FACTS[hits[0].group, group])
+    length, structure = max(0.0, size - 3) / 9, facts.get("clauses", 0.0) / 5
+    return Reading(typed, folded, request, hits, grams, facts, length, structure, (len(grams) + 4) ** -0.5)
 
 
 @dataclass(frozen=True, repr=False)
