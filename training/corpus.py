@@ -71,10 +71,15 @@ def written():
         + pasted
         + terse
         + trivial
-        + _labelling(chance)
+        + _labelling(requests, chance)
         + turns
         + _changes_of_subject(requests, chance)
     )
+
+
+def instructions():
+    """Labelling instructions, with {} where the text goes."""
+    return _lines(HERE / "labelling" / "instructions.txt")
 
 
 def other_languages():
@@ -91,13 +96,23 @@ def _with_paste(text, chance):
     return chance.choice([f"{text}\n{paste}", f"{text}\n\n{paste}", paste + text])
 
 
-def _labelling(chance):
-    """Each instruction round several texts, most of them in its own language."""
+def _labelling(requests, chance):
+    """Each instruction round several texts, most of them in its own language.
+
+    Some of the texts are hard requests, which are also learned alone, so only the instruction can decide.
+    """
     texts = _lines(HERE / "labelling" / "texts.txt")
+    hard = [request.text for request in requests if LABELS[request.label] == "max"]
+    alike = {
+        language: [[text for text in pool if _language(text) == language] for pool in (texts, hard)]
+        for language in PARTS
+    }
     examples = []
-    for instruction in _lines(HERE / "labelling" / "instructions.txt"):
-        alike = [text for text in texts if _language(text) == _language(instruction)]
-        for text in [*chance.sample(alike, TEXTS_PER_INSTRUCTION), chance.choice(texts)]:
+    for instruction in instructions():
+        plain, tempting = alike[_language(instruction)]
+        long = " ".join([*chance.sample(plain, 2), chance.choice(tempting)])
+        others = [long, chance.choice(tempting), chance.choice(texts)]
+        for text in chance.sample(plain, TEXTS_PER_INSTRUCTION) + others:
             examples.append(Example(instruction.replace("{}", text), 0, "labelling", OURS, instruction))
     return examples
 

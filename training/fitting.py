@@ -1,5 +1,6 @@
 """Fitting the linear models of `dsh_notebook.effort.wording`."""
 
+import re
 from collections import Counter
 from itertools import compress
 
@@ -10,14 +11,15 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from threadpoolctl import threadpool_limits
 
 from dsh_notebook.effort.keywords import KEYWORDS, Matcher
+from dsh_notebook.effort.prose import DATA
 from dsh_notebook.effort.signals import OPENING
 from dsh_notebook.effort.wording import BIAS, TURNS, ZERO, Table, Wording, read
-from training.corpus import OURS, Example
+from training.corpus import OURS, Example, instructions
 
 FEWEST_TEXTS = 4
 TYPICAL_RARITY = 5.0
 FACT_SCALE, REQUEST_FACT_SCALE = 0.15, 0.4
-INVERSE_PENALTY = 20
+INVERSE_PENALTY, REQUEST_INVERSE_PENALTY = 20, 6
 RATING_PENALTY = 1.0
 WITHIN_SOURCE_SHARE = 0.6
 PUBLISHED_WEIGHT = 2.5
@@ -26,8 +28,10 @@ ASK_WEIGHT = 1.5
 SHARPNESS = 5.0
 # Thinking too little costs more than thinking too much.
 LEAN_TO_MAX = 0.3
-# Texts to be labelled are few. Their gate is sharpened so that it leaves all other texts alone.
-LABELLING_WEIGHT, LABELLING_SHARPNESS, LEAN_TO_LABELLING = 5, 2, 1.25
+# The labelling gate is sharpened, and published texts count more against it, so that it leaves them alone.
+LABELLING_WEIGHT, LABELLING_SHARPNESS, NOT_LABELLING_WEIGHT = 2, 2, 5
+PASTED_GRAM_SCALE, PASTED_KEYWORD_SCALE = 0.3, 0.2
+OTHER_KEYWORDS = re.compile(r"(has|first|\w+ then) (?!labelling)")
 LOOKALIKE_WEIGHT = 12
 # What a low, high or max text that stands alone counts for, against a second message. They are far more.
 FRESH_WEIGHTS = (0.15, 0.07, 0.07)
@@ -55,7 +59,7 @@ def fit_levels(examples, readings):
     stretches = np.array([reading.stretch for reading in readings])
     return design.table(
         _request_gate(design.matrix, rows),
-        _labelling_gate(design.matrix, rows),
+        _labelling_gate(design, rows),
         *_request_odds(design, rows),
         *_rating(design.matrix, rows, stretches),
     )
@@ -116,28 +120,44 @@ def _select(examples, readings, wanted):
     return Example(None, *map(np.array, columns)), [readings[i] for i in kept]
 
 
-def _logistic(matrix, targets, weights):
+def _logistic(matrix, targets, weights, inverse_penalty=INVERSE_PENALTY):
     used = weights > 0
-    model = LogisticRegression(C=INVERSE_PENALTY, max_iter=1000)
+    model = LogisticRegression(C=inverse_penalty, max_iter=1000)
     return model.fit(matrix[used], targets[used], weights[used])
 
 
 def _request_gate(matrix, rows):
     real = (rows.kind != "problem") & (rows.source != OURS)
-    weights = np.select([rows.source == BOTH_KINDS, real], [0, 1.5 * PUBLISHED_WEIGHT], 1)
+    neither = (rows.source == BOTH_KINDS) | (rows.kind == "labelling")
+    weights = np.select([neither, real], [0, 1.5 * PUBLISHED_WEIGHT], 1)
     model = _logistic(matrix, rows.kind != "problem", weights)
     return model.coef_[0], model.intercept_[0]
 
 
-def _labelling_gate(matrix, rows):
+def _labelling_gate(design, rows):
     weights = np.select(
-        [rows.source == BOTH_KINDS, rows.kind == "labelling", rows.group == "lookalikes"],
-        [0, LABELLING_WEIGHT, LOOKALIKE_WEIGHT],
+        [
+            rows.source == BOTH_KINDS,
+            rows.kind == "labelling",
+            rows.group == "lookalikes",
+            rows.source != OURS,
+        ],
+        [0, LABELLING_WEIGHT, LOOKALIKE_WEIGHT, NOT_LABELLING_WEIGHT],
         1,
     )
-    model = _logistic(matrix, rows.kind == "labelling", weights)
-    bias = model.intercept_[0] + LEAN_TO_LABELLING
-    return LABELLING_SHARPNESS * model.coef_[0], LABELLING_SHARPNESS * bias
+    # A pasted text can say anything, so whatever no instruction says is penalised more.
+    said = _instruction_grams()
+    scale = np.array(
+        [1 if gram in said else PASTED_GRAM_SCALE for gram in design.grams.feature_names_]
+        + [PASTED_KEYWORD_SCALE if OTHER_KEYWORDS.match(fact) else 1 for fact in design.facts.feature_names_]
+    )
+    model = _logistic(design.matrix @ sparse.diags(scale), rows.kind == "labelling", weights)
+    return LABELLING_SHARPNESS * scale * model.coef_[0], LABELLING_SHARPNESS * model.intercept_[0]
+
+
+def _instruction_grams():
+    matcher = Matcher(KEYWORDS.items())
+    return {gram for line in instructions() for gram in read(line.replace("{}", DATA), matcher).grams}
 
 
 def _request_odds(design, rows):
@@ -147,7 +167,7 @@ def _request_odds(design, rows):
     weights *= np.where(np.isin(rows.source, [OURS, BOTH_KINDS]), 1, PUBLISHED_WEIGHT)
     # Sizes and counts say less of a request than its words do, so here they are penalised more.
     scale = np.concatenate([np.ones_like(design.rarity), np.full_like(design.centre, REQUEST_FACT_SCALE)])
-    model = _logistic(design.matrix @ sparse.diags(scale), rows.label, weights)
+    model = _logistic(design.matrix @ sparse.diags(scale), rows.label, weights, REQUEST_INVERSE_PENALTY)
     low, _, top = SHARPNESS * scale * (model.coef_ - model.coef_[1])
     low_bias, _, top_bias = SHARPNESS * (model.intercept_ - model.intercept_[1] + [0, 0, LEAN_TO_MAX])
     return [(low, low_bias), (top, top_bias)]

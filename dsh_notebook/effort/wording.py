@@ -31,6 +31,8 @@ TURNS: tuple[Turn, ...] = ("new", "same", "more", "wrong")
 
 # A rating runs from 0 (low) to 2 (max). These place it in -1..1, leaning away from low.
 _MIDDLE_RATING, _RATING_GAIN = 0.87, 2.0
+# Sending hard work to low is the costliest mistake, so the case for max also counts against low.
+_CAUTION = 0.3
 _GRAMS_SHOWN = 6
 # Highlighting a comma, "the" or half of 这个 would explain nothing.
 _SAYS_NOTHING = re.compile(r"[\W\d]*|.|[ -~]{2}|the|and|with|[的了么这那个把].|.[的了这那个]", re.IGNORECASE)
@@ -38,6 +40,19 @@ _WORD = re.compile(r"(?<![\w\\.])[^\W\d_]{2,}(?![\w(])")
 # Not Greek, whose letters are symbols in any language.
 _FOREIGN_LETTER = re.compile(r"[^\W\d_a-z\u0370-\u03ff\u3400-\u9fff]")
 _ENGLISH = frozenset(tokenize("the and this that with what how why when for from into not after add fix use"))
+# Small words of other languages in Latin letters, which share their technical words with English.
+_NOT_ENGLISH = frozenset(
+    tokenize(
+        "el la los las una un que por para como cual es esta este "  # Spanish
+        "le les des du une dans avec pour sur ce cette mon je pas qui quel de "  # French
+        "der das den dem ein eine einen ist und nicht ich wie zu auf mein meine "  # German
+        "uma da meu minha qual il di che della sono questo "  # Portuguese, Italian
+        "het een ik hoe wat niet voor och jag hur som ett og ikke jeg hvordan "  # Dutch, Nordic
+        "jak nie czy dla pentru bir bu ile neden "  # Polish, Czech, Romanian, Turkish
+        "yang dan ini itu untuk dengan saya dari cara tolong ang mga"  # Malay, Tagalog
+    )
+)
+_HIRAGANA = re.compile("[\u3041-\u3096]")
 _HAN_PER_FOREIGN_LETTER = 4
 _START, _END, _ETC = "⟨", "⟩", "…"
 _STEM_LETTERS = 5
@@ -190,9 +205,14 @@ class Wording:
         request = reading.request
         if "chinese" in reading.facts:
             foreign = len(_FOREIGN_LETTER.findall(request))
-            return not foreign or len(_CHINESE.findall(request)) >= foreign * _HAN_PER_FOREIGN_LETTER
-        is_english = not _ENGLISH.isdisjoint(reading.grams)
-        if is_english and request.isascii():
+            return not foreign or (
+                len(_CHINESE.findall(request)) >= foreign * _HAN_PER_FOREIGN_LETTER
+                and not _HIRAGANA.search(request)
+            )
+        english, other = len(_ENGLISH & reading.grams), len(_NOT_ENGLISH & reading.grams)
+        if other > english:
+            return False
+        if english and request.isascii():
             return True
         words = set(_WORD.findall(request))
         if not words:
@@ -201,7 +221,7 @@ class Wording:
             return False
         # Jargon leaves few known words, so with a keyword among them fewer will do.
         needed = 1 / 3 if reading.hits else 1 / 2
-        return is_english or len(self.levels.grams.keys() & words) >= needed * len(words)
+        return english > 0 or len(self.levels.grams.keys() & words) >= needed * len(words)
 
     def judge(self, reading: Reading) -> Verdict:
         return _verdict(self.levels.totals(reading), reading.stretch)
@@ -250,6 +270,7 @@ class Wording:
 def _verdict(totals: Sequence[float], stretch: float) -> Verdict:
     request_gate, labelling_gate, low, top, rating, slope = totals
     request, labelling = _chance(request_gate), _chance(labelling_gate)
+    low -= _CAUTION * max(top, 0.0)
     peak = max(low, 0.0, top)
     low_odds, high_odds, max_odds = exp(low - peak), exp(-peak), exp(top - peak)
     as_request = (max_odds - low_odds) / (low_odds + high_odds + max_odds)

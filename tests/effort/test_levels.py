@@ -71,6 +71,14 @@ def test_a_line_of_english_does_not_make_another_language_readable():
     assert route(text).note.kind == "unreadable"
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["Calcula la media de la columna total", "Finde den Bug in der for Schleife", "標準偏差の計算方法"],
+)
+def test_shared_words_or_characters_do_not_make_another_language_readable(text):
+    assert route(text).note.kind == "unreadable"
+
+
 def test_other_languages_go_at_high():
     levels = [route(text).level for text in other_languages()]
     assert levels.count("high") >= 0.95 * len(levels)
