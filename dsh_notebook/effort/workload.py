@@ -18,6 +18,7 @@ from .prose import fold
 _HEAD_BYTES, _TAIL_BYTES = 1000, 600
 # A word, a number, or any other single character. Chinese words are found as pairs of characters.
 _TOKEN = re.compile(r"[^\W\d_\u2e80-\u9fff]+|\d+|\S")
+_NUMBER = re.compile(r"\d+")
 _MOST_DIGITS = 6
 _LARGEST_VALUE = 1000
 _WORDS_SHOWN = 6
@@ -89,7 +90,7 @@ class Workload:
 
 def words_in(text: str) -> list[str]:
     """The distinct words and neighbouring pairs at the two ends of a text."""
-    tokens = [_plain(token) for token in _TOKEN.findall(fold(_ends(text)))]
+    tokens = _TOKEN.findall(_plain(fold(_ends(text))))
     return list(dict.fromkeys([*tokens, *map(" ".join, pairwise(tokens))]))
 
 
@@ -114,9 +115,9 @@ def _ends(text: str) -> str:
     return data.decode("utf-8", "ignore")
 
 
-def _plain(token: str) -> str:
+def _plain(text: str) -> str:
     """A number keeps only its length: 4817 and 2093 are as hard to multiply as each other."""
-    return "0" * min(len(token), _MOST_DIGITS) if token.isdecimal() else token
+    return _NUMBER.sub(lambda number: "0" * min(len(number[0]), _MOST_DIGITS), text)
 
 
 def _is_value(value: object) -> bool:

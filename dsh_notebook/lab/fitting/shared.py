@@ -48,7 +48,7 @@ class Words:
     def __init__(self, tasks: Sequence[Task]) -> None:
         self._fitted_on = frozenset(fingerprint(task.prompt) for task in tasks)
         numbers: dict[str, int] = defaultdict(count().__next__)
-        rows = [np.array([numbers[word] for word in words_in(task.prompt)], np.int32) for task in tasks]
+        rows = [np.fromiter(map(numbers.__getitem__, words_in(task.prompt)), np.int32) for task in tasks]
         sizes, columns = [len(row) for row in rows], np.concatenate(rows)
         shares = np.repeat([word_share(size) for size in sizes], sizes)
         every = sparse.csr_array((shares, columns, np.cumsum([0, *sizes])), (len(tasks), len(numbers)))

@@ -1,7 +1,8 @@
 """The cheapest router that a sweep's measurements support.
 
 1. A ridge regression scores each task by what more effort gains on it.
-2. Each task is scored again by a regression that never saw it.
+2. Each task is scored again by a regression that never saw it. Those scores show which levels' results
+   the text can foretell, and both steps are run once more on just those.
 3. The accuracy of each level is smoothed along those scores, so that luck is not mistaken for a gain.
 4. The thresholds are the cheapest whose smoothed loss is within `max_loss`.
 """
@@ -121,7 +122,9 @@ def fit_to_costs(sweep: Sweep, start: Router, max_loss: float) -> CostFit:
     tasks = [task for task, finished in zip(sweep, data.finished, strict=True) if finished]
     words, need = Words(tasks), _need(data)
     features = sweep.features(start)[:, data.finished]
-    router, scores = _learn_scores(start, words, features, need, folds_of(tasks, FOLDS))
+    folds = folds_of(tasks, FOLDS)
+    _, first_scores = _learn_scores(start, words, features, need, folds)
+    router, scores = _learn_scores(start, words, features, _steadied(need, data, first_scores), folds)
 
     expected = _expected_accuracy(scores, need, data.accuracy)
     # A gain over the best fixed level is not spent on losses elsewhere: it is the likeliest to be luck.
@@ -153,13 +156,33 @@ def _careful_with_strangers(router: Router, words: Words) -> Router:
     return router.replace(workload=workload)
 
 
+def _gain(data: Measurements) -> Floats:
+    """What each task gains from the top level, over all the lower ones."""
+    gain: Floats = (data.accuracy[:, -1:] - data.accuracy).sum(axis=1)
+    return gain
+
+
 def _need(data: Measurements) -> Floats:
-    """What each task gains from the top level, over all the lower ones, less part of what that costs."""
-    gain = (data.accuracy[:, -1:] - data.accuracy).sum(axis=1)
+    """Each task's gain, less part of what that costs."""
+    gain = _gain(data)
     extra = (data.cost[:, -1:] - data.cost).sum(axis=1)
     price = _COST_SHARE * max(gain.mean(), 0) / extra.mean() if extra.mean() > 0 else 0
     need: Floats = gain - price * extra
     return need
+
+
+def _steadied(need: Floats, data: Measurements, scores: Floats) -> Floats:
+    """The need, with its gain taken from the blend of the levels' results that follows the scores.
+
+    Where the top level does about as well on every kind of task, its failures are only noise in the gain.
+    """
+    results = data.accuracy - data.accuracy.mean(axis=0)
+    blend = results @ np.linalg.lstsq(results, scores, rcond=None)[0]
+    if blend @ blend < ROUNDING:
+        return need
+    gain = _gain(data)
+    steadied: Floats = need - gain + blend * (gain @ blend) / (blend @ blend)
+    return steadied
 
 
 def _learn_scores(

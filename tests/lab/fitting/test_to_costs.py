@@ -1,5 +1,6 @@
 """Each figure is taken on tasks that the fit never saw, over several splits."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -55,6 +56,13 @@ def test_noise_is_not_paid_for():
 def test_most_of_a_mixed_workloads_saving_is_found():
     _, found, lost = measured.fitted_on_invented(workloads.mixed, fitted=300, runs=8)
     assert found.mean() >= 0.8
+    assert lost.mean() <= 100 * measured.MAX_LOSS
+
+
+def test_the_top_levels_chance_failures_do_not_hide_the_saving():
+    noisy = partial(workloads.mixed, enough=0.85, too_little=0.4)
+    _, found, lost = measured.fitted_on_invented(noisy, fitted=300, runs=12)
+    assert (found >= 0.7).mean() >= 0.75
     assert lost.mean() <= 100 * measured.MAX_LOSS
 
 
