@@ -16,6 +16,8 @@ from .tasks.dataset import Floats, Integers
 
 # Sums in a different order differ in their last digits, which must not tell equal outcomes apart.
 ROUNDING = 1e-9
+# What a fit aims for by default: from a sweep, and from labels.
+MAX_LOSS, UNDER_COST = 0.01, 1.5
 
 
 class Point(NamedTuple):

@@ -8,14 +8,12 @@ from ...errors import InputError
 from ...text.language import tr
 from ..loading import LoadOptions, TaskSource, load_tasks
 from ..sweeps import Sweep
+from ..tradeoff import MAX_LOSS, UNDER_COST
 from .shared import Fit
 from .to_costs import CostFit, fit_to_costs
 from .to_labels import LabelFit, fit_to_labels
 
-__all__ = ["MAX_LOSS", "UNDER_COST", "CostFit", "Fit", "LabelFit", "fit", "fit_with_report"]
-
-MAX_LOSS = 0.01
-UNDER_COST = 1.5
+__all__ = ["CostFit", "Fit", "LabelFit", "fit", "fit_with_report"]
 
 
 def fit(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ipywidgets as widgets
 
@@ -11,10 +11,12 @@ from ...effort.router import Router
 from ...effort.workload import Workload
 from ...text.language import tr
 from ..evaluation import Evaluation
-from ..fitting import MAX_LOSS, UNDER_COST, CostFit, Fit, fit_with_report
-from ..tradeoff import ROUNDING, Tradeoff, adjusted
+from ..tradeoff import MAX_LOSS, ROUNDING, UNDER_COST, Tradeoff, adjusted
 from .controls import box, explained, set_faded
 from .markup import block, inert
+
+if TYPE_CHECKING:
+    from ..fitting import Fit
 
 _STOPS = 200
 
@@ -35,11 +37,13 @@ def loss_field() -> Any:
     )
 
 
-def refit(now: Evaluation, **goal: Any) -> Fit:
+def refit(now: Evaluation, **goal: Any) -> "Fit":
     """Fit what these tasks can tell, and leave every other slider where the user put it.
 
     What is fitted starts from the shipped router. An earlier fit has seen the tasks, and would flatter this.
     """
+    from ..fitting import CostFit, fit_with_report  # It loads SciPy.
+
     features = zip(WEIGHTS, now.tasks.features(now.router), strict=True)
     fitted = {weight.name for weight, values in features if values.any()}
     shipped = Router()

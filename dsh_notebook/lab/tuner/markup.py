@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from html import escape
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...display.palette import LEVEL_COLOURS
 from ...effort.decision import Decision, nearest_level
@@ -10,10 +11,12 @@ from ...text.language import listed, tr
 from ...text.plain import one_line
 from ..charts import INK, WARNING
 from ..evaluation import Evaluation
-from ..fitting import Fit
 from ..metrics import percent
 from ..sweeps import Sweep
 from ..tasks.dataset import LABELS, Label, Task, Tasks
+
+if TYPE_CHECKING:
+    from ..fitting import Fit
 
 # JupyterLab takes a letter typed in a menu as a command: m makes the cell Markdown, and x cuts it. No stock
 # widget can set the attribute that prevents this. It is set for letters alone, so that Ctrl+S still saves.
@@ -136,7 +139,7 @@ def verdict(decision: Decision, task: Task | None = None, was: str = "") -> str:
     return block("row", level, block("words", text, reasons(decision)))
 
 
-def fit_report(fit: Fit) -> str:
+def fit_report(fit: "Fit") -> str:
     def row(cells: Sequence[str], tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{inert(cell)}</{tag}>" for cell in cells) + "</tr>"
 
