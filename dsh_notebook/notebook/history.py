@@ -23,7 +23,7 @@ from .recording import Outputs, Recorder
 MOST_RECORDED_CELLS = 20
 _MOST_RECORDED = 30_000_000  # characters, most of them in pictures
 _MOST_FRAMES = 10
-_OURS = re.compile(r"^[ \t]*(?:[^#=\n]+= *)?%(?:%?deepseek|dsh)\b", re.MULTILINE)
+_OURS = re.compile(r"^[ \t]*(?:[^#=\n]+= *)?%(?:%?deepseek|dsh)\b", re.MULTILINE | re.ASCII)
 _ONLY_LOADS_US = re.compile(r"\s*%(?:re)?load_ext dsh_notebook\s*")
 # A name, and the attributes and string keys after it: `df`, `self.train`, `data["train"]`.
 _PATH = re.compile(r"""(?<![\w.])([^\W\d]\w*)((?:\.\w+|\[["'][^"'\n]*["']\])*)""")

@@ -17,6 +17,7 @@ from ..errors import DeepSeekError, InputError, Interrupted
 from ..text.language import notice_prompt, tr
 from ..text.plain import visible
 from . import commands
+from .as_typed import running_source
 from .context import fix_prompt, gather
 from .fixes import keep_fix, recall_fix
 from .flags import Line, manual, parse_line
@@ -63,6 +64,9 @@ class DeepSeekMagics(Magics):
         commands.run(self.shell, self.client, line)
 
     def refuse_code_above(self) -> None:
+        prompt = running_source(self.shell).partition("%%deepseek")[2].partition("\n")[2]
+        notice_prompt(prompt)
+        self.client.session().conversations.fail(prompt)
         raise UsageError(tr("%%deepseek must start its cell. Move the code above it to another cell."))
 
     def reply_to(self, line: str, cell: str | None = None) -> Reply | None:

@@ -152,3 +152,9 @@ def test_a_terminal_gets_plain_text_once_and_reads_ipython_config(server, tmp_pa
     ).decode("gbk")
     assert "这个问题要慢慢想。" * 3 + "\n\n**the answer**\\x1b[2J\\U0001f31f\nmax · fixed effort" in printed
     assert printed.count("慢慢想") == 3
+
+
+def test_chat_says_why_a_turn_has_no_answer(server, kernel):
+    server.queue(stream("", calls=[("run_python", {"code": "raise KeyboardInterrupt"})]))
+    kernel.run("%deepseek --agent --yes go")
+    assert kernel.run("%dsh chat").shown().endswith("DeepSeek: interrupted")

@@ -55,11 +55,14 @@ def test_a_hint_is_on_the_status_line_and_not_in_the_request(server, kernel):
 )
 def test_a_missing_space_or_a_comment_above_does_no_harm(server, kernel, cell):
     assert kernel.run(cell).ok and server.said() == ["什么是熵？"]
+    assert not kernel.run("%deepseek --cells 1 hi").ok  # That cell is a question, not code to attach.
 
 
 def test_code_above_the_cell_magic_is_refused_in_one_line(server, kernel):
-    run = kernel.run("x = 1\n%%deepseek -e low\n什么是熵？")
-    assert not run.ok and "must start its cell" in run.everything and not server.requests
+    kernel.run("%deepseek older", cell="a")
+    run = kernel.run("x = 1\n%%deepseek -e low\n什么是熵？", cell="b")
+    assert not run.ok and "must start its cell" in run.everything
+    assert "什么是熵" in kernel.run("%deepseek -c more", cell="c").traceback[0] and len(server.requests) == 1
     assert kernel.run('text = """\n%%deepseek\n"""').ok
 
 
