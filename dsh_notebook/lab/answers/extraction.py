@@ -40,8 +40,8 @@ _MENTIONED = re.compile(
 _FAREWELL = re.compile(
     r"(?:^|(?<=[.!] )|(?<=[。！]))[*_]{0,2}"
     r"(?:(?:I )?hope (?:this|that|it)|(?:please )?(?:let me know|feel free)|would you like|happy to help"
-    r"|if you (?:have|need|want|would|'d)"
-    r"|希望(?:这|以上|能|对|我)|如(?:果|有|需)[^\d，,\n]{0,9}(?:问题|疑问|需要|帮助))",
+    r"|if you(?:'d| would| have| need| want) (?:like|any|further|other|more (?:help|questions|details))"
+    r"|希望(?:这|以上|能|对|我)|如(?:果|有|需)[^\d，,\n]{0,9}(?:问题|疑问|帮助))",
     re.IGNORECASE | re.MULTILINE,
 )
 _OPENERS = {"```": "```", "\\[": "\\]", "$$": "$$"}
