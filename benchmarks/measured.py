@@ -147,7 +147,9 @@ def main():
 
     large, chemistry = workloads.mixed(10_000, 0), sweeps["ChemIQ"]
     longer = [f"{chemistry[i % len(chemistry)].text} {text}" for i, text in enumerate(large.texts)]
-    for texts in (large.texts, longer):
+    chinese = [text for text in large.texts if not text.isascii()]
+    pages = ["".join(chinese[i % 4000 :][:70])[:1500] for i in range(len(longer))]
+    for texts in (large.texts, longer, pages):
         results = workloads.Workload(texts, large.chance, large.cost).sweep()
         started = time.process_time()
         results.features(dsh.Router(), progress=iter)
