@@ -46,6 +46,7 @@ def run_batch(
     trial: Trial | None = None,
     budget: Budget | None = None,
     execution: Execution | None = None,
+    title: str = "",
 ) -> Replies:
     """Ask each prompt with the attachments and options of `template`. Several batches may share a budget."""
     from .run import BatchRun  # Its progress bar is slow to import.
@@ -59,7 +60,9 @@ def run_batch(
     # Until every prompt has its reply, the same call must resume and not draw new samples.
     to_resume = requests
     try:
-        replies = BatchRun(session, requests, workers, budget or Budget(session), trial).run(index, progress)
+        replies = BatchRun(session, requests, workers, budget or Budget(session), trial).run(
+            index, progress, title
+        )
         if all(reply.status in ("complete", "truncated") for reply in replies):
             to_resume = []
         else:  # Only a rejected answer, which would replay as rejected, moves on to its next sample.

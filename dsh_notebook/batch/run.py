@@ -69,11 +69,11 @@ class BatchRun:
         self._failure: BaseException | None = None
         self._store_trouble = Note()
 
-    def run(self, index: Any, progress: bool) -> Replies:
+    def run(self, index: Any, progress: bool, title: str) -> Replies:
         # In a notebook, stderr is drawn as a warning.
         file = sys.stdout if running_shell() else sys.stderr
         options: dict[str, Any] = {"unit": tr("reply"), "ncols": 100, "disable": not progress, "file": file}
-        with ProgressBar(total=len(self._requests), **options) as bar:
+        with ProgressBar(total=len(self._requests), desc=title, **options) as bar:
             self._wait(bar, file)
             self._show(bar)
         answers = map(self._reply_at, range(len(self._requests)))

@@ -214,7 +214,7 @@ def test_the_plot_counts_each_pair(server):
 
     server.default, df = model({"off": 1}), reviews(6)
     dsh.label(df.review, ASK, into=MOODS, gold=df.checked, effort="off", plot=True)
-    assert pyplot.gca().images[0].get_array().tolist() == [[3, 0], [1, 2]]
+    assert pyplot.gca().images[0].get_array().tolist() == [[2, 1], [0, 3]]
     pyplot.close("all")
 
 

@@ -108,7 +108,8 @@ class LabelJob:
 
     def plot(self) -> None:
         if compared := self._compared():
-            pilot.plot_confusion([self._pair(position) for position in compared], self._scripted)
+            order = self.format.categories if isinstance(self.format, Categories) else []
+            pilot.plot_confusion([self._pair(position) for position in compared], order, self._scripted)
 
     def _routed_level(self) -> str:
         """With no key nothing can be asked, so the level that another router chose and paid for will do."""
@@ -160,7 +161,9 @@ class LabelJob:
         replies = Replies()
         try:
             options = (self.workers, self.progress, None, self._budget, Execution())
-            replies = run_batch(self.session, jobs, self.template, *options)
+            replies = run_batch(
+                self.session, jobs, self.template, *options, title="" if self.level else tr("pilot")
+            )
         except (DeepSeekError, Interrupted) as error:
             replies = error.reply or replies
             raise

@@ -112,11 +112,13 @@ def describe_disagreements(found: list[Disagreement], compared: int) -> str:
     return "\n".join(lines)
 
 
-def plot_confusion(pairs: list[tuple[str, str]], scripted: bool) -> None:
+def plot_confusion(pairs: list[tuple[str, str]], categories: list[Any], scripted: bool) -> None:
     """Gold against the labels given, for the commonest twenty values."""
     from ..charts import INK, Lettering, new_axes
 
-    names = [name for name, _ in Counter(name for pair in pairs for name in pair).most_common(20)]
+    commonest = [name for name, _ in Counter(name for pair in pairs for name in pair).most_common(20)]
+    places = {str(plain(category)): place for place, category in enumerate(categories)}
+    names = sorted(commonest, key=lambda name: places.get(name, len(places)))
     counts, lettering = Counter(pairs), Lettering(None)
     style: dict[str, Any] = {"family": lettering.families, "color": INK, "parse_math": False}
     side = 2.4 + 0.4 * len(names)
