@@ -11,6 +11,7 @@ import os
 import sqlite3
 import sys
 import tempfile
+import threading
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -145,3 +146,18 @@ def stop_watching(shell: Any) -> None:
     if cells := _WATCHED.pop(shell, None):
         shell.events.unregister("pre_run_cell", cells.start)
         os.environ.pop(_RUN_VARIABLE, None)
+
+
+def _settle_history() -> None:
+    """Older IPythons save each cell from a thread. A child forked meanwhile finds SQLite locked for ever."""
+    history = getattr(running_shell(), "history_manager", None)
+    if (
+        history
+        and threading.current_thread() is threading.main_thread()
+        and not multiprocessing.parent_process()
+    ):
+        history.writeout_cache()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_settle_history)

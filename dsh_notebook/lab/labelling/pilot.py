@@ -117,7 +117,7 @@ def plot_confusion(pairs: list[tuple[str, str]], categories: list[Any], scripted
     from ..charts import INK, Lettering, new_axes
 
     commonest = [name for name, _ in Counter(name for pair in pairs for name in pair).most_common(20)]
-    places = {str(plain(category)): place for place, category in enumerate(categories)}
+    places = {str(each): place for place, each in enumerate(categories)}
     names = sorted(commonest, key=lambda name: places.get(name, len(places)))
     counts, lettering = Counter(pairs), Lettering(None)
     style: dict[str, Any] = {"family": lettering.families, "color": INK, "parse_math": False}
