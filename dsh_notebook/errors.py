@@ -26,6 +26,9 @@ class Note(str):
         return self.kind, self.cause, self.next_step
 
 
+NO_NOTE = Note()
+
+
 class DeepSeekError(Exception):
     """The base of our errors. `reply` is the `Reply` holding whatever had arrived, or None."""
 

@@ -10,7 +10,7 @@ from ..api.providers import assistant_message
 from ..api.transport import TICK_SECONDS
 from ..api.usage import total_costs, total_usage
 from ..chinese.stream import ChineseReasoning
-from ..effort.decision import LEVELS, Decision, Level, Reason
+from ..effort.decision import LEVELS, Decision, Reason
 from ..errors import DeepSeekError, Interrupted, Note
 from ..text.language import tr
 from ..text.plain import one_line
@@ -27,7 +27,10 @@ from .translator import Translator
 from .validation import MOST_ATTEMPTS, InvalidAnswer, ask_again, judge
 
 Failure = DeepSeekError | Interrupted
-_NOMINAL_SCORES: dict[Level, float] = {"off": 0.0, "low": 0.15, "high": 0.45, "max": 0.8}
+_FIXED_DECISIONS: dict[str, Decision] = {
+    level: Decision(level, score, (Reason(FIXED, score),))
+    for level, score in zip(LEVELS, (0.0, 0.15, 0.45, 0.8), strict=True)
+}
 
 
 def ask(session: Session, question: Question, watch: Watcher) -> Reply:
@@ -55,9 +58,8 @@ def dry_run(session: Session, question: Question) -> Request:
 
 def route(session: Session, question: Question) -> Decision:
     """The router's decision, unless the effort is fixed."""
-    for level, score in _NOMINAL_SCORES.items():
-        if level == (question.effort or session.settings.effort):
-            return Decision(level, score, (Reason(FIXED, score),))
+    if fixed := _FIXED_DECISIONS.get(question.effort or session.settings.effort):
+        return fixed
     decision: Decision = session.settings.router.route(
         question.prompt,
         todo=question.todo,

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from ..api.providers import Message
 from ..api.usage import Cost, Usage
 from ..effort.decision import Decision
-from ..errors import Note
+from ..errors import NO_NOTE, Note
 from ..text.plain import one_line
 from .formats import MARKDOWN, Format
 
@@ -48,7 +48,7 @@ class Reply:
     """The answers before this one that failed validation. `usage` and `cost` include them."""
     replayed: bool = False
     scripted: bool = False
-    error: Note = field(default_factory=Note)
+    error: Note = NO_NOTE
     """Why the status is not complete."""
     notes: list[Note] = field(default_factory=list)
     prompt: str = ""

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from ..errors import InputError, Note
+from ..errors import NO_NOTE, InputError, Note
 from ..text.language import tr
 
 Level = Literal["off", "low", "high", "max"]
 LEVELS: tuple[Level, ...] = ("off", "low", "high", "max")
-NO_NOTE = Note()
 
 
 def nearest_level(level: Level, among: Iterable[Level]) -> Level:

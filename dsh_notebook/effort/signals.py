@@ -4,9 +4,9 @@ from functools import cache
 from numbers import Integral
 from typing import NamedTuple
 
-from ..errors import InputError, Note
+from ..errors import NO_NOTE, InputError, Note
 from ..text.language import tr
-from .decision import LEVELS, NO_NOTE, Decision, Level
+from .decision import LEVELS, Decision, Level
 from .keywords import KEYWORDS, Matcher, matcher_for
 from .messages import Messages as Messages
 from .messages import read_conversation
