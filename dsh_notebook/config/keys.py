@@ -22,21 +22,22 @@ _FROM_COLAB: dict[str, Secret] = {}
 
 class Keyring:
     def __init__(self) -> None:
-        self._given: dict[tuple[str, ...], Secret] = {}
+        self._given: dict[tuple[str, ...], tuple[Secret, str]] = {}
 
     def copy(self) -> "Keyring":
         other = Keyring()
         other._given = dict(self._given)
         return other
 
-    def give(self, endpoint: Endpoint, key: Secret) -> None:
-        """Keep a key in memory, for this endpoint's provider alone."""
-        self._given[_owner(endpoint)] = _checked(key, tr("The key"))
+    def give(self, endpoint: Endpoint, key: Secret, only_for: str = "") -> None:
+        """Keep a key in memory for this endpoint's provider, or only for one of its origins."""
+        self._given[_owner(endpoint)] = _checked(key, tr("The key")), only_for
 
     def find(self, endpoint: Endpoint) -> tuple[Secret | None, str]:
         """The endpoint's key, and where it was found."""
         name = endpoint.key_variable
-        if key := self._given.get(_owner(endpoint)):
+        key, only_for = self._given.get(_owner(endpoint), (None, ""))
+        if key and only_for in ("", endpoint.origin):
             return key, tr("memory")
         if not name or os.getenv(name) == "":  # As with dotenv, an empty variable overrides the file.
             return None, ""

@@ -69,7 +69,7 @@ def login(shell: Any, client: DeepSeek, argument: str) -> None:
         raise InputError(
             "not-found", tr("No key was typed, so nothing changed."), tr("Run `%dsh login` again.")
         )
-    client.keyring.give(endpoint, key)
+    client.keyring.give(endpoint, key, only_for=endpoint.origin)  # The host that the prompt named.
     if stop_demo(client):
         print(tr("The demo is off."))
     print(tr("The key is kept in memory until the kernel stops."))

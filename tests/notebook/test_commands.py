@@ -5,7 +5,7 @@ import sys
 import dsh_notebook as dsh
 from dsh_notebook.demo.catalogue import listed_prompts
 from tests.support.kernel import started_kernel
-from tests.support.server import stream
+from tests.support.server import loopback, stream
 
 
 def test_config_configure_and_the_magic_share_their_settings(server, kernel):
@@ -24,6 +24,16 @@ def test_with_no_key_a_cell_shows_its_decision_and_login_mends_it(server, kernel
     login = kernel.run("%dsh login", answers=[" sk-typed-at-the-prompt "])
     assert login.questions[0]["password"]
     assert "from memory" in kernel.run("%dsh status").printed and kernel.run("%deepseek hi").ok
+    assert server.requests[0].headers["Authorization"] == "Bearer sk-typed-at-the-prompt"
+
+
+def test_a_typed_key_goes_only_to_the_host_that_the_prompt_named(server, kernel):
+    login = kernel.run("%dsh login", answers=["sk-typed-at-the-prompt"])
+    assert server.url in login.questions[0]["prompt"]
+    with loopback() as other:
+        kernel.run(f"%config DeepSeek.base_url = {other.url!r}\n%deepseek hi")
+        assert "typed" not in other.requests[0].headers["Authorization"]
+    kernel.run(f"%config DeepSeek.base_url = {server.url!r}\n%deepseek --fresh hi")
     assert server.requests[0].headers["Authorization"] == "Bearer sk-typed-at-the-prompt"
 
 
