@@ -13,8 +13,9 @@ from itertools import pairwise
 from unittest.mock import patch
 
 import dsh_notebook as dsh
-from dsh_notebook.chat import asking, pipeline
+from dsh_notebook.chat import pipeline
 from dsh_notebook.chat.events import Answering, Thinking, Thought
+from dsh_notebook.chat.request import Question
 from dsh_notebook.chinese.stream import Report
 from dsh_notebook.chinese.translation import INSTRUCTION
 from dsh_notebook.demo.wire import Response
@@ -69,8 +70,8 @@ def model(trace, rate, latency):
 def timed(client, prompt):
     """The reply, and its events with the seconds at which they came."""
     events, start = [], time.perf_counter()
-    reply = asking.ask(
-        client, asking.Question(prompt), lambda event: events.append((time.perf_counter() - start, event))
+    reply = pipeline.ask(
+        client.session(), Question(prompt), lambda event: events.append((time.perf_counter() - start, event))
     )
     return reply, events
 
