@@ -101,9 +101,11 @@ def test_a_letter_typed_in_a_menu_is_no_notebook_command(notebook):
     output = notebook.output(0)
     output.get_by_placeholder("Search").fill("src=x")
     output.locator(".dsh-menus select").nth(1).wait_for(state="hidden")
-    output.locator(".dsh-menus select").first.select_option("low")
+    menu = output.locator(".dsh-menus select").first
+    menu.locator("option:checked", has_text="max").wait_for(state="attached")  # Its label comes last.
+    menu.select_option("low")
     output.get_by_text("1 label not saved").first.wait_for()
-    output.locator(".dsh-menus select").first.press("m")
+    menu.press("m")
     output.get_by_text("as max").wait_for()
     assert notebook.save().cells[0].cell_type == "code"
 
