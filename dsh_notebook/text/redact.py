@@ -12,7 +12,6 @@ REDACTED = "[API key]"
 HIDDEN = "[secret]"
 
 _SHORTEST_KEY = 8
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _TELLING_PREFIX = 16
 _NEARBY = 200
 
@@ -142,8 +141,9 @@ class Redactor:
         return "".join(parts) + text[position:], count
 
     def _replace_keys(self, text: str) -> tuple[str, int]:
-        if _SURROGATE.search(text):  # JSON can carry half of a pair, which no socket or file accepts.
-            text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+        # JSON can carry half of a surrogate pair, which no socket or file accepts.
+        mended = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+        text = text if mended == text else mended  # A batch would otherwise hold each prompt twice.
         return self._pattern.subn(REDACTED, text) if self._keys else (text, 0)
 
 
