@@ -218,6 +218,16 @@ def test_the_plot_counts_each_pair(server):
     pyplot.close("all")
 
 
+def test_the_plot_keeps_the_order_of_an_enum(server):
+    from matplotlib import pyplot
+
+    server.default, df = model({"off": 1}), reviews(6)
+    moods = enum.Enum("Mood", {"GOOD": MOODS[0], "BAD": MOODS[1]})
+    dsh.label(df.review, ASK, into=moods, gold=df.checked, effort="off", plot=True)
+    assert pyplot.gca().images[0].get_array().tolist() == [[2, 1], [0, 3]]
+    pyplot.close("all")
+
+
 class Grade(enum.Enum):
     GOOD = "1"
     BAD = "2"

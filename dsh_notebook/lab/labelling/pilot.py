@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ...text.language import speaking, tr, tr_plural
 from ...text.plain import one_line, table
 from ..intervals import Estimate, paired_difference, proportion
-from .rows import Answer
+from .rows import Answer, plain
 
 PILOT_ROWS = 200
 _SHOWN_DISAGREEMENTS = 10
@@ -117,7 +117,7 @@ def plot_confusion(pairs: list[tuple[str, str]], categories: list[Any], scripted
     from ..charts import INK, Lettering, new_axes
 
     commonest = [name for name, _ in Counter(name for pair in pairs for name in pair).most_common(20)]
-    places = {str(each): place for place, each in enumerate(categories)}
+    places = {str(plain(each)): place for place, each in enumerate(categories)}
     names = sorted(commonest, key=lambda name: places.get(name, len(places)))
     counts, lettering = Counter(pairs), Lettering(None)
     style: dict[str, Any] = {"family": lettering.families, "color": INK, "parse_math": False}
