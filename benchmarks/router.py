@@ -167,7 +167,7 @@ def main():
     parser.add_argument("--unseen", type=Path, help="another folder with effort/, requests/ and asks/")
     arguments = parser.parse_args()
 
-    examples = corpus.published(arguments.unseen or arguments.data)
+    examples = crossval.without_written(corpus.published(arguments.unseen or arguments.data))
     if arguments.unseen:
         ours = {"ours": [Router()] * len(examples)}
     else:

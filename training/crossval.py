@@ -1,5 +1,6 @@
 """Out-of-fold routers: each text is routed by one that was fitted without its group, or its source."""
 
+import re
 import zlib
 
 import numpy as np
@@ -25,6 +26,12 @@ def is_unread(example):
     return _checksum(example) % 2 == 1
 
 
+def without_written(examples):
+    """A stock phrase that was also written for this project is always learned, so it cannot be scored."""
+    written = {_letters(example.text) for example in corpus.written()}
+    return [example for example in examples if _letters(example.text) not in written]
+
+
 def out_of_fold_routers(examples, folds):
     """For each example, a router that did not learn from its fold. The written texts are always learned."""
     everything = examples + corpus.written()
@@ -36,6 +43,10 @@ def out_of_fold_routers(examples, folds):
             Router(wording=fitting.fit([everything[i] for i in kept], [readings[i] for i in kept]))
         )
     return [routers[fold] for fold in folds]
+
+
+def _letters(text):
+    return re.sub(r"[\W_]+", "", text.lower())
 
 
 def _checksum(example):

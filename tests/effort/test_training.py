@@ -44,3 +44,8 @@ def test_figures_match_a_worked_example():
     assert figures.max_sent_to_low(labels, levels) == 0.5
     assert figures.pairs_ranked_right(labels, levels) == pytest.approx(8 / 11)
     assert figures.pairs_within_sources(labels, levels, np.array(list("aabbca"))) == pytest.approx(0.75)
+
+
+def test_a_row_that_is_also_in_the_written_texts_is_not_scored():
+    rows = [corpus.Example(text, 0, "request", "public", text) for text in ("Good morning!", "Good zebra")]
+    assert crossval.without_written(rows) == rows[1:]
