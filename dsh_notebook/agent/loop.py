@@ -18,7 +18,7 @@ from ..chat.request import Question, Request
 from ..chat.session import Session
 from ..effort.messages import read_conversation
 from ..effort.steps import StepEffort
-from ..errors import DeepSeekError, Interrupted, Note
+from ..errors import NO_NOTE, DeepSeekError, Interrupted, Note
 from ..text.language import tr, tr_plural
 from .stopped import StoppedRun, carried_on, remember, say_how_to_carry_on, stopped_run, working_folder
 from .tools import INSTRUCTION, LEAKED_CALL, MOST_FIGURES_SENT, TOOLS, Kernel, Tools, in_progress
@@ -121,7 +121,7 @@ class AgentRun:
             text, calls = _text_and_calls(step)
             self._messages.append(assistant_message(text, reasoning, calls))
             if not calls:
-                return Note()
+                return NO_NOTE
             self._tools.carry_out(calls, step, partial(watch, Stepped(step)), self._messages)
             if (taken := len(self._steps)) >= self._session.settings.max_steps:
                 cause = tr_plural(
@@ -180,5 +180,5 @@ def _add_up(result: Reply, steps: list[Step]) -> None:
             total_usage(each.usage for each in translations) or Usage(),
             next(iter(total_costs(each.cost for each in translations)), None),
             sum(each.failed_batches for each in translations),
-            next((each.stopped for each in translations if each.stopped), Note()),
+            next((each.stopped for each in translations if each.stopped), NO_NOTE),
         )

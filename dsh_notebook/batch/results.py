@@ -7,7 +7,7 @@ from typing import Any
 
 from ..chat.reply import Reply
 from ..display.status import spending
-from ..errors import InputError, Note
+from ..errors import NO_NOTE, InputError, Note
 from ..text.language import tally, tr, tr_plural
 
 
@@ -30,7 +30,7 @@ class Replies(list[Reply]):
         spent: float = 0.0,
     ) -> None:
         super().__init__(replies)
-        self.stopped = stopped or Note()
+        self.stopped = stopped or NO_NOTE
         self.spent = spent
         """What this call paid, in the unit of `max_cost`."""
         self._index = index

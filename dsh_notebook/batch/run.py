@@ -20,7 +20,7 @@ from ..chat.reply import Reply
 from ..chat.request import Request
 from ..chat.session import Session
 from ..chat.store import StoreError
-from ..errors import AccountError, APIError, DeepSeekError, InputError, Interrupted, Note
+from ..errors import NO_NOTE, AccountError, APIError, DeepSeekError, InputError, Interrupted, Note
 from ..text.language import tr, tr_plural
 from .results import Replies, Trial
 from .throttle import Throttle
@@ -63,11 +63,11 @@ class BatchRun:
         self._running = self._retries = self._answered = 0
         self._replies: dict[int, Reply] = {}
         self._spent_before = budget.spent
-        self._stopped = Note()
+        self._stopped = NO_NOTE
         """Why nothing more is paid for."""
         self._stopping, self._done, self.cancelled = threading.Event(), threading.Event(), threading.Event()
         self._failure: BaseException | None = None
-        self._store_trouble = Note()
+        self._store_trouble = NO_NOTE
 
     def run(self, index: Any, progress: bool, title: str) -> Replies:
         # In a notebook, stderr is drawn as a warning.
@@ -187,7 +187,7 @@ class BatchRun:
         self._budget.settle(request, reply or request.empty_reply())
         if not reply:
             if failure:
-                self._fail(failure, Note())
+                self._fail(failure, NO_NOTE)
             return
         if reply.error.kind == "max-cost":  # It is tried again if a larger allowance can be had.
             reply.status = "interrupted"

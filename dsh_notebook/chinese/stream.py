@@ -1,9 +1,9 @@
 """Reasoning as it is shown: converted at once, and translated batch by batch while the stream goes on."""
 
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from ..errors import Note
+from ..errors import NO_NOTE, Note
 from .convert import simplify
 from .detect import judge
 from .paragraphs import Paragraphs, Piece
@@ -22,7 +22,7 @@ class Report:
     paragraphs: int = 0
     translated: int = 0
     kept: int = 0
-    stopped: Note = field(default_factory=Note)
+    stopped: Note = NO_NOTE
 
 
 class ChineseReasoning:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..errors import AccountError, DeepSeekError, Note
+from ..errors import NO_NOTE, AccountError, DeepSeekError, Note
 from ..text.language import tr
 from ..text.plain import estimate_tokens
 from ..text.spans import protected_spans
@@ -141,7 +141,7 @@ class Workers:
 
     def __init__(self, translator: Translator) -> None:
         self.translated = self.kept = 0
-        self.stopped = Note()
+        self.stopped = NO_NOTE
         self._translator = translator
         self._lock = threading.Lock()
         self._news = threading.Event()

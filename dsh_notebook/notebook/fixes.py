@@ -13,7 +13,7 @@ from ..chat.request import Question, content_key
 from ..chat.session import Session
 from ..chat.store import StoreError
 from ..effort.decision import Decision, Reason
-from ..errors import Note
+from ..errors import NO_NOTE, Note
 from ..text.language import tr
 
 
@@ -24,7 +24,7 @@ def keep_fix(session: Session, prompt: str, reply: Reply) -> None:
     record = {  # None of our own words are kept, since they may be read in another language.
         "messages": turns[-1].messages,
         "reply": reply.as_stored(),
-        "decision": astuple(replace(reply.decision, note=Note())),
+        "decision": astuple(replace(reply.decision, note=NO_NOTE)),
         "shown": {"reasoning_zh": reply.reasoning_zh, "prompt": reply.prompt, "model": reply.model},
         "ending": [reply.status, reply.error.kind],
     }

@@ -19,7 +19,7 @@ from ...chat.reply import Reply
 from ...chat.request import Question
 from ...chat.session import Session
 from ...effort.decision import LEVELS
-from ...errors import DeepSeekError, Interrupted, Note
+from ...errors import NO_NOTE, DeepSeekError, Interrupted, Note
 from ...text.language import tally, tr
 from . import pilot
 from .rows import Answer, answer_in
@@ -42,7 +42,7 @@ class LabelJob:
     workers: int | None
     progress: bool
     results: list[pilot.Result] = field(default_factory=list)
-    stopped: Note = field(default_factory=Note)
+    stopped: Note = NO_NOTE
 
     def __post_init__(self) -> None:
         self._distinct = list(dict.fromkeys(filter(None, self.prompts)))
