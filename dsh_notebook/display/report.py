@@ -1,0 +1,69 @@
+"""Reports of sentences and tables: HTML in a notebook, and aligned text anywhere else."""
+
+import sys
+from abc import ABC, abstractmethod
+
+from ..text.plain import NO_MATHS, escape_html, table
+
+Rows = list[list[str]]
+"""A table. Its first row names the columns."""
+
+# Front ends right-align cells and fix the layout, and only an inline style outlasts their sanitisers.
+_TABLE = "border-collapse:collapse;table-layout:auto;margin:0.5em 0;font-size:inherit"
+_CELL = "text-align:left;vertical-align:top;padding:0.25em 0.7em;font-variant-numeric:tabular-nums"
+_HEADING = f"{_CELL};border-bottom:1px solid rgba(128,128,128,0.6)"
+
+
+class Report:
+    """Each part is a paragraph or a table, and an empty one is left out. All of it is shown as text.
+
+    >>> Report("Two levels:", [["level", "right"], ["low", "90%"]])
+    Two levels:
+    level  right
+    low    90%
+    """
+
+    def __init__(self, *parts: str | Rows) -> None:
+        self.parts = [part for part in parts if part]
+
+    def __repr__(self) -> str:
+        return "\n".join(part if isinstance(part, str) else table(part) for part in self.parts)
+
+    def _repr_html_(self) -> str:
+        parts = (_paragraph(part) if isinstance(part, str) else _table(part) for part in self.parts)
+        return f'<div class="{NO_MATHS}" style="overflow-x:auto">{"".join(parts)}</div>'
+
+    def show(self) -> None:
+        """Display it under the running cell, or else print it."""
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        if getattr(shell, "kernel", None) is None:
+            print(self, flush=True)
+        else:
+            from IPython.display import display
+
+            display(self)
+
+
+class Reported(ABC):
+    """A result that is shown as its report. As a dataclass, it needs `repr=False`."""
+
+    @abstractmethod
+    def report(self) -> Report: ...
+
+    def __repr__(self) -> str:
+        return repr(self.report())
+
+    def _repr_html_(self) -> str:
+        return self.report()._repr_html_()
+
+
+def _paragraph(text: str) -> str:
+    return f'<p style="margin:0.4em 0;white-space:pre-wrap">{escape_html(text.strip())}</p>'
+
+
+def _table(rows: Rows) -> str:
+    def row(cells: list[str], tag: str, style: str) -> str:
+        return "<tr>" + "".join(f'<{tag} style="{style}">{escape_html(c)}</{tag}>' for c in cells) + "</tr>"
+
+    head, body = row(rows[0], "th", _HEADING), "".join(row(cells, "td", _CELL) for cells in rows[1:])
+    return f'<table style="{_TABLE}"><thead>{head}</thead><tbody>{body}</tbody></table>'
