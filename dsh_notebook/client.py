@@ -193,16 +193,23 @@ class DeepSeek(Settings):
         self,
         text: str | Messages,
         *,
+        system: str | None = None,
         todo: str | None = None,
         errors: int = 0,
         previous: Decision | str | None = None,
     ) -> Decision:
         """The configured router's decision for a request, or for a list of messages. Sends nothing.
 
+        `system` stands in for the setting of that name.
+
         >>> dsh.route("Debug the deadlock").level
         'max'
         """
-        decision: Decision = self.router.route(text, todo=todo, errors=errors, previous=previous)
+        if system is None and isinstance(text, str):
+            system = self.system
+        decision: Decision = self.router.route(
+            text, system=system, todo=todo, errors=errors, previous=previous
+        )
         return decision
 
     def close(self) -> None:

@@ -62,6 +62,7 @@ def route(session: Session, question: Question) -> Decision:
         return fixed
     decision: Decision = session.settings.router.route(
         question.prompt,
+        system=session.settings.system,
         todo=question.todo,
         errors=question.errors,
         previous=question.previous,

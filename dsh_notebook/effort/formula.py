@@ -15,6 +15,7 @@ from .wording import Reading, Verdict, Wording, read
 
 _TODO_SHARE = 0.85
 _COUNTED_ERRORS = 3
+_LONGEST_TASK = 600
 # A user's own hard word, or `--fix`, is a statement and not a hint.
 _DECLARED_HARD = 3.0
 _OWN_WORD = f"has {OWN_GROUP}"
@@ -108,7 +109,8 @@ class Features(NamedTuple):
 
 def extract(signals: Signals, matcher: Matcher, wording: Wording) -> tuple[Features, list[Reading]]:
     """The features, and the readings behind them with the weightiest first."""
-    reading = read(signals.text, matcher)
+    is_task = 0 < len(signals.system) <= _LONGEST_TASK and not signals.previous
+    reading = read(f"{signals.system}\n{signals.text}" if is_task else signals.text, matcher)
     if signals.previous and signals.is_bare and not (signals.debugging or _has_own_word(reading)):
         features, readings = Features(previous=_BAND_MIDDLES[signals.previous]), []
     else:

@@ -95,6 +95,7 @@ class Router:
         self,
         text: str | Messages,
         *,
+        system: str | None = None,
         todo: str | None = None,
         errors: int = 0,
         previous: Decision | str | None = None,
@@ -102,40 +103,43 @@ class Router:
     ) -> Decision:
         """Decide the effort for `text`, which is an instruction or an OpenAI-style message list.
 
-        `todo` is the in-progress item, and outweighs the instruction. `errors` counts tool errors since the
-        last success. `previous` is the preceding turn's decision or level, which a follow-up keeps and a
-        complaint raises. `debugging` says that this is a debugging request, whatever its words.
+        `system` is the system prompt, which may hold the task. `todo` is the in-progress item, and outweighs
+        the instruction. `errors` counts tool errors since the last success. `previous` is the preceding
+        turn's decision or level, which a follow-up keeps and a complaint raises. `debugging` says that this
+        is a debugging request, whatever its words.
 
         >>> Router().route("第二步是怎么来的？", previous="max").level
         'max'
         >>> Router().route("你算错了", previous="low").level
         'high'
         """
-        return self._decide(self._signals(text, todo, errors, previous, debugging), explaining=False)
+        return self._decide(self._signals(text, system, todo, errors, previous, debugging), explaining=False)
 
     def explain(
         self,
         text: str | Messages,
         *,
+        system: str | None = None,
         todo: str | None = None,
         errors: int = 0,
         previous: Decision | str | None = None,
         debugging: bool = False,
     ) -> Decision:
         """The same decision as `route`, taking longer to find the words behind the "wording" reason too."""
-        return self._decide(self._signals(text, todo, errors, previous, debugging), explaining=True)
+        return self._decide(self._signals(text, system, todo, errors, previous, debugging), explaining=True)
 
     def features(
         self,
         text: str | Messages,
         *,
+        system: str | None = None,
         todo: str | None = None,
         errors: int = 0,
         previous: Decision | str | None = None,
         debugging: bool = False,
     ) -> tuple[float, ...]:
         """What each of `weights` multiplies. Keywords change these; weights and thresholds do not."""
-        signals = self._signals(text, todo, errors, previous, debugging)
+        signals = self._signals(text, system, todo, errors, previous, debugging)
         return tuple(self._extract(signals)[0])
 
     def level_of(self, score: float) -> Level:
@@ -208,19 +212,20 @@ class Router:
     def _signals(
         self,
         text: str | Messages,
+        system: str | None,
         todo: str | None,
         errors: int,
         previous: Decision | str | None,
         debugging: bool,
     ) -> Signals:
-        signals = gather(text, todo, errors, previous, debugging)
+        signals = gather(text, system, todo, errors, previous, debugging)
         if not (signals.previous or signals.earlier):
             return signals
         turn, level = turn_of(signals.text, self.wording), signals.previous
         if turn != "new" and not level:
             # A message list records no levels, so the turns that this one follows are routed again.
             for said in since_fresh_start(signals.earlier, self.wording):
-                level = self.route(said, previous=level).level
+                level = self.route(said, system=signals.system, previous=level).level
         return signals._replace(turn=turn, previous=level)
 
     def _extract(self, signals: Signals) -> tuple[formula.Features, list[Reading]]:

@@ -33,6 +33,7 @@ class Signals(NamedTuple):
     earlier: tuple[str, ...] = ()
     answered: bool = False
     turn: Turn = "new"
+    system: str = ""
 
     @property
     def is_first_request(self) -> bool:
@@ -52,9 +53,14 @@ def read_messages(messages: Messages) -> Signals:
 
 
 def gather(
-    text: str | Messages, todo: str | None, errors: int, previous: Decision | str | None, debugging: bool
+    text: str | Messages,
+    system: str | None,
+    todo: str | None,
+    errors: int,
+    previous: Decision | str | None,
+    debugging: bool,
 ) -> Signals:
-    """The checked arguments of `Router.route`. A `todo` or `errors` given outright beats a message list's."""
+    """The checked arguments of `Router.route`. One given outright beats a message list's."""
     level = previous.level if isinstance(previous, Decision) else previous
     if level is not None and level not in LEVELS:
         cause = tr("previous is {value}.", value=repr(previous))
@@ -65,15 +71,22 @@ def gather(
     if todo is not None and not isinstance(todo, str):
         cause = tr("todo is a {type}.", type=type(todo).__name__)
         raise InputError("bad-type", cause, tr("Give the text of the in-progress item."))
+    if system is not None and not isinstance(system, str):
+        cause = tr("system is a {type}.", type=type(system).__name__)
+        raise InputError("bad-type", cause, tr("Give the text of the system prompt."))
     todo = (todo or "").strip() or None
     if isinstance(text, str):
-        return Signals(text, todo, errors, level, debugging)
+        return Signals(text, todo, errors, level, debugging, system=system or "")
     if not isinstance(text, list | tuple):
         cause = tr("Cannot route a {type}.", type=type(text).__name__)
         raise InputError("bad-type", cause, tr("Give a string or a list of messages."))
     found = read_messages(text)
     return found._replace(
-        todo=todo or found.todo, errors=errors or found.errors, previous=level, debugging=debugging
+        system=system or found.system,
+        todo=todo or found.todo,
+        errors=errors or found.errors,
+        previous=level,
+        debugging=debugging,
     )
 
 
