@@ -44,11 +44,6 @@ def attachment_notes(attachments: Sequence[Attachment]) -> list[Note]:
     return [attached, *(note for each in attachments for note in each.notes)]
 
 
-def attach_text(label: str, text: str, redact: Redactor) -> Attachment:
-    scrub = Scrubber(redact)
-    return attach_scrubbed(label, scrub(text), scrub)
-
-
 def attach_scrubbed(
     label: str, text: str, scrub: Scrubber, title: str = "", partial: bool = False
 ) -> Attachment:

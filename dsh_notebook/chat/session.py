@@ -34,7 +34,8 @@ class Session:
         self.price = find_price(self.endpoint, settings.model, settings.currency, settings.prices)
         self.store = open_store(settings.store)
         variables = [provider.key_variable for provider in PROVIDERS.values()]
-        self.redact = Redactor(known_keys([*variables, settings.api_key_env, settings.translate_api_key_env]))
+        keys = known_keys([*variables, settings.api_key_env, settings.translate_api_key_env])
+        self.redact = Redactor(keys, keys_only=not settings.redact)
         self._with_key: Endpoint | None = None
 
     def cost(self, usage: Usage | None) -> Cost | None:

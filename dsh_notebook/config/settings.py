@@ -55,6 +55,7 @@ class Options(TypedDict, total=False):
     send_translation: bool
     chat: str
     chat_budget: int
+    redact: bool
     replay: bool
     store: bool | str | os.PathLike[str]
     max_cost: float | None
@@ -159,6 +160,7 @@ class Settings(Configurable):
 
     chat = Unicode(help=tr_noop("A conversation for every call to join. Empty: calls are independent."))
     chat_budget = Int(200_000, min=0, help=tr_noop("Characters of earlier turns to send, newest first."))
+    redact = Bool(True, help=tr_noop("Hide secrets in attachments. Our own keys are removed either way."))
     replay = Bool(True, help=tr_noop("Answer an unchanged request from the store."))
     store = AnyTrait(True, help=tr_noop("The store's path, True for the usual one, or False for none."))
 

@@ -106,7 +106,9 @@ class Secret:
 class Redactor:
     """Replaces the given keys, also where a library has cut one short, and mends broken characters."""
 
-    def __init__(self, keys: Iterable[Secret] = ()) -> None:
+    def __init__(self, keys: Iterable[Secret] = (), *, keys_only: bool = False) -> None:
+        self.keys_only = keys_only
+        """Whether the user wants attachments sent with their own secrets."""
         self._keys, self._pattern = _key_pattern(frozenset(key.reveal() for key in keys))
 
     def __call__(self, text: str) -> str:
