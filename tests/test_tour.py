@@ -9,45 +9,18 @@ import pytest
 from dsh_notebook.demo.catalogue import listed_prompts
 from dsh_notebook.demo.server import serve_scripts
 from tests.support.kernel import started_kernel
+from tests.support.tour import CLAIMS, first_unmet_claim
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 NOTEBOOKS = sorted(FOLDER.glob("*/*.ipynb"))
 HAN = re.compile("[一-鿿]")
 ENGLISH_PHRASE = re.compile("[a-z]+ [a-z]+ [a-z]+")
 
-# What each notebook's text promises, as patterns that its outputs hold in this order.
-CLAIMS = {
-    "01-quickstart": ["^low · ", "^high · ", "^max · ", "训练误差很低", "损失一开始是有限值", "p = 0.00"],
-    "02-analysis": ["1310", r"= 131$", "-0.64", "^clean.shape$", r"low +complete", "replayed from|重放"],
-    "03-tuning": [r"^Router\(", r"max +100%", "Measure 100|实测 100", "random mix|随机混合"],
-    "04-agent": ["^1 +max +done", "^2 +high +done", "^3 +low +failed", "^4 +high +done", "'low', 'high'"],
-    "05-labelling": [r"^off +75", r"^low +100", "(Chosen|选).*low", r"^9 .*(negative|负面)"],
-}
-
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 
 
 def cells(path, kind):
     return [cell for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == kind]
-
-
-def run_all(kernel, path):
-    """Unlike nbval, this keeps the history that `--outputs` reads, so it runs `nbval-skip` cells too."""
-    runs = []
-    for cell in cells(path, "code"):
-        runs.append(kernel.run(cell.source, cell=cell.id))
-        fails_on_purpose = "raises-exception" in cell.metadata.get("tags", [])
-        assert runs[-1].ok != fails_on_purpose, (cell.source, runs[-1].traceback)
-    return runs
-
-
-def first_unmet_claim(path, shown):
-    shown = shown.replace("\u3000", " ")  # Chinese tables are padded with wide spaces too.
-    for claim in CLAIMS[path.stem]:
-        if not (found := re.search(claim, shown, re.MULTILINE)):
-            return claim
-        shown = shown[found.end() :]
-    return None
 
 
 @pytest.mark.parametrize("name", CLAIMS)
@@ -70,14 +43,6 @@ def test_a_saved_notebook_reads_in_a_static_viewer(path):
     assert "object>" not in shown and "jupyter.widget" not in path.read_text("utf-8")
     prose = "\n".join(cell.source for cell in cells(path, "markdown"))
     assert [link for link in re.findall(r"\]\(([^)#]+)", prose) if not (path.parent / link).exists()] == []
-
-
-@each_notebook
-def test_run_all_shows_what_the_text_says_and_adds_no_cell(path):
-    with started_kernel() as kernel:
-        runs = run_all(kernel, path)
-    assert first_unmet_claim(path, "\n".join(run.printed + run.shown() for run in runs)) is None
-    assert not any(run.reply.get("payload") for run in runs)
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

@@ -101,11 +101,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serve(respond: Callable[[Incoming], Response]) -> Iterator[str]:
-    """Answer requests with `respond`, and give the server's URL."""
+def serve(respond: Callable[[Incoming], Response], poll: float = 0.1) -> Iterator[str]:
+    """Answer requests with `respond`, and give the server's URL. Stopping takes up to `poll` seconds."""
     with _Server(("127.0.0.1", 0), _Handler) as server:
         server.respond, server.clients = respond, set()
-        threading.Thread(target=server.serve_forever, args=[0.1], name="dsh-demo", daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[poll], name="dsh-demo", daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_address[1]}"
         finally:

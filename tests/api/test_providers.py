@@ -8,6 +8,7 @@ from dsh_notebook import DeepSeek, DeepSeekError
 from dsh_notebook.api.providers import PROVIDERS
 from dsh_notebook.api.usage import Cost, Usage, find_price
 from dsh_notebook.demo.wire import Response, chunk, refusal
+from tests.support.recipe import needs_recipe
 from tests.support.server import stream
 
 EFFORT_FIELDS = ("thinking", "reasoning_effort", "reasoning", "chat_template_kwargs", "enable_thinking")
@@ -27,6 +28,7 @@ def test_every_kind_of_request_passes_deepseeks_validator(server, client):
     assert len(server.requests) == 64
 
 
+@needs_recipe
 def test_the_validator_is_really_asked(client):
     with pytest.raises(DeepSeekError, match="deepseek-recipe"):
         client.ask("hi", max_tokens=10**7)

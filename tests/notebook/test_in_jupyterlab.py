@@ -70,7 +70,7 @@ def check_rendering(output):
 
 
 def test_a_hostile_reply_streamed_slowly_then_saved_reopened_and_exported(opened):
-    notebook = opened(["%deepseek hi"], stream(ANSWER, REASONING, size=3, per_second=12))
+    notebook = opened(["%deepseek hi"], stream(ANSWER, REASONING, size=8, per_second=12))
     fetched = []
     notebook.page.on("request", lambda request: fetched.append(request.url))
     check_rendering(notebook.run(1))

@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from collections import deque
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,11 +15,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
-from deepseek_recipe import ChatCompletionRequest, ConversionError, DeepseekV41Encoding, MessagesRequest
 
 from dsh_notebook.demo.wire import Response, refusal
 from tests.support.data import DATA
-from tests.support.server import KEY, RECIPE_OPTIONS, stream
+from tests.support.recipe import objection
+from tests.support.server import KEY, stream
 
 ROOT = Path(__file__).parents[2]
 
@@ -40,13 +39,6 @@ class Received:
     @property
     def effort(self):
         return self.body.get("reasoning_effort") or self.body.get("output_config", {}).get("effort")
-
-
-def prompt_of(path, data):
-    """The prompt that DeepSeek makes of a request. It raises where the API would refuse."""
-    kind = MessagesRequest if path.endswith("/messages") else ChatCompletionRequest
-    conversation = kind(data.decode()).convert(RECIPE_OPTIONS).conversation
-    return DeepseekV41Encoding().render_conversation(conversation).prompt
 
 
 def messages_stream(answer="ok", *, calls=(), prompt_tokens=100, cached=0):
@@ -99,11 +91,9 @@ class Upstream(ThreadingHTTPServer):
 
     def respond(self, request):
         self.requests.append(request)
-        if self.validates and request.path.endswith(("/messages", "/completions")):
-            try:
-                prompt_of(request.path, request.data)
-            except (ConversionError, ValueError) as error:
-                return refusal(400, f"deepseek-recipe: {error}")
+        checked = self.validates and request.path.endswith(("/messages", "/completions"))
+        if checked and (reason := objection(request.data, request.path)):
+            return refusal(400, reason)
         response = self.queue.popleft() if self.queue else self.default
         return response(request) if callable(response) else response
 
@@ -223,10 +213,3 @@ def captures(folder):
     """The real DSH's requests, in order."""
     paths = sorted((DATA / "dsh-requests" / folder).glob("*.json"))
     return [json.loads(path.read_text("utf-8")) for path in paths]
-
-
-def eventually(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return result

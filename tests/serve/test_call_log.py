@@ -12,10 +12,11 @@ from dsh_notebook.api.usage import Usage
 from dsh_notebook.chat.store import Store
 from dsh_notebook.demo.wire import refusal
 from dsh_notebook.serve.call_log import Meter
-from tests.serve.support import captures, eventually, messages_stream
+from tests.serve.support import captures, messages_stream
 from tests.support.data import DATA, needs_data
 from tests.support.kernel import started_kernel
 from tests.support.server import KEY, chunks, stalling, stream
+from tests.support.waiting import eventually
 
 
 def metered(data, size=50, encoding=""):

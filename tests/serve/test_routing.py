@@ -13,9 +13,11 @@ from dsh_notebook.chinese.steering import steer_prompt, steer_system
 from dsh_notebook.demo.wire import refusal
 from dsh_notebook.serve import routing
 from dsh_notebook.serve.bodies import ChatBody, MessagesBody
-from tests.serve.support import captures, eventually, prompt_of
+from tests.serve.support import captures
 from tests.support.data import needs_data
+from tests.support.recipe import needs_recipe, prompt_of
 from tests.support.server import KEY, stream
+from tests.support.waiting import eventually
 
 EASY, HARD = "Rename x to y", "Debug the deadlock"
 REMINDER, SECTION = steer_prompt("", "both"), steer_system("", "both")
@@ -70,6 +72,7 @@ def test_a_captured_task_passes_the_validator_with_only_effort_and_steering_chan
 
 @needs_data
 @pytest.mark.parametrize("folder", ["0.1.5-chat-completions", "0.2.1-messages"])
+@needs_recipe
 def test_each_steered_prompt_begins_with_the_one_before(proxy, upstream, session, folder):
     for capture in captures(folder):
         proxy.replay(capture, session)
@@ -111,6 +114,7 @@ def test_a_request_that_deepseek_refuses_gets_deepseeks_refusal(proxy, session):
 
 
 @pytest.mark.parametrize("path", PATHS)
+@needs_recipe
 def test_each_path_is_routed_and_steered(proxy, upstream, path):
     assert {proxy.ask(text, path).status_code for text in (EASY, "调试这个死锁")} == {200}
     assert upstream.efforts == ["low", "max"]

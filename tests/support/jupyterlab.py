@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,9 +41,10 @@ USER_SETTINGS = {
 class Notebook:
     """An open notebook. `page` is its playwright page, and cells count from 0."""
 
-    def __init__(self, page, path):
+    def __init__(self, page, path, spare_pages):
         self.page = page
         self.path = path
+        self._spare_pages = spare_pages
 
     def start(self, index):
         """Start a cell and return at once."""
@@ -97,8 +99,9 @@ class Notebook:
         self._evaluate(f"await app.commands.execute({json.dumps(name)}, {json.dumps(arguments)});")
 
     def close(self):
-        self._evaluate("await panel.sessionContext.shutdown();")
-        self.page.context.close()
+        """End the kernel. The next notebook takes over the page, since Lab is slow to load."""
+        self._evaluate("await panel.sessionContext.shutdown(); panel.dispose();")
+        self._spare_pages.append(self.page)
 
     def _evaluate(self, script):
         self.page.evaluate(
@@ -124,6 +127,7 @@ class Lab:
         self._browser = browser
         self._url = url
         self._token = token
+        self._spare_pages = defaultdict(list)  # By their scale, which a page cannot change.
 
     def open(self, sources, *, name=None, width=1280, height=1000, scale=1):
         """Open a new notebook of these code cells, with a kernel of its own."""
@@ -131,15 +135,24 @@ class Lab:
         document = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
         document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
         nbformat.write(document, path)
-        page = self._browser.new_context(
-            viewport={"width": width, "height": height}, device_scale_factor=scale
-        ).new_page()
-        page.set_default_timeout(PATIENCE * 1000)
-        page.goto(f"{self._url}lab/workspaces/{secrets.token_hex(4)}/tree/{path.name}?token={self._token}")
-        notebook = Notebook(page, path)
+        spare = self._spare_pages[scale]
+        page = spare.pop() if spare else self._new_page(scale)
+        page.set_viewport_size({"width": width, "height": height})
+        notebook = Notebook(page, path, spare)
+        notebook.command("docmanager:open", path=path.relative_to(self.folder).as_posix())
+        page.wait_for_function(
+            "name => window.jupyterapp.shell.currentWidget?.title.label === name", arg=path.name
+        )
         notebook._wait_for_kernel()
-        notebook._evaluate("await app.restored; app.shell.collapseLeft();")
         return notebook
+
+    def _new_page(self, scale):
+        page = self._browser.new_context(device_scale_factor=scale).new_page()
+        page.set_default_timeout(PATIENCE * 1000)
+        page.goto(f"{self._url}lab/workspaces/{secrets.token_hex(4)}?token={self._token}")
+        page.wait_for_selector(".jp-Launcher")
+        page.evaluate("async () => { await window.jupyterapp.restored; jupyterapp.shell.collapseLeft(); }")
+        return page
 
 
 @contextmanager

@@ -3,12 +3,14 @@
 import os
 import sys
 import tempfile
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import zmq
 from jupyter_client.manager import KernelManager
 
-PATIENCE = 300
+from tests.support.waiting import PATIENCE
 
 
 @dataclass
@@ -39,27 +41,24 @@ class Kernel:
     def __init__(self, manager, client):
         self.manager, self.client = manager, client
 
-    def run(self, code, *, cell=None, deleted=(), answers=None, interrupt_at=None, metadata=None):
-        """Run a cell. `answers` are typed at prompts; it is interrupted once `interrupt_at` is shown."""
+    def run(self, code, *, cell=None, deleted=(), answers=None, interrupt_at=None, stops=(), metadata=None):
+        """Run a cell. `answers` are typed at prompts, and Stop is pressed once `interrupt_at` is shown.
+
+        `stops` are functions of the Run so far. Stop is pressed once for each, in turn, when it gives True.
+        """
         content = {"code": code, "silent": False, "store_history": True, "stop_on_error": False}
         request = self.client.session.msg("execute_request", content | {"allow_stdin": answers is not None})
         request["metadata"] = metadata or ({"cellId": cell, "deletedCells": list(deleted)} if cell else {})
         self.client.shell_channel.send(request)
-        run, displays, answers = Run(), {}, list(answers or [])
+        run, displays, answers, stops = Run(), {}, list(answers or []), list(stops)
         while True:
-            for _ in range(PATIENCE * 50):
-                if self.client.iopub_channel.socket.poll(20):
-                    break
-                if self.client.stdin_channel.msg_ready():
-                    run.questions.append(self.client.get_stdin_msg()["content"])
-                    self.client.input(answers.pop(0)) if answers else self.manager.interrupt_kernel()
-            message = self.client.get_iopub_msg(timeout=1)
+            message = self._next_message(run, answers, stops)
             kind, content = message["msg_type"], message["content"]
             if message["parent_header"].get("msg_id") != request["msg_id"] or kind == "execute_input":
                 continue
             if content.get("execution_state") == "idle":
                 break
-            _record(run, displays, message)
+            record(run, displays, message)
             if interrupt_at and interrupt_at in str(content):
                 interrupt_at = None
                 self.manager.interrupt_kernel()
@@ -67,6 +66,19 @@ class Kernel:
             reply = self.client.get_shell_msg(timeout=PATIENCE)
             run.reply = reply["content"] if reply["parent_header"]["msg_id"] == request["msg_id"] else {}
         return run
+
+    def _next_message(self, run, answers, stops):
+        deadline = time.monotonic() + PATIENCE
+        while not self.client.iopub_channel.socket.poll(20):
+            assert self.manager.is_alive(), f"The kernel died. It had printed: {run.printed}"
+            assert time.monotonic() < deadline, f"The kernel is silent. It had printed: {run.printed}"
+            if self.client.stdin_channel.msg_ready():
+                run.questions.append(self.client.get_stdin_msg()["content"])
+                self.client.input(answers.pop(0)) if answers else self.manager.interrupt_kernel()
+            if stops and stops[0](run):
+                del stops[0]
+                self.manager.interrupt_kernel()
+        return self.client.get_iopub_msg(timeout=1)
 
     def value(self, expression):
         run = self.run(f"print(ascii({expression}))")
@@ -77,7 +89,7 @@ class Kernel:
         return self.client.complete(code, reply=True, timeout=PATIENCE)["content"]["matches"]
 
 
-def _record(run, displays, message):
+def record(run, displays, message):
     kind, content = message["msg_type"], message["content"]
     run.messages.append(message)
     if kind == "stream":
@@ -93,6 +105,15 @@ def _record(run, displays, message):
         run.frames.append(content["data"])
 
 
+def _wait_until_ready(manager, client):
+    """Ask until an answer is also heard on IOPub. jupyter_client's own wait adds a fifth of a second."""
+    while not client.iopub_channel.socket.poll(10):
+        client.kernel_info()
+        while not client.shell_channel.socket.poll(100):
+            assert manager.is_alive(), "The kernel did not start."
+        client.get_shell_msg()
+
+
 @contextmanager
 def started_kernel(env=None, cwd=None):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -100,9 +121,10 @@ def started_kernel(env=None, cwd=None):
         manager.kernel_spec.argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         manager.start_kernel(env={**os.environ, "IPYTHONDIR": folder, **(env or {})}, cwd=cwd or folder)
         client = manager.client()
-        client.start_channels()
+        client.context.setsockopt(zmq.RECONNECT_IVL, 10)
+        client.start_channels(hb=False)
         try:
-            client.wait_for_ready(PATIENCE)
+            _wait_until_ready(manager, client)
             yield Kernel(manager, client)
         finally:
             client.stop_channels()

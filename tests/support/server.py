@@ -5,27 +5,13 @@ import time
 from collections import deque
 from contextlib import contextmanager
 
-from deepseek_recipe import (
-    ChatCompletionRequest,
-    ConversionError,
-    ConversionOptions,
-    ModelVersion,
-    ReasoningContentBehavior,
-)
-
 from dsh_notebook import DeepSeek
 from dsh_notebook.chat import executions
 from dsh_notebook.demo.wire import DONE, Response, chunk, refusal, serve, tool_call, usage
+from tests.support.recipe import objection
 
 KEY = "sk-0123456789abcdef0123456789abcdef"
 KEEP_ALIVE = b": keep-alive\n\n"
-RECIPE_OPTIONS = (
-    ConversionOptions()
-    .with_model_alias("deepseek-flash", ModelVersion.DeepseekV41Flash)
-    .with_model_alias("deepseek-v4-flash", ModelVersion.DeepseekV41Flash)
-    .with_model_alias("deepseek-v4-pro", ModelVersion.DeepseekV4Pro)
-    .with_reasoning_content_behavior(ReasoningContentBehavior.Reject)
-)
 
 
 def new_run():
@@ -75,6 +61,18 @@ def stalling(events, seconds=30, then=()):
     return Response(play())
 
 
+def held(events, release, then):
+    """Send `events`, then keep-alives until the threading.Event `release` is set, and `then` the rest."""
+
+    def play():
+        yield from events
+        while not release.wait(0.05):
+            yield KEEP_ALIVE
+        yield from then
+
+    return Response(play())
+
+
 def dropping(events):
     """Send `events`, then hang up."""
 
@@ -109,11 +107,8 @@ class Server:
 
     def respond(self, request):
         self.requests.append(request)
-        if self.validates:
-            try:
-                ChatCompletionRequest(json.dumps(request.body)).convert(RECIPE_OPTIONS)
-            except (ConversionError, ValueError) as error:
-                return refusal(400, f"deepseek-recipe: {error}")
+        if self.validates and (reason := objection(json.dumps(request.body).encode())):
+            return refusal(400, reason)
         response = self._queue.popleft() if self._queue else self.default
         return response(request) if callable(response) else response
 
@@ -121,5 +116,5 @@ class Server:
 @contextmanager
 def loopback():
     server = Server()
-    with serve(lambda request: server.respond(request)) as server.url:
+    with serve(lambda request: server.respond(request), poll=0.01) as server.url:
         yield server
