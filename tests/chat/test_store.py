@@ -244,7 +244,7 @@ def test_with_no_key_a_routed_request_takes_the_level_that_is_stored(server, mon
 
 def test_a_store_of_version_1_replays_and_is_migrated_whole(path):
     path.parent.mkdir()
-    shutil.copy(Path(__file__).parents[1] / "released" / "store.sqlite", path)
+    shutil.copy(Path(__file__).parents[1] / "released" / "store-e34e72d.sqlite", path)
     old_calls = Store(path).calls()
     assert (len(old_calls), sum(total.calls for total in Store(path).totals())) == (4, 4)
     for _ in range(2):
