@@ -19,7 +19,8 @@ from ..display.palette import LEVEL_COLOURS
 from ..errors import InputError
 from ..text.language import current_language, speaking, tr
 from ..text.plain import one_line
-from .metrics import BINS, Confusion, Routing
+from .evaluation import BINS, Evaluation
+from .metrics import Confusion
 from .tasks.dataset import LABELS, UNLABELLED, Label
 
 # Mid-tones, which read on a light page and on a dark one: a kernel cannot know the theme.
@@ -85,7 +86,7 @@ class Chart(ABC):
     size = (7.0, 3.0)
     _notice_height = 1.05
 
-    def __init__(self, ax: Axes, routing: Routing, language: str | None) -> None:
+    def __init__(self, ax: Axes, routing: Evaluation, language: str | None) -> None:
         self.ax = ax
         self.moving: list[Artist] = []
         self._lettering = lettering = Lettering(language)
@@ -100,7 +101,7 @@ class Chart(ABC):
         self.show(routing)
 
     @classmethod
-    def plot(cls, routing: Routing, ax: Axes | None, title: str | None, language: str | None) -> Axes:
+    def plot(cls, routing: Evaluation, ax: Axes | None, title: str | None, language: str | None) -> Axes:
         if cls is TradeoffChart and not routing.tradeoff:
             raise InputError(
                 "not-measured", tr("This chart needs measured tasks."), tr("Use a finished sweep.")
@@ -113,7 +114,7 @@ class Chart(ABC):
             )
         return chart.ax
 
-    def mark_if_scripted(self, routing: Routing) -> None:
+    def mark_if_scripted(self, routing: Evaluation) -> None:
         if routing.measured and routing.measured.scripted:
             with speaking(self._lettering.language):
                 notice = tr("scripted replies, not a real model")
@@ -122,10 +123,10 @@ class Chart(ABC):
             )
 
     @abstractmethod
-    def _frame(self, routing: Routing) -> None: ...
+    def _frame(self, routing: Evaluation) -> None: ...
 
     @abstractmethod
-    def show(self, routing: Routing) -> None: ...
+    def show(self, routing: Evaluation) -> None: ...
 
     def _text(self, x: float, y: float, text: str = "", **style: Any) -> Text:
         style = {**self._style, "ha": "center", "va": "center", **style}
@@ -148,7 +149,7 @@ class ScoreChart(Chart):
 
     _notice_height = 0.95  # the shares are above the axes
 
-    def _frame(self, routing: Routing) -> None:
+    def _frame(self, routing: Evaluation) -> None:
         ax, across = self.ax, self.ax.get_xaxis_transform()
         self._rule()
         ax.set(xlim=(0, 1), ylim=(0, 1), xticks=np.linspace(0, 1, 6))
@@ -172,7 +173,7 @@ class ScoreChart(Chart):
             spacing = {"handlelength": 0.7, "handletextpad": 0.4, "columnspacing": 1, "borderaxespad": 0}
             self._legend(keys, ncols=len(keys), loc="upper right", bbox_to_anchor=(1, -0.1), **spacing)
 
-    def show(self, routing: Routing) -> None:
+    def show(self, routing: Evaluation) -> None:
         edges = routing.edges
         for band, left, right in zip(self._bands, edges, edges[1:], strict=False):
             band.set_bounds(left, 0, right - left, 1)
@@ -190,7 +191,7 @@ class ScoreChart(Chart):
             text.set(x=place, text=f"{level} {share:.0%}")
         self._stack(routing, edges)
 
-    def _stack(self, routing: Routing, edges: Any) -> None:
+    def _stack(self, routing: Evaluation, edges: Any) -> None:
         counts = routing.histogram
         middles = (np.arange(BINS) + 0.5) / BINS
         if not routing.labelled:  # then the bands lend their colours
@@ -211,7 +212,7 @@ class ConfusionChart(Chart):
 
     size = (3.2, 3.0)
 
-    def _frame(self, routing: Routing) -> None:
+    def _frame(self, routing: Evaluation) -> None:
         ax, names = self.ax, list(LABELS)
         ax.set(xlim=(-0.5, 2.5), ylim=(2.5, -0.5))
         ax.set_xticks(range(len(names)), names)
@@ -225,7 +226,7 @@ class ConfusionChart(Chart):
             self._cells[row, column] = tile, number
             self.moving += [ax.add_artist(tile), number]
 
-    def show(self, routing: Routing) -> None:
+    def show(self, routing: Evaluation) -> None:
         rates = Confusion(routing.confusion).rates
         for cell, (tile, number) in self._cells.items():
             # White reads on a strong fill and grey on a faint one, in any theme. Nothing reads between.
@@ -238,12 +239,12 @@ class ConfusionChart(Chart):
 class TradeoffChart(Chart):
     """Measured cost against accuracy: the fixed levels, the frontier, and the router."""
 
-    def _frame(self, routing: Routing) -> None:
+    def _frame(self, routing: Evaluation) -> None:
         assert routing.tradeoff
         ax, measured = self.ax, routing.tradeoff.measured
         self._scale, unit = measured.cost_scale
         self._rule()
-        self._name_axes(self._lettering.drawable(tr("cost, {unit}", unit=unit)), tr("right answers"))
+        self._name_axes(self._lettering.drawable(tr("cost, {unit}", unit=unit)), measured.quality)
         ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_locator(MaxNLocator(6))
         always = {level: tr("always {level}", level=level) for level in routing.tradeoff.always}
@@ -273,7 +274,7 @@ class TradeoffChart(Chart):
             limit(lowest - margin, highest + margin)
         ax.yaxis.set_major_formatter(lambda share, _: f"{share:.0%}" if -1e-9 < share < 1.001 else "")
 
-    def show(self, routing: Routing) -> None:
+    def show(self, routing: Evaluation) -> None:
         assert routing.tradeoff
         frontier, point = routing.tradeoff.frontier, routing.tradeoff.router
         self._frontier.set_data(frontier[:, 0] * self._scale, frontier[:, 1])

@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..display.palette import LEVEL_COLOURS
+from ..display.report import Report, Reported, Rows
 from ..effort.decision import LEVELS, Level, nearest_level
 from ..effort.router import Router
 from ..errors import InputError, Note
 from ..text.language import speaking, tr, tr_plural
-from ..text.plain import one_line, table
+from ..text.plain import one_line
 from .intervals import Estimate, paired_bootstrap, proportion
 from .loading import TaskSource, load_tasks
 from .metrics import count_seen, show_shares
 from .sweeps import Sweep, data_frame
 from .tasks.dataset import Floats, Tasks
-from .tradeoff import Measurements, random_mix
+from .tradeoff import ROUNDING, Measurements, Point, random_mix, saving
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,13 +55,17 @@ class Result:
         return self.saving[self.baseline]
 
     @property
+    def beats_mix(self) -> bool:
+        return self.gain[_MIX].low > ROUNDING
+
+    @property
     def label(self) -> str:
         name = one_line(self.name, 40) if self.is_router else tr("always {level}", level=self.name)
         return f"{name} {_SEEN}" if self.seen else name
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Reported):
     """A `Result` for each of the fixed `levels` and each of the `routers`, by name."""
 
     levels: dict[Level, Result]
@@ -73,9 +78,9 @@ class Comparison:
         """What to bear in mind, in the language of the moment."""
         return list(self._write_notes())
 
-    def __repr__(self) -> str:
+    def report(self) -> Report:
         data = self.measured
-        rows = [["", tr("right, %"), data.cost_scale[1], tr("sent to")]]
+        rows = [["", f"{data.quality}, %", data.cost_scale[1], tr("sent to")]]
         for result in self._results:
             shares = show_shares(result.shares) if result.is_router else ""
             rows.append(
@@ -86,38 +91,31 @@ class Comparison:
             "{n:,} measured tasks, with 95% intervals.",
             len(data.cost),
         )
-        parts = [f"{heading}\n{table(rows)}", *map(self._differences, self.routers.values())]
-        return "\n\n".join([*parts, "\n".join(self.notes)]).rstrip()
+        differences = (part for result in self.routers.values() for part in self._differences(result))
+        return Report(heading, rows, *differences, *self.notes)
 
     @property
     def _results(self) -> list[Result]:
         return [*self.levels.values(), *self.routers.values()]
 
-    def _differences(self, result: Result) -> str:
+    def _differences(self, result: Result) -> tuple[Rows, str]:
         rows = [[tr("{router} against", router=result.label), tr("points gained"), tr("cost saved, %")]]
         for level, fixed in self.levels.items():
             rows.append(
                 [fixed.label, _show(result.gain[level], _signed), _show(result.saving[level], _signed)]
             )
         rows.append([tr("a random mix"), _show(result.gain[_MIX], _signed), tr("the same cost")])
-        if result.accuracy.value > self.levels[result.baseline].accuracy.value:
-            verdict = tr(
-                "Saved: {share:.1%} against always {level}, the most accurate fixed level.", **_saved(result)
-            )
-        else:
-            verdict = tr(
-                "Saved: {share:.1%} against always {level}, the cheapest that is as accurate.",
-                **_saved(result),
-            )
-        return f"{table(rows)}\n{verdict}"
+        point = Point(result.cost.value, result.accuracy.value)
+        return rows, self.measured.bargain(point, result.beats_mix)
 
     def to_frame(self) -> "DataFrame":
         """A row for each fixed level and router. Each figure has its interval in `_ci_low` and `_ci_high`."""
         rows = []
         for result in self._results:
             figures = {"accuracy": result.accuracy, "cost": result.cost, "saved": result.saved}
+            figures["gained"] = result.gain[result.baseline]
             figures |= {f"gain_vs_{name}": gain for name, gain in result.gain.items()}
-            figures |= {f"saved_vs_{level}": saving for level, saving in result.saving.items()}
+            figures |= {f"saved_vs_{level}": each for level, each in result.saving.items()}
             row: dict[str, Any] = {"kind": "router" if result.is_router else "fixed"}
             for name, (value, low, high) in figures.items():
                 row |= {name: value, f"{name}_ci_low": low, f"{name}_ci_high": high}
@@ -143,7 +141,7 @@ class Comparison:
             style: dict[str, Any] = {"family": lettering.families, "parse_math": False, "usetex": False}
             handles = self._draw(ax)
             ax.set_xlabel(tr("cost, {unit}", unit=self.measured.cost_scale[1]), **style)
-            ax.set_ylabel(tr("right answers"), **style)
+            ax.set_ylabel(self.measured.quality, **style)
             if title:
                 ax.set_title(lettering.drawable(title), **style)
             remarks = [tr("bars: 95% intervals, n = {n:,}", n=len(self.measured.cost))]
@@ -237,10 +235,10 @@ def compare(sweep: TaskSource, routers: Mapping[str, Router] | Router | None = N
 
     def result(i: int, name: str, router: Router | None = None) -> Result:
         gain: dict[str, Estimate] = {}
-        saving: dict[Level, Estimate] = {}
+        saved: dict[Level, Estimate] = {}
         for j, level in enumerate(data.levels):
             gain[level] = estimate(partial(_gain, i, j))
-            saving[level] = estimate(partial(_saving, i, j))
+            saved[level] = estimate(partial(_saving, i, j))
         gain[_MIX] = estimate(
             lambda means: means[1, i] - random_mix(means[0, :fixed], means[1, :fixed], means[0, i])
         )
@@ -248,7 +246,7 @@ def compare(sweep: TaskSource, routers: Mapping[str, Router] | Router | None = N
         cost, baseline = estimate(lambda means: means[0, i]), data.baseline(accuracy.value)
         seen = count_seen(router, finished) if router else 0
         return Result(
-            name, bool(router), accuracy, cost, gain, saving, baseline, data.shares(columns[:, i]), seen
+            name, bool(router), accuracy, cost, gain, saved, baseline, data.shares(columns[:, i]), seen
         )
 
     levels = {level: result(i, level) for i, level in enumerate(data.levels)}
@@ -267,16 +265,12 @@ def _by_name(routers: Mapping[str, Router] | Router | None) -> dict[str, Router]
     return {str(name): router for name, router in routers.items()}
 
 
-def _gain(first: int, second: int, means: Floats) -> Floats:
-    gain: Floats = means[1, first] - means[1, second]
-    return gain
+def _gain(first: int, second: int, means: Floats) -> Any:
+    return means[1, first] - means[1, second]
 
 
-def _saving(first: int, second: int, means: Floats) -> Floats:
-    """A server that reports no usage makes every level free, and then nothing is saved."""
-    cost, usual = means[0, first], means[0, second]
-    saving: Floats = (usual - cost) / np.where(usual > 0, usual, np.inf)
-    return saving
+def _saving(first: int, second: int, means: Floats) -> Any:
+    return saving(means[0, first], means[0, second])
 
 
 def _notes(sweep: Sweep, results: dict[str, Result], picked: dict[str, list[Level]]) -> Iterator[Note]:
@@ -302,12 +296,7 @@ def _notes(sweep: Sweep, results: dict[str, Result], picked: dict[str, list[Leve
             "{n:,} unfinished task is left out.", "{n:,} unfinished tasks are left out.", sweep.unfinished
         )
         yield Note("unfinished", cause, tr("Run the same sweep again to finish it."))
-    if sweep.scripted:
-        yield Note("scripted", tr("These replies were scripted, and are not a real model's."))
-
-
-def _saved(result: Result) -> dict[str, object]:
-    return {"share": result.saved.value, "level": result.baseline}
+    yield from sweep.measured.notes if sweep.measured else ()
 
 
 def _show(estimate: Estimate, number: Callable[[float], str]) -> str:

@@ -4,20 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..display.report import Rows
 from ..effort.decision import LEVELS, Level, nearest_level
 from ..effort.router import Router
-from ..text.language import tr
+from ..errors import Note
+from ..text.language import sentences, tr
 from .tasks.dataset import Floats, Integers
 
 # Sums in a different order differ in their last digits, which must not tell equal outcomes apart.
 ROUNDING = 1e-9
 # What a fit aims for by default: from a sweep, and from labels.
 MAX_LOSS, UNDER_COST = 0.01, 1.5
+# What a judge's verdict on an answer counts for, against high's answer.
+LOSS, TIE, WIN = 0.0, 0.5, 1.0
 
 
 class Point(NamedTuple):
@@ -29,7 +33,10 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Measurements:
-    """`cost` and `accuracy` have a row for each `finished` task of a sweep, and a column for each level."""
+    """`cost` and `accuracy` have a row for each `finished` task of a sweep, and a column for each level.
+
+    Where the sweep was `judged`, accuracy is how often an answer was preferred to high's, with a tie as half.
+    """
 
     levels: tuple[Level, ...]
     finished: NDArray[np.bool_]
@@ -37,6 +44,7 @@ class Measurements:
     accuracy: Floats
     unit: str
     scripted: bool
+    judged: bool = False
 
     @cached_property
     def always(self) -> dict[Level, Point]:
@@ -56,10 +64,38 @@ class Measurements:
         return np.array([self.levels.index(nearest_level(level, self.levels)) for level in LEVELS])[ranks]
 
     def baseline(self, accuracy: float) -> Level:
-        """The cheapest fixed level that is this accurate, or else the most accurate."""
+        """The cheapest fixed level that is this accurate, or else the most accurate. A judge's is high."""
+        if self.judged:
+            return "high"
         needed = min(accuracy, max(point.accuracy for point in self.always.values())) - ROUNDING
         enough = [level for level, point in self.always.items() if point.accuracy >= needed]
         return min(enough, key=lambda level: self.always[level].cost)
+
+    def bargain(self, point: Point, beats_mix: bool) -> str:
+        """What a router saves and what it loses for that, in one sentence, so that neither stands alone."""
+        level = self.baseline(point.accuracy)
+        usual = self.always[level]
+        gain = 100 * (point.accuracy - usual.accuracy)
+        outcome = tr("gains {n:z.1f} points", n=gain) if gain > -0.05 else tr("loses {n:.1f} points", n=-gain)
+        cost = show_saving(saving(point.cost, usual.cost))
+        said = tr("Against always {level}, it {outcome} and {cost}.", level=level, outcome=outcome, cost=cost)
+        return said if beats_mix else sentences([said, tr("It is no better than a random mix of levels.")])
+
+    @property
+    def quality(self) -> str:
+        """What `accuracy` is called."""
+        return tr("preferred to high") if self.judged else tr("right answers")
+
+    @property
+    def notes(self) -> list[Note]:
+        scripted = Note("scripted", tr("These replies were scripted, and are not a real model's."))
+        return [scripted] if self.scripted else []
+
+    def rows(self, *others: tuple[str, Point]) -> Rows:
+        """A table of the fixed levels, and then these."""
+        points = [*((tr("always {level}", level=name), each) for name, each in self.always.items()), *others]
+        rows = [[name, f"{point.accuracy:.1%}", self.amount(point.cost)] for name, point in points]
+        return [["", self.quality, self.cost_scale[1]], *rows]
 
     @property
     def cost_scale(self) -> tuple[int, str]:
@@ -74,6 +110,17 @@ class Measurements:
 
     def show_cost(self, mean: float) -> str:
         return f"{self.amount(mean)} {self.cost_scale[1]}"
+
+
+def saving(cost: Any, usual: Any) -> Any:
+    """The share of the `usual` cost that is saved, for numbers or arrays. Nothing is saved of nothing."""
+    return (usual - cost) / np.where(usual > 0, usual, np.inf)
+
+
+def show_saving(share: float) -> str:
+    if share < 0:
+        return tr("costs {share:.0%} more", share=-share)
+    return tr("costs {share:.0%} less", share=share)
 
 
 def ranks_of(router: Router, scores: Floats) -> Integers:
@@ -154,10 +201,18 @@ class Tradeoff:
         return self.measured.baseline(self.router.accuracy)
 
     @property
-    def saving(self) -> float | None:
+    def saving(self) -> float:
         """The share of the baseline's cost that the router saves, which is negative if it costs more."""
-        usual = self.always[self.baseline].cost
-        return 1 - self.router.cost / usual if usual else None
+        return float(saving(self.router.cost, self.always[self.baseline].cost))
+
+    @property
+    def bargain(self) -> str:
+        """A slider cannot wait for a bootstrap, so beating the mix here takes two standard errors."""
+        data = self.measured
+        mixed = random_mix(data.cost.mean(axis=0), data.accuracy.mean(axis=0), np.array(self.router.cost))
+        gains = data.accuracy[np.arange(len(self.columns)), self.columns] - data.accuracy.mean(axis=1)
+        noise = 2 * gains.std() / len(gains) ** 0.5 + ROUNDING
+        return data.bargain(self.router, bool(self.router.accuracy - mixed > noise))
 
     @cached_property
     def frontier(self) -> Floats:

@@ -9,9 +9,9 @@ from typing import Any
 from ..api.usage import Cost, total_costs
 from ..chat.store import Total
 from ..display.palette import LEVEL_COLOURS
+from ..display.report import Report
 from ..effort.decision import LEVELS
 from ..text.language import speaking, tr, tr_plural
-from ..text.plain import table
 from .outputs import is_rich, show
 
 _DAYS = 14
@@ -23,25 +23,26 @@ def show_usage(shell: Any, totals: list[Total], scripted: bool) -> None:
         print(tr("No calls are logged yet."))
         return
     days = sorted({total.day for total in totals})[-_DAYS:]
-    rows = [["", tr("calls"), tr("tokens"), tr("cost"), tr("replayed"), tr("saved")]]
-    rows += [_row(_name(kind), group) for kind in _KINDS if (group := [t for t in totals if t.level == kind])]
-    rows += [_row(tr("all"), totals), [""] * 6]
-    rows += [_row(day, [total for total in totals if total.day == day]) for day in days]
+    names = [tr("calls"), tr("tokens"), tr("cost"), tr("replayed"), tr("saved")]
+    levels = [
+        _row(_name(kind), group) for kind in _KINDS if (group := [t for t in totals if t.level == kind])
+    ]
+    by_day = [_row(day, [total for total in totals if total.day == day]) for day in days]
     paid = [total for total in totals if not total.replayed]
-    print(table(rows), end="\n\n")
-    if estimated := sum(total.estimated for total in paid):
-        print(
-            tr_plural(
-                "~ includes {n:,} call whose tokens are estimated, since the server did not report them.",
-                "~ includes {n:,} calls whose tokens are estimated, since the server did not report them.",
-                estimated,
-            )
-        )
-    print(
+    estimated = sum(total.estimated for total in paid)
+    unreported = tr_plural(
+        "~ includes {n:,} call whose tokens are estimated, since the server did not report them.",
+        "~ includes {n:,} calls whose tokens are estimated, since the server did not report them.",
+        estimated,
+    )
+    Report(
+        [[tr("level"), *names], *levels, _row(tr("all"), totals)],
+        [[tr("day"), *names], *by_day],
+        unreported if estimated else "",
         tr("Scripted demo calls: nothing was spent.")
         if scripted
-        else tr("Costs are estimates from list prices.")
-    )
+        else tr("Costs are estimates from list prices."),
+    ).show()
     if is_rich(shell):
         description = tr("Calls, tokens and cost by day and level")
         show({"image/png": _picture(paid, days, scripted), "text/plain": description})

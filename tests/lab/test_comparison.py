@@ -71,6 +71,7 @@ def test_a_fitted_router_beats_a_random_mix_and_agrees_with_evaluate(halves):
     comparison, evaluation = dsh.compare(unseen, {"mine": router}), dsh.evaluate(router, unseen)
     mine = comparison.routers["mine"]
     assert mine.gain["random"].low > 0.05
+    assert "no better" not in f"{comparison} {evaluation}"
     assert (mine.cost.value, mine.accuracy.value) == pytest.approx(evaluation.tradeoff.router)
     assert mine.saved.low < mine.saved.value == pytest.approx(evaluation.saving)
     frame = comparison.to_frame()
@@ -88,6 +89,25 @@ def test_saved_is_against_the_cheapest_fixed_level_that_is_as_accurate():
         pytest.approx(dsh.evaluate(router, results).saving),
     )
     assert result.saved.high < 0 < result.saving["max"].low
+
+
+def test_a_saving_never_stands_without_its_loss():
+    chance = np.tile([[0.0, 1, 1], [1, 1, 1]], (50, 1))
+    results = workloads.Workload(["a"] * 100, chance, np.tile([1.0, 2, 4], (100, 1))).sweep()
+    router = dsh.Router(levels=["low"])
+    comparison, tuner = dsh.compare(results, router), dsh.tune(results, router=router)
+    saved = comparison.routers["router"].saved.value
+    said = f"it loses 50.0 points and costs {saved:.0%} less. It is no better than a random mix"
+    for shown in (repr(comparison), repr(dsh.evaluate(router, results)), tuner.tiles.value):
+        assert f"Against always high, {said}" in shown
+    assert comparison.to_frame().gained["router"] == -0.5
+    tuner.close()
+
+
+def test_reports_are_real_tables_in_a_notebook():
+    results = random_sweep(20)
+    for report in (results, dsh.compare(results), dsh.evaluate(dsh.Router(), results), fit_with_report(results)):
+        assert "</table>" in report._repr_html_() and "  " not in report._repr_html_()
 
 
 def test_figures_from_fitted_tasks_are_marked_even_after_a_save(halves):

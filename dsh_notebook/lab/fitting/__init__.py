@@ -3,6 +3,7 @@
 from numbers import Real
 from typing import Unpack
 
+from ...display.report import Report
 from ...effort.router import Router
 from ...errors import InputError
 from ...text.language import tr
@@ -25,7 +26,7 @@ def fit(
     quiet: bool = False,
     **options: Unpack[LoadOptions],
 ) -> Router:
-    """Fit a router to a sweep or to labelled tasks, and print how it did on tasks that it had not seen.
+    """Fit a router to a sweep or to labelled tasks, and show how it did on tasks that it had not seen.
 
     max_loss    for a sweep: the share of the best fixed level's right answers that the router may be
                 expected to lose, 0.01 by default. It is the cheapest router within that loss.
@@ -42,7 +43,7 @@ def fit(
     loaded = load_tasks(tasks, **options)
     result = fit_with_report(loaded, max_loss=max_loss, start=start, under_cost=under_cost)
     if not quiet:
-        print(f"{loaded.reading}\n{result}".lstrip())
+        Report(loaded.reading, *result.report().parts).show()
     return result.router
 
 

@@ -1,6 +1,6 @@
 """What the two fits share: the tasks' words as a matrix, folds, and the report."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,10 +9,10 @@ from itertools import count
 import numpy as np
 from scipy import sparse
 
+from ...display.report import Report, Reported, Rows
 from ...effort.router import Router
 from ...effort.workload import Workload, fingerprint, word_share, words_in
 from ...errors import Note
-from ...text.plain import table
 from ..tasks.dataset import Floats, Integers, Task
 
 _MOST_WORDS = 10_000
@@ -20,7 +20,7 @@ _DECIMALS = 4
 
 
 @dataclass(frozen=True, repr=False)
-class Fit(ABC):
+class Fit(Reported):
     """A fitted router, and how it did on tasks that it had not seen."""
 
     router: Router
@@ -31,15 +31,14 @@ class Fit(ABC):
 
     @property
     @abstractmethod
-    def rows(self) -> list[list[str]]:
-        """A table, whose first row names the columns."""
+    def rows(self) -> Rows: ...
 
     @property
     @abstractmethod
     def cautions(self) -> list[Note]: ...
 
-    def __repr__(self) -> str:
-        return "\n".join([self.heading, table(self.rows), *self.cautions])
+    def report(self) -> Report:
+        return Report(self.heading, self.rows, *self.cautions)
 
 
 class Words:

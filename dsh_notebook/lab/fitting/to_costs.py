@@ -16,6 +16,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, lsqr
 from scipy.special import softmax
 
+from ...display.report import Rows
 from ...effort import formula
 from ...effort.decision import Level, nearest_level
 from ...effort.router import Router
@@ -70,18 +71,10 @@ class CostFit(Fit):
         )
 
     @property
-    def rows(self) -> list[list[str]]:
+    def rows(self) -> Rows:
         data = self.measured
-        rows = [["", tr("right"), data.cost_scale[1], ""]]
-        for level, point in data.always.items():
-            rows.append(
-                [tr("always {level}", level=level), percent(point.accuracy), data.amount(point.cost), ""]
-            )
-        if not self.fixed:
-            point = data.point(self.columns)
-            figures = percent(point.accuracy), data.amount(point.cost), show_shares(data.shares(self.columns))
-            rows.append([tr("router, out of fold"), *figures])
-        return rows
+        name = tr("router, out of fold ({shares})", shares=show_shares(data.shares(self.columns)))
+        return data.rows() if self.fixed else data.rows((name, data.point(self.columns)))
 
     @property
     def cautions(self) -> list[Note]:
@@ -106,9 +99,7 @@ class CostFit(Fit):
         if len(best) < ENOUGH_TASKS:
             cause = tr("With so few tasks, the loss on new ones may well be larger.")
             cautions.append(Note("few-tasks", cause, tr("Measure {n} or more.", n=ENOUGH_TASKS)))
-        if self.measured.scripted:
-            cautions.append(Note("scripted", tr("These replies were scripted, and are not a real model's.")))
-        return cautions
+        return cautions + self.measured.notes
 
 
 def fit_to_costs(sweep: Sweep, start: Router, max_loss: float) -> CostFit:

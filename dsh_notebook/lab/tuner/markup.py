@@ -1,11 +1,12 @@
 """The tuner's HTML. Every piece of a user's text passes through `inert`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...display.palette import LEVEL_COLOURS
+from ...display.report import Report
 from ...effort.decision import Decision, nearest_level
 from ...text.language import listed, tr
 from ...text.plain import one_line
@@ -85,11 +86,12 @@ def tiles(now: Evaluation, default: Evaluation) -> str:
     shown = []
     if now.tradeoff and default.tradeoff:
         baseline, usual_baseline = now.tradeoff.baseline, default.tradeoff.baseline
+        quality = tr("Preferred to high") if now.tradeoff.measured.judged else tr("Right answers")
         other = ""
         if baseline != usual_baseline:
             other = tr("default {figure} vs {level}", figure=percent(default.saving), level=usual_baseline)
         shown += [
-            tile(tr("Right answers"), lambda each: each.measured_accuracy, 1),
+            tile(quality, lambda each: each.measured_accuracy, 1),
             tile(tr("Saved vs always {level}", level=baseline), lambda each: each.saving, 1, other),
         ]
     if now.labelled:
@@ -99,14 +101,13 @@ def tiles(now: Evaluation, default: Evaluation) -> str:
         ]
     if not now.tradeoff:
         shown += [sent_to("max")] if now.labelled else map(sent_to, LABELS)
-    return block("tiles", *shown)
+    return block("tiles", *shown) + (block("bargain", now.tradeoff.bargain) if now.tradeoff else "")
 
 
 def cautions(now: Evaluation, seen: int) -> str:
     """What to know before believing the figures. The router was fitted on `seen` of the tasks."""
-    lines, bands = [], now.router.bands
-    if now.measured and now.measured.scripted:
-        lines.append(tr("These replies were scripted, and are not a real model's."))
+    lines: list[str] = [*now.measured.notes] if now.measured else []
+    bands = now.router.bands
     if len(now.router.levels) == 1:
         lines.append(
             tr("This router always picks {level}, whatever its sliders say.", level=now.router.levels[0])
@@ -140,10 +141,5 @@ def verdict(decision: Decision, task: Task | None = None, was: str = "") -> str:
 
 
 def fit_report(fit: "Fit") -> str:
-    def row(cells: Sequence[str], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{inert(cell)}</{tag}>" for cell in cells) + "</tr>"
-
-    head, *body = fit.rows
-    table = "<table>" + row(head, "th") + "".join(row(cells, "td") for cells in body) + "</table>"
     warnings = "".join(block("bad", inert(caution, 1000)) for caution in fit.cautions)
-    return inert(fit.heading) + table + warnings
+    return Report(fit.heading, fit.rows)._repr_html_() + warnings

@@ -102,7 +102,7 @@ def test_results_save_and_load(sweep):
     assert (loaded, loaded.runs, repr(loaded)) == (results, results.runs, repr(results))
     content = json.loads(Path("sweep.json").read_bytes())
     for change, kind in [
-        ({"dsh_notebook_sweep": 3}, "newer-version"),
+        ({"dsh_notebook_sweep": 4}, "newer-version"),
         ({"tasks": []}, "bad-file"),
         ({"levels": ["low"]}, "bad-file"),
     ]:
@@ -120,6 +120,19 @@ def test_a_version_1_file_opens_whole():
         assert [{key: getattr(item, key) for key in saved[name][0]} for item in items] == saved[name]
     assert (loaded.levels, loaded.repeats, loaded.model, loaded.unit) == (LABELS, 2, "deepseek-flash", "USD")
     assert loaded.accuracy.tolist() == [[1, 1, 1], [0, 1, 1], [0, 0, 0]]
+
+
+def test_a_version_2_file_opens_whole_and_is_saved_as_the_newest():
+    path = Path(__file__).parents[2] / "released" / "sweep-0ad1209.json"
+    saved, loaded = json.loads(path.read_bytes()), dsh.load_tasks(path)
+    assert saved["dsh_notebook_sweep"] == 2
+    for name, items in (("tasks", loaded), ("runs", loaded.runs)):
+        assert [{key: getattr(item, key) for key in saved[name][0]} for item in items] == saved[name]
+    assert (loaded.levels, loaded.judge) == (("off", "high", "max"), "")
+    assert loaded.accuracy.tolist() == [[1, 1, 1], [0, 0, 1], [0, 0, 0]]
+    loaded.save("again.json")
+    again = dsh.load_tasks("again.json")
+    assert (again, again.runs) == (loaded, loaded.runs)
 
 
 def test_any_levels_can_be_measured_and_off_counts_as_low(sweep, server):
