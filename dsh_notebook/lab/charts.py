@@ -19,8 +19,7 @@ from ..display.palette import LEVEL_COLOURS
 from ..errors import InputError
 from ..text.language import current_language, speaking, tr
 from ..text.plain import one_line
-from .evaluation import BINS, Evaluation
-from .metrics import Confusion
+from .metrics import BINS, Confusion, Scored
 from .tasks.dataset import LABELS, UNLABELLED, Label
 
 # Mid-tones, which read on a light page and on a dark one: a kernel cannot know the theme.
@@ -86,7 +85,7 @@ class Chart(ABC):
     size = (7.0, 3.0)
     _notice_height = 1.05
 
-    def __init__(self, ax: Axes, routing: Evaluation, language: str | None) -> None:
+    def __init__(self, ax: Axes, scored: Scored, language: str | None) -> None:
         self.ax = ax
         self.moving: list[Artist] = []
         self._lettering = lettering = Lettering(language)
@@ -97,25 +96,25 @@ class Chart(ABC):
         ax.spines[:].set_visible(False)
         ax.tick_params(length=0, colors=INK, labelsize=_SIZE, labelfontfamily=lettering.families)
         with speaking(lettering.language):
-            self._frame(routing)
-        self.show(routing)
+            self._frame(scored)
+        self.show(scored)
 
     @classmethod
-    def plot(cls, routing: Evaluation, ax: Axes | None, title: str | None, language: str | None) -> Axes:
-        if cls is TradeoffChart and not routing.tradeoff:
+    def plot(cls, scored: Scored, ax: Axes | None, title: str | None, language: str | None) -> Axes:
+        if cls is TradeoffChart and not scored.tradeoff:
             raise InputError(
                 "not-measured", tr("This chart needs measured tasks."), tr("Use a finished sweep.")
             )
-        chart = cls(ax or new_axes(cls.size), routing, language)
-        chart.mark_if_scripted(routing)
+        chart = cls(ax or new_axes(cls.size), scored, language)
+        chart.mark_if_scripted(scored)
         if title:
             chart.ax.set_title(chart._lettering.drawable(title), pad=22, **chart._style).set_fontsize(
                 _SIZE + 2
             )
         return chart.ax
 
-    def mark_if_scripted(self, routing: Evaluation) -> None:
-        if routing.measured and routing.measured.scripted:
+    def mark_if_scripted(self, scored: Scored) -> None:
+        if scored.measured and scored.measured.scripted:
             with speaking(self._lettering.language):
                 notice = tr("scripted replies, not a real model")
             self._text(
@@ -123,10 +122,10 @@ class Chart(ABC):
             )
 
     @abstractmethod
-    def _frame(self, routing: Evaluation) -> None: ...
+    def _frame(self, scored: Scored) -> None: ...
 
     @abstractmethod
-    def show(self, routing: Evaluation) -> None: ...
+    def show(self, scored: Scored) -> None: ...
 
     def _text(self, x: float, y: float, text: str = "", **style: Any) -> Text:
         style = {**self._style, "ha": "center", "va": "center", **style}
@@ -149,7 +148,7 @@ class ScoreChart(Chart):
 
     _notice_height = 0.95  # the shares are above the axes
 
-    def _frame(self, routing: Evaluation) -> None:
+    def _frame(self, scored: Scored) -> None:
         ax, across = self.ax, self.ax.get_xaxis_transform()
         self._rule()
         ax.set(xlim=(0, 1), ylim=(0, 1), xticks=np.linspace(0, 1, 6))
@@ -166,15 +165,15 @@ class ScoreChart(Chart):
         self.moving += [ax.add_artist(artist) for artist in (*self._bands, *self._bars, *self._lines)]
         self._shares = [self._text(0, 1.06, transform=across, color=c, size=_SIZE + 1) for c in tints]
         self.moving += self._shares
-        if routing.labelled:
-            kinds = list(COLOURS) if routing.labelled < len(routing.tasks) else LABELS
+        if scored.labelled:
+            kinds = list(COLOURS) if scored.labelled < len(scored.tasks) else LABELS
             keys = [Patch(color=COLOURS[kind], label=kind or tr("unlabelled")) for kind in kinds]
             keys.insert(0, Patch(alpha=0, label=tr("labelled")))
             spacing = {"handlelength": 0.7, "handletextpad": 0.4, "columnspacing": 1, "borderaxespad": 0}
             self._legend(keys, ncols=len(keys), loc="upper right", bbox_to_anchor=(1, -0.1), **spacing)
 
-    def show(self, routing: Evaluation) -> None:
-        edges = routing.edges
+    def show(self, scored: Scored) -> None:
+        edges = scored.edges
         for band, left, right in zip(self._bands, edges, edges[1:], strict=False):
             band.set_bounds(left, 0, right - left, 1)
         for line, threshold in zip(self._lines, edges[1:3], strict=True):
@@ -183,18 +182,18 @@ class ScoreChart(Chart):
         low, high, top = (edges[:-1] + edges[1:]) / 2
         high = np.clip(high, 0.27, 0.73)
         places = np.clip(low, 0.08, high - 0.19), high, np.clip(top, high + 0.19, 0.92)
-        bands = routing.router.bands
+        bands = scored.router.bands
         levels = ("off" if "off" in bands and "low" not in bands else "low", "high", "max")
         for text, place, level, share in zip(
-            self._shares, places, levels, routing.shares.values(), strict=True
+            self._shares, places, levels, scored.shares.values(), strict=True
         ):
             text.set(x=place, text=f"{level} {share:.0%}")
-        self._stack(routing, edges)
+        self._stack(scored, edges)
 
-    def _stack(self, routing: Evaluation, edges: Any) -> None:
-        counts = routing.histogram
+    def _stack(self, scored: Scored, edges: Any) -> None:
+        counts = scored.histogram
         middles = (np.arange(BINS) + 0.5) / BINS
-        if not routing.labelled:  # then the bands lend their colours
+        if not scored.labelled:  # then the bands lend their colours
             in_band = np.digitize(middles, edges[1:3]) == np.arange(len(counts))[:, None]
             counts = np.where(in_band, counts[UNLABELLED], 0)
         tops = counts.cumsum(axis=0)
@@ -212,46 +211,46 @@ class ConfusionChart(Chart):
 
     size = (3.2, 3.0)
 
-    def _frame(self, routing: Evaluation) -> None:
+    def _frame(self, scored: Scored) -> None:
         ax, names = self.ax, list(LABELS)
         ax.set(xlim=(-0.5, 2.5), ylim=(2.5, -0.5))
         ax.set_xticks(range(len(names)), names)
         ax.set_yticks(range(len(names)), names, rotation=90, va="center")
         self._name_axes(tr("sent to"), tr("labelled"))
         self._cells = {}
-        for row, column in np.ndindex(routing.confusion.shape):
+        for row, column in np.ndindex(scored.confusion.shape):
             colour = COLOURS[LABELS[row]] if row == column else WARNING if column < row else INK
             tile = FancyBboxPatch((column - 0.4, row - 0.4), 0.8, 0.8, "round,pad=0.07", color=colour, lw=0)
             number = self._text(column, row, size=_SIZE + 1)
             self._cells[row, column] = tile, number
             self.moving += [ax.add_artist(tile), number]
 
-    def show(self, routing: Evaluation) -> None:
-        rates = Confusion(routing.confusion).rates
+    def show(self, scored: Scored) -> None:
+        rates = Confusion(scored.confusion).rates
         for cell, (tile, number) in self._cells.items():
             # White reads on a strong fill and grey on a faint one, in any theme. Nothing reads between.
             rate = float(rates[cell])
             strong = rate >= 0.4
             tile.set_alpha(0.7 + 0.3 * rate if strong else 0.06 + 0.6 * rate)
-            number.set(text=str(routing.confusion[cell]), color="white" if strong else INK)
+            number.set(text=str(scored.confusion[cell]), color="white" if strong else INK)
 
 
 class TradeoffChart(Chart):
     """Measured cost against accuracy: the fixed levels, the frontier, and the router."""
 
-    def _frame(self, routing: Evaluation) -> None:
-        assert routing.tradeoff
-        ax, measured = self.ax, routing.tradeoff.measured
+    def _frame(self, scored: Scored) -> None:
+        assert scored.tradeoff
+        ax, measured = self.ax, scored.tradeoff.measured
         self._scale, unit = measured.cost_scale
         self._rule()
         self._name_axes(self._lettering.drawable(tr("cost, {unit}", unit=unit)), measured.quality)
         ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_locator(MaxNLocator(6))
-        always = {level: tr("always {level}", level=level) for level in routing.tradeoff.always}
+        always = {level: tr("always {level}", level=level) for level in scored.tradeoff.always}
         dot: dict[str, Any] = {"marker": "o", "ms": 8, "ls": ""}
         dots = [
             Line2D([cost * self._scale], [right], color=LEVEL_COLOURS[level], label=always[level], **dot)
-            for level, (cost, right) in routing.tradeoff.always.items()
+            for level, (cost, right) in scored.tradeoff.always.items()
         ]
         self._frontier = Line2D([], [], color=INK, lw=1.3, marker=".", ms=4, label=tr("best thresholds"))
         self._frontier.set_drawstyle("steps-post")
@@ -274,8 +273,8 @@ class TradeoffChart(Chart):
             limit(lowest - margin, highest + margin)
         ax.yaxis.set_major_formatter(lambda share, _: f"{share:.0%}" if -1e-9 < share < 1.001 else "")
 
-    def show(self, routing: Evaluation) -> None:
-        assert routing.tradeoff
-        frontier, point = routing.tradeoff.frontier, routing.tradeoff.router
+    def show(self, scored: Scored) -> None:
+        assert scored.tradeoff
+        frontier, point = scored.tradeoff.frontier, scored.tradeoff.router
         self._frontier.set_data(frontier[:, 0] * self._scale, frontier[:, 1])
         self._router.set_data([point.cost * self._scale], [point.accuracy])

@@ -1,8 +1,6 @@
 """`evaluate`: a router on some tasks, with the tasks worth a look and the charts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -13,93 +11,16 @@ from ..effort.router import Router
 from ..errors import InputError
 from ..text.language import tr
 from .loading import LoadOptions, TaskSource, load_tasks
-from .metrics import Confusion, count_seen, cross_count, percent, route_scores, show_shares
+from .metrics import Scored, percent, show_shares
 from .sweeps import Sweep
-from .tasks.dataset import LABELS, UNLABELLED, Floats, Integers, Label, Tasks
-from .tradeoff import Measurements, Tradeoff
+from .tasks.dataset import UNLABELLED, Floats, Integers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BINS = 50
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Reported):
-    """A router's scores on some tasks, and what follows from them. Only drawing loads matplotlib."""
-
-    router: Router
-    tasks: Tasks
-    scores: Floats
-    measured: Measurements | None = None
-
-    @cached_property
-    def routed(self) -> Integers:
-        """Each task's level, as its place in low, high, max."""
-        return route_scores(self.router, self.scores)
-
-    @property
-    def edges(self) -> Floats:
-        """Where the bands of low, high and max start, and 1. A band that the router never picks is empty."""
-        bands = self.router.bands
-        top = bands.get("max", 1.0)
-        return np.array([0, bands.get("high", top), top, 1])
-
-    @property
-    def levels(self) -> list[Label]:
-        return [LABELS[rank] for rank in self.routed]
-
-    @cached_property
-    def shares(self) -> dict[Label, float]:
-        """The share of the tasks sent to each level."""
-        counts = np.bincount(self.routed, minlength=len(LABELS))
-        return dict(zip(LABELS, (counts / len(self.tasks)).tolist(), strict=True))
-
-    @cached_property
-    def confusion(self) -> Integers:
-        """Counts of the labelled tasks: a row for each label and a column for each level."""
-        return Confusion.of(self.tasks.ranks, self.routed).counts
-
-    @property
-    def labelled(self) -> int:
-        return int(self.confusion.sum())
-
-    @property
-    def balanced_accuracy(self) -> float | None:
-        """The share routed as labelled, averaged over the labels that occur."""
-        return Confusion(self.confusion).balanced_accuracy
-
-    @property
-    def max_to_low(self) -> float | None:
-        """The share of the tasks labelled max that are sent to low."""
-        return Confusion(self.confusion).max_to_low
-
-    @property
-    def histogram(self) -> Integers:
-        """Counts in `BINS` equal bins of score: a row each for low, high, max and unlabelled."""
-        bins = np.minimum((self.scores * BINS).astype(np.intp), BINS - 1)
-        return cross_count(self.tasks.ranks, bins, BINS)
-
-    @cached_property
-    def tradeoff(self) -> Tradeoff | None:
-        """Measured cost against accuracy, where the tasks come from a sweep."""
-        data = self.measured
-        return Tradeoff(data, self.router, self.scores[data.finished]) if data else None
-
-    @property
-    def measured_accuracy(self) -> float | None:
-        """In a sweep, the share of right answers at the levels that this router picks."""
-        return self.tradeoff.router.accuracy if self.tradeoff else None
-
-    @property
-    def saving(self) -> float | None:
-        """In a sweep, the share of cost saved against the cheapest fixed level that is as accurate."""
-        return self.tradeoff.saving if self.tradeoff else None
-
-    @cached_property
-    def seen(self) -> int:
-        """How many of the tasks the router was fitted on. Figures from those flatter it."""
-        return count_seen(self.router, self.tasks)
+class Evaluation(Scored, Reported):
+    """The methods that draw import the charts, so that the figures alone never load matplotlib."""
 
     def misroutes(self, limit: int | None = None) -> list[int]:
         """The positions of the misrouted tasks, furthest from their label's band first."""

@@ -16,12 +16,14 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import numpy as np
 
 from ..display.report import Report, Reported
+from ..effort import formula
 from ..effort.decision import Level, levels_in_order
 from ..effort.router import Router
 from ..errors import InputError, Note
-from ..stats import proportion
 from ..text.files import user_path
 from ..text.language import sentences, tr, tr_noop, tr_plural
+from .intervals import proportion
+from .metrics import Scored
 from .tasks.dataset import LABELS, RANKS, Label, Task, Tasks
 from .tasks.disk import json_bytes, parse_json, read_text, write_bytes
 from .tradeoff import TIE, Measurements
@@ -215,9 +217,11 @@ class Sweep(Reported, Tasks):
         language: str | None = None,
     ) -> "Axes":
         """Cost against accuracy, with this router, or the default one, as a point."""
-        from .evaluation import evaluate
+        from .charts import TradeoffChart
 
-        return evaluate(router or Router(), self).plot_tradeoff(ax, title=title, language=language)
+        router = router or Router()
+        scores = formula.score(router.weights, self.features(router))
+        return TradeoffChart.plot(Scored(router, self, scores, self.measured), ax, title, language)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a .json file with every run. Another suffix gets the labelled tasks alone."""

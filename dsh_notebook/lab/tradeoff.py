@@ -118,9 +118,9 @@ def saving(cost: Any, usual: Any) -> Any:
 
 
 def show_saving(share: float) -> str:
-    if share < 0:
+    if share <= -0.005:
         return tr("costs {share:.0%} more", share=-share)
-    return tr("costs {share:.0%} less", share=share)
+    return tr("costs {share:.0%} less", share=abs(share))
 
 
 def ranks_of(router: Router, scores: Floats) -> Integers:

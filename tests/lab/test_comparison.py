@@ -93,20 +93,26 @@ def test_saved_is_against_the_cheapest_fixed_level_that_is_as_accurate():
 
 def test_a_saving_never_stands_without_its_loss():
     chance = np.tile([[0.0, 1, 1], [1, 1, 1]], (50, 1))
-    results = workloads.Workload(["a"] * 100, chance, np.tile([1.0, 2, 4], (100, 1))).sweep()
-    router = dsh.Router(levels=["low"])
+    texts = ["hi", "hi", "Debug the deadlock", "Debug the deadlock"] * 25
+    results = workloads.Workload(texts, chance, np.tile([1.0, 20, 40], (100, 1))).sweep()
+    router = dsh.Router(levels=["low", "high"], low_threshold=0.5)
     comparison, tuner = dsh.compare(results, router), dsh.tune(results, router=router)
     saved = comparison.routers["router"].saved.value
-    said = f"it loses 50.0 points and costs {saved:.0%} less. It is no better than a random mix"
+    said = f"it loses 25.0 points and costs {saved:.0%} less. It is no better than a random mix"
     for shown in (repr(comparison), repr(dsh.evaluate(router, results)), tuner.tiles.value):
         assert f"Against always high, {said}" in shown
-    assert comparison.to_frame().gained["router"] == -0.5
+    assert comparison.to_frame().gained["router"] == -0.25
     tuner.close()
 
 
 def test_reports_are_real_tables_in_a_notebook():
     results = random_sweep(20)
-    for report in (results, dsh.compare(results), dsh.evaluate(dsh.Router(), results), fit_with_report(results)):
+    for report in (
+        results,
+        dsh.compare(results),
+        dsh.evaluate(dsh.Router(), results),
+        fit_with_report(results),
+    ):
         assert "</table>" in report._repr_html_() and "  " not in report._repr_html_()
 
 

@@ -125,9 +125,9 @@ def test_usage_and_erasing_the_store(kernel, tmp_path):
     for _ in range(3):
         kernel.run("%deepseek -e low hi")
     run = kernel.run("%dsh usage")
-    level, calls, _, cost, replayed, saved = run.printed.splitlines()[1].split()
+    level, calls, _, cost, replayed, saved = run.shown().splitlines()[1].split()
     assert (level, calls, replayed) == ("low", "1", "2") and float(saved[1:]) > float(cost[1:]) > 0
-    assert run.shown("image/png")
+    assert run.shown("image/png") and "<table" in run.shown("text/html")
     store = tmp_path / "home" / "store.sqlite"
     assert not kernel.run("%dsh erase-store").ok
     kernel.run("%dsh erase-store", answers=[""])

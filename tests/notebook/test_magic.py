@@ -118,7 +118,7 @@ def test_a_stall_shows_as_it_happens(server, kernel, answer, reasoning):
     run = kernel.run("%deepseek hi", interrupt_at="sent nothing for")
     assert "sent nothing for" in str(run.frames) and "sent nothing" not in run.shown()
     assert "half" in run.shown() and "about" in run.outputs[-1]["text/plain"]
-    assert kernel.run("%dsh usage").printed.count("~") == 7
+    assert kernel.run("%dsh usage").shown().count("~") == 7
 
 
 def test_a_rejected_answer_shows_above_the_next_try(server, kernel):

@@ -93,7 +93,7 @@ def test_usage_and_tune_cover_a_dsh_session(start_proxy):
     assert {task.text for task in dsh.load_tasks("log")} == {prompt, *todos}
     with started_kernel({"DSH_NOTEBOOK_HOME": str(proxy.home)}) as kernel:
         kernel.run("%load_ext dsh_notebook")
-        rows = [line.split()[:3] for line in kernel.run("%dsh usage").printed.splitlines()]
+        rows = [line.split()[:3] for line in kernel.run("%dsh usage").shown().splitlines()]
     assert ["max", "5", "535"] in rows and ["all", "7", "749"] in rows
 
 
