@@ -1,6 +1,8 @@
 """DeepSeek in a notebook cell, at the reasoning effort the task needs, with the reasoning in Chinese."""
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -18,13 +20,13 @@ if TYPE_CHECKING:
     from .lab.comparison import Comparison, compare
     from .lab.evaluation import Evaluation, evaluate
     from .lab.fitting import fit
-    from .lab.labelling import label
     from .lab.loading import load_tasks
     from .lab.measure.grading import grade
     from .lab.measure.running import sweep
     from .lab.sweeps import Sweep
     from .lab.tasks.dataset import Task, Tasks
     from .lab.tuner import tune
+    from .label import label
 else:
     # Loaded on first use, so that asking a question never imports the lab's libraries.
     _NAMES = {
@@ -42,13 +44,13 @@ else:
         "lab.comparison": ["Comparison", "compare"],
         "lab.evaluation": ["Evaluation", "evaluate"],
         "lab.fitting": ["fit"],
-        "lab.labelling": ["label"],
         "lab.measure.grading": ["grade"],
         "lab.sweeps": ["Sweep"],
         "lab.measure.running": ["sweep"],
         "lab.tasks.dataset": ["Task", "Tasks"],
         "lab.loading": ["load_tasks"],
         "lab.tuner": ["tune"],
+        "label": ["label"],
     }
 
     def __getattr__(name: str) -> Any:
@@ -59,6 +61,14 @@ else:
 
     def __dir__() -> list[str]:
         return __all__
+
+    class _Package(ModuleType):
+        def __setattr__(self, name: str, value: Any) -> None:
+            # Importing the subpackage `label` would otherwise put it here, in the function's place.
+            if not (name in __all__ and isinstance(value, ModuleType)):
+                super().__setattr__(name, value)
+
+    sys.modules[__name__].__class__ = _Package
 
 
 __all__ = [

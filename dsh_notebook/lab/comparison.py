@@ -13,9 +13,9 @@ from ..display.report import Report, Reported, Rows
 from ..effort.decision import LEVELS, Level, nearest_level
 from ..effort.router import Router
 from ..errors import InputError, Note
+from ..stats import Estimate, paired_bootstrap, proportion
 from ..text.language import speaking, tr, tr_plural
 from ..text.plain import one_line
-from .intervals import Estimate, paired_bootstrap, proportion
 from .loading import TaskSource, load_tasks
 from .metrics import count_seen, show_shares
 from .sweeps import Sweep, data_frame

@@ -11,10 +11,10 @@ import dsh_notebook as dsh
 from dsh_notebook.effort.decision import LEVELS
 from dsh_notebook.errors import InputError
 from dsh_notebook.lab.fitting import fit_with_report
-from dsh_notebook.lab.intervals import paired_difference, proportion
 from dsh_notebook.lab.sweeps import Run, Sweep
 from dsh_notebook.lab.tasks.dataset import Task
 from dsh_notebook.lab.tradeoff import random_mix, with_cuts
+from dsh_notebook.stats import paired_difference, proportion
 from tests.support import workloads
 
 

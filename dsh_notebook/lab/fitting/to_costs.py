@@ -21,8 +21,8 @@ from ...effort import formula
 from ...effort.decision import Level, nearest_level
 from ...effort.router import Router
 from ...errors import InputError, Note
+from ...stats import paired_difference
 from ...text.language import tr, tr_plural
-from ..intervals import paired_difference
 from ..metrics import percent, show_shares
 from ..sweeps import Sweep
 from ..tasks.dataset import Floats, Integers

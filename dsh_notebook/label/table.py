@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
-from ...chat.formats import Categories, Schema
-from ...errors import InputError
-from ...text.language import tr
+from ..chat.formats import Categories, Schema
+from ..errors import InputError
+from ..text.language import tr
 from .rows import Answer, fields_of, plain
 
 STATUSES = ["complete", "failed", "skipped", "interrupted"]

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ...batch.plan import MOST_PROMPTS
-from ...chat.formats import Categories, Schema, is_blank
-from ...errors import InputError
-from ...text.language import listed, tr
-from ...text.plain import did_you_mean, one_line
+from ..batch.plan import MOST_PROMPTS
+from ..chat.formats import Categories, Schema, is_blank
+from ..errors import InputError
+from ..text.language import listed, tr
+from ..text.plain import did_you_mean, one_line
 
 Answer = dict[str, Any]
 """Each column's value for one row, with no models or enums in it. Categories have the one column `label`."""

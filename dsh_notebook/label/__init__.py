@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any, Unpack
 
-from ...chat.formats import Categories, Schema
-from ...chat.request import Fresh
-from ...client import Check, DeepSeek, build_question, default_client
-from ...config.settings import Options
-from ...errors import InputError
-from ...text.language import notice_prompt, tr
+from ..chat.formats import Categories, Schema
+from ..chat.request import Fresh
+from ..client import Check, DeepSeek, build_question, default_client
+from ..config.settings import Options
+from ..errors import InputError
+from ..text.language import notice_prompt, tr
 from .job import LabelJob
 from .rows import gold_answers, prompts_for
 from .table import check_table_can_be_made

@@ -2,6 +2,9 @@ import datetime
 import enum
 import json
 import re
+import subprocess
+import sys
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -209,23 +212,20 @@ def test_an_error_carries_the_table_so_far(server):
     assert list(caught.value.reply.status) == ["complete", "failed", "interrupted"]
 
 
-def test_the_plot_counts_each_pair(server):
-    from matplotlib import pyplot
-
+@pytest.mark.parametrize("into", [MOODS, enum.Enum("Mood", {"GOOD": MOODS[0], "BAD": MOODS[1]})])
+def test_the_confusion_matrix_counts_each_pair_in_the_codebooks_order(server, capsys, into):
     server.default, df = model({"off": 1}), reviews(6)
-    dsh.label(df.review, ASK, into=MOODS, gold=df.checked, effort="off", plot=True)
-    assert pyplot.gca().images[0].get_array().tolist() == [[2, 1], [0, 3]]
-    pyplot.close("all")
+    dsh.label(df.review, ASK, into, gold=df.checked, effort="off", plot=True)
+    assert re.search(r"正面\s+负面\n正面\s+2\s+1\n负面\s+0\s+3", capsys.readouterr().out)
 
 
-def test_the_plot_keeps_the_order_of_an_enum(server):
-    from matplotlib import pyplot
-
-    server.default, df = model({"off": 1}), reviews(6)
-    moods = enum.Enum("Mood", {"GOOD": MOODS[0], "BAD": MOODS[1]})
-    dsh.label(df.review, ASK, into=moods, gold=df.checked, effort="off", plot=True)
-    assert pyplot.gca().images[0].get_array().tolist() == [[2, 1], [0, 3]]
-    pyplot.close("all")
+@pytest.mark.parametrize(
+    "first", ["dsh.label", "from dsh_notebook import label", "import dsh_notebook.label.rows"]
+)
+def test_the_subpackage_never_hides_the_function(first):
+    check = "from dsh_notebook import label; assert label is dsh.label is dsh.label and callable(label)"
+    script = f"import dsh_notebook as dsh; {first}; {check}"
+    subprocess.run([sys.executable, "-c", script], cwd=Path(dsh.__file__).parents[1], check=True)
 
 
 class Grade(enum.Enum):

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from .tasks.dataset import Floats
-
+Floats = NDArray[np.float64]
 RESAMPLES = 2000
 _Z = 1.959964
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from ...text.language import speaking, tr, tr_plural
-from ...text.plain import one_line, table
-from ..intervals import Estimate, paired_difference, proportion
+from ..stats import Estimate, paired_difference, proportion
+from ..text.language import tr, tr_plural
+from ..text.plain import one_line, table
 from .rows import Answer, plain
 
 PILOT_ROWS = 200
@@ -112,31 +112,10 @@ def describe_disagreements(found: list[Disagreement], compared: int) -> str:
     return "\n".join(lines)
 
 
-def plot_confusion(pairs: list[tuple[str, str]], categories: list[Any], scripted: bool) -> None:
+def confusion(pairs: list[tuple[str, str]], categories: list[Any]) -> list[list[str]]:
     """Gold against the labels given, for the commonest twenty values."""
-    from ..charts import INK, Lettering, new_axes
-
     commonest = [name for name, _ in Counter(name for pair in pairs for name in pair).most_common(20)]
     places = {str(plain(each)): place for place, each in enumerate(categories)}
-    names = sorted(commonest, key=lambda name: places.get(name, len(places)))
-    counts, lettering = Counter(pairs), Lettering(None)
-    style: dict[str, Any] = {"family": lettering.families, "color": INK, "parse_math": False}
-    side = 2.4 + 0.4 * len(names)
-    axes = new_axes((side, side))
-    matrix = [[counts[gold, given] for given in names] for gold in names]
-    most = max(map(max, matrix))
-    axes.imshow(matrix, cmap="Blues", vmin=0, vmax=most)
-    for row, numbers in enumerate(matrix):
-        for column, number in enumerate(numbers):
-            axes.text(
-                column, row, f"{number:,}", ha="center", va="center", color="w" if number > most / 2 else "k"
-            )
-    ticks = [lettering.drawable(one_line(name, 20)) or f"#{place}" for place, name in enumerate(names, 1)]
-    axes.set_xticks(range(len(names)), ticks, rotation=45 if len(names) > 3 else 0, **style)
-    axes.set_yticks(range(len(names)), ticks, **style)
-    with speaking(lettering.language):
-        axes.set_xlabel(tr("label"), **style)
-        axes.set_ylabel(tr("gold"), **style)
-        axes.set_title(tr("scripted replies, not a real model") if scripted else "", size=9, **style)
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
+    names, counts = sorted(commonest, key=lambda name: places.get(name, len(places))), Counter(pairs)
+    rows = [[gold, *(f"{counts[gold, given]:,}" for given in names)] for gold in names]
+    return [[tr("gold"), *names], *rows]

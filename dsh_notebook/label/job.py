@@ -8,19 +8,20 @@ from contextlib import redirect_stderr
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...api.usage import Usage
-from ...batch.estimate import BatchPlan
-from ...batch.plan import Job, dry_run_batch, run_batch
-from ...batch.results import Replies
-from ...chat.budget import Budget
-from ...chat.executions import Execution
-from ...chat.formats import Categories, Schema
-from ...chat.reply import Reply
-from ...chat.request import Question
-from ...chat.session import Session
-from ...effort.decision import LEVELS
-from ...errors import NO_NOTE, DeepSeekError, Interrupted, Note
-from ...text.language import tally, tr
+from ..api.usage import Usage
+from ..batch.estimate import BatchPlan
+from ..batch.plan import Job, dry_run_batch, run_batch
+from ..batch.results import Replies
+from ..chat.budget import Budget
+from ..chat.executions import Execution
+from ..chat.formats import Categories, Schema
+from ..chat.reply import Reply
+from ..chat.request import Question
+from ..chat.session import Session
+from ..display.report import Report
+from ..effort.decision import LEVELS
+from ..errors import NO_NOTE, DeepSeekError, Interrupted, Note
+from ..text.language import tally, tr
 from . import pilot
 from .rows import Answer, answer_in
 from .table import make_table
@@ -109,7 +110,7 @@ class LabelJob:
     def plot(self) -> None:
         if compared := self._compared():
             order = self.format.categories if isinstance(self.format, Categories) else []
-            pilot.plot_confusion([self._pair(position) for position in compared], order, self._scripted)
+            Report(pilot.confusion([self._pair(position) for position in compared], order)).show()
 
     def _routed_level(self) -> str:
         """With no key nothing can be asked, so the level that another router chose and paid for will do."""
