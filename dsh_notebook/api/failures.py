@@ -2,10 +2,14 @@
 
 import json
 import re
+import socket
+import ssl
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
+
+import httpx
 
 from ..errors import AccountError, APIError
 from ..text.language import tr, tr_noop
@@ -24,16 +28,17 @@ _BY_WORDS = {
     "does not support thinking": ("cannot-think", tr_noop("Set send_effort to False.")),
     "image input is not supported": ("no-images", tr_noop("Leave the image out, or use another model.")),
 }
+_BY_EXCEPTION = {
+    httpx.ProxyError: tr_noop("the proxy refused"),
+    socket.gaierror: tr_noop("its name was not found"),
+    ssl.SSLCertVerificationError: tr_noop("its certificate is not trusted"),
+    ConnectionRefusedError: tr_noop("the connection was refused"),
+    TimeoutError: tr_noop("the connection timed out"),
+}
 # The types of error that say, with no status, that the request is at fault. The last is Bailian's filter.
 _REFUSALS = ("invalid_request_error", "data_inspection_failed")
 # The codes of Bailian, Ark, SiliconFlow, and gateways. DeepSeek, Tencent and OpenRouter answer 402.
-_EMPTY_BALANCE = {
-    "arrearage",
-    "accountoverdueerror",
-    "30001",
-    "insufficient_user_quota",
-    "insufficient_quota",
-}
+_EMPTY_BALANCE = re.compile(r"arrearage|.*freetieronly|.*overdue.*|30001|insufficient_(user_)?quota")
 _EMPTY_BALANCE_WORDS = re.compile(
     "insufficient.{0,12}balance|balance is insufficient|余额不足", re.IGNORECASE
 )
@@ -60,6 +65,20 @@ def error_in_body(chunk: dict[str, Any], endpoint: Endpoint) -> APIError:
     return _explain(status, details, endpoint)
 
 
+def error_for_exception(error: BaseException, endpoint: Endpoint, mid_reply: bool) -> APIError:
+    """In our own words, since httpx and the system speak only English."""
+    if mid_reply:
+        cause = tr("The connection to {server} broke mid-reply.", server=endpoint.origin)
+        return APIError("broken-stream", cause, tr("Run it again."))
+    chain = [error]
+    while earlier := chain[-1].__cause__ or chain[-1].__context__:
+        chain.append(earlier)
+    found = (why for kind, why in _BY_EXCEPTION.items() if any(isinstance(each, kind) for each in chain))
+    detail = tr(next(found, tr_noop("the connection failed")))
+    cause = tr("No reply from {server} ({detail}).", server=endpoint.origin, detail=detail)
+    return APIError("no-connection", cause, tr("Check the network and base_url."), retry=True)
+
+
 def _explain(status: int, details: dict[str, Any], endpoint: Endpoint) -> APIError:
     server, said, code = endpoint.origin, details["message"], str(details.get("code")).lower()
     if code == "no_script":
@@ -73,8 +92,11 @@ def _explain(status: int, details: dict[str, Any], endpoint: Endpoint) -> APIErr
     cause = tr("{server} answered {status}: {said}.", server=server, status=status, said=said)
     # Bailian words its limit on tokens a minute as OpenAI words an empty balance.
     throttled = status == 429 and endpoint.provider.name == "bailian"
-    if not throttled and (status == 402 or code in _EMPTY_BALANCE or _EMPTY_BALANCE_WORDS.search(said)):
-        return AccountError("no-balance", cause, tr("Top up the balance and run it again."), status=status)
+    empty = status == 402 or _EMPTY_BALANCE.fullmatch(code) or _EMPTY_BALANCE_WORDS.search(said)
+    if empty and not throttled:  # How to go on afterwards is for a batch or the agent to say.
+        free_only = code.endswith("freetieronly")
+        advice = tr("Allow paid use in the host's console.") if free_only else tr("Top up the balance.")
+        return AccountError("no-balance", cause, advice, status=status)
     if status < 400:
         usual = "redirected", tr_noop("Set base_url to the server's final address.")
     elif status < 500:

@@ -24,9 +24,8 @@ from httpx_sse import EventSource
 
 from ..errors import APIError, InputError
 from ..text.language import tr
-from ..text.plain import one_line
 from .completion import Completion
-from .failures import error_for_status
+from .failures import error_for_exception, error_for_status
 from .providers import USER_AGENT, Endpoint
 
 TICK_SECONDS = 0.125
@@ -154,7 +153,8 @@ class Download:
         except APIError as error:
             self.error = self.error or error
         except Exception as error:  # httpx lets proxy, TLS and codec errors through as their own types.
-            self.error = self.error or self._broken(error)
+            mid_reply = bool(self.completion.tokens_seen)
+            self.error = self.error or error_for_exception(error, self._endpoint, mid_reply)
         finally:
             self.completion.close()
             self.ended = True
@@ -217,14 +217,6 @@ class Download:
                     if not announced and completion.tokens_seen:
                         announced = True
                         self.news.set()
-
-    def _broken(self, error: Exception) -> APIError:
-        server, detail = self._endpoint.origin, one_line(str(error)).rstrip(".") or type(error).__name__
-        if self.completion.tokens_seen:
-            cause = tr("The connection to {server} broke mid-reply ({detail}).", server=server, detail=detail)
-            return APIError("broken-stream", cause, tr("Run it again."))
-        cause = tr("No reply from {server} ({detail}).", server=server, detail=detail)
-        return APIError("no-connection", cause, tr("Check the network and base_url."), retry=True)
 
 
 class Transport:

@@ -77,6 +77,7 @@ PRICES_READ_ON = "2027-01-02"
 CURRENCIES = ("USD", "CNY")
 # Monday to Friday, 09-12 and 14-18 in Beijing. Public holidays are off-peak, and are not known here.
 _PEAK_HOURS_UTC = frozenset({1, 2, 3, 6, 7, 8, 9})
+PEAK, OFF_PEAK = datetime(2027, 1, 4, 1, tzinfo=UTC), datetime(2027, 1, 4, 0, tzinfo=UTC)
 
 
 class Price(NamedTuple):
@@ -88,11 +89,9 @@ class Price(NamedTuple):
     output: float
     peak_factor: float = 1.0
 
-    def cost(self, usage: Usage, when: datetime) -> Cost:
-        when = when.astimezone(UTC)
-        return self.cost_at(usage, peak=when.weekday() < 5 and when.hour in _PEAK_HOURS_UTC)
-
-    def cost_at(self, usage: Usage, peak: bool) -> Cost:
+    def cost(self, usage: Usage, when: datetime | None = None) -> Cost:
+        when = when.astimezone(UTC) if when else datetime.now(UTC)
+        peak = when.weekday() < 5 and when.hour in _PEAK_HOURS_UTC
         per_million = (
             usage.cache_hit_tokens * self.hit
             + (usage.prompt_tokens - usage.cache_hit_tokens) * self.miss
@@ -103,12 +102,13 @@ class Price(NamedTuple):
 
 _FLASH = (Price("USD", 0.003, 0.15, 0.60, 2), Price("CNY", 0.02, 1, 4, 2))  # since 2026-09-10
 _PRO = (Price("USD", 0.022, 0.66, 1.98, 2), Price("CNY", 0.15, 4.5, 13.5, 2))  # since 2026-08-16
-_DEEPSEEK = {
-    "deepseek-flash": _FLASH,
-    "deepseek-v4-flash": _FLASH,
-    "deepseek-v4-flash-vision-exp": _FLASH,
-    "deepseek-v4-pro": _PRO,
-}
+_DEEPSEEK_MODELS = ("deepseek-flash", "deepseek-v4-flash", "deepseek-v4-flash-vision-exp", "deepseek-v4-pro")
+
+
+def list_price(model: str, currency: str) -> Price:
+    """DeepSeek's price for the model by any host's name for it. Other models count as Flash."""
+    name = model.lower()
+    return (_PRO if "deepseek" in name and "-pro" in name else _FLASH)[CURRENCIES.index(currency)]
 
 
 def read_prices(setting: Mapping[str, Any]) -> dict[str, list[Price]]:
@@ -128,6 +128,8 @@ def read_prices(setting: Mapping[str, Any]) -> dict[str, list[Price]]:
 
 
 def find_price(endpoint: Endpoint, model: str, currency: str, overrides: Mapping[str, Any]) -> Price | None:
-    listed = _DEEPSEEK.get(model, ()) if endpoint.is_deepseek else ()
-    known = [*read_prices(overrides).get(model, ()), *listed]
-    return next((price for price in known if price.currency == currency), None)
+    """The user's own price, or DeepSeek's where that is known to hold."""
+    for price in read_prices(overrides).get(model, ()):
+        if price.currency == currency:
+            return price
+    return list_price(model, currency) if endpoint.is_deepseek and model in _DEEPSEEK_MODELS else None

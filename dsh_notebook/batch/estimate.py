@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
 
-from ..api.usage import Usage
+from ..api.usage import OFF_PEAK, PEAK, Usage
 from ..chat.budget import Budget
 from ..chat.request import Request
 from ..chat.session import Session
@@ -61,7 +61,7 @@ def plan_batch(session: Session, requests: list[Request]) -> BatchPlan:
         basis = tr("That assumes replies of a usual length; send a few prompts first to know better.")
     usage = _expected_usage(to_send, measured, _mean_outputs(outputs))
     estimate = budget.amount(usage)
-    off_peak, peak = (price.cost_at(usage, peak).amount if price else estimate for peak in (False, True))
+    off_peak, peak = (price.cost(usage, when).amount if price else estimate for when in (OFF_PEAK, PEAK))
     cost = budget.show(peak)
     if off_peak != peak:
         cost = tr("{off_peak} off-peak or {peak} at peak hours", off_peak=budget.show(off_peak), peak=cost)
