@@ -10,13 +10,13 @@ from typing import Any, Literal
 
 from ..client import default_client
 from ..errors import InputError
+from ..files.disk import format_of
 from ..text.files import user_path
 from ..text.language import tr, tr_noop
 from .sweeps import VERSION_KEY, Sweep
 from .tasks.columns import LoadOptions as LoadOptions
 from .tasks.columns import check_options
 from .tasks.dataset import Origin, Task, Tasks
-from .tasks.disk import format_of
 from .tasks.dsh_logs import is_log, read_logs
 from .tasks.formats import parse_document, read_file, read_json
 from .tasks.rows import Entry, Reading, read_rows
@@ -134,7 +134,7 @@ def _from_table(table: Table, options: LoadOptions, path: Path | None = None) ->
     entries, reading = read_rows(table, options)
     if reading == Reading(text=["text"], scale=reading.scale):  # Bare prompts leave nothing to explain.
         reading = Reading()
-    origin = Origin(path and path.resolve(), options, reading)
+    origin = Origin(path and path.resolve(), reading)
     return Tasks(map(Entry.task, entries), path.name if path else "", origin)
 
 

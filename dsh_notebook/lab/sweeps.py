@@ -20,12 +20,12 @@ from ..effort import formula
 from ..effort.decision import Level, levels_in_order
 from ..effort.router import Router
 from ..errors import InputError, Note
+from ..files.disk import json_bytes, parse_json, read_text, write_bytes
 from ..stats import proportion
 from ..text.files import user_path
 from ..text.language import sentences, tr, tr_noop, tr_plural
 from .metrics import Scored
 from .tasks.dataset import LABELS, RANKS, Label, Task, Tasks
-from .tasks.disk import json_bytes, parse_json, read_text, write_bytes
 from .tradeoff import TIE, Measurements
 
 if TYPE_CHECKING:

@@ -18,7 +18,6 @@ from ...effort.formula import WEIGHTS
 from ...effort.router import Router
 from ...text.files import user_path
 from ...text.language import tally, tr, tr_plural
-from .columns import LoadOptions
 from .labels import LABELS as LABELS
 from .labels import Label as Label
 from .rows import Reading
@@ -37,7 +36,6 @@ class Origin:
     """The file that tasks came from, if any, and how it was read."""
 
     path: Path | None
-    options: LoadOptions
     reading: Reading
 
 
@@ -55,7 +53,7 @@ class Tasks(Sequence[Task]):
     ) -> None:
         self._tasks = tuple(tasks)
         self._name = name
-        self._origin = origin or Origin(None, {}, Reading())
+        self._origin = origin or Origin(None, Reading())
         self.ranks: Integers = np.array([RANKS[task.label] for task in self._tasks], dtype=np.intp)
         self._features: dict[object, Floats] = {}
 
@@ -133,12 +131,11 @@ class Tasks(Sequence[Task]):
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a .csv, .tsv, .xlsx, .json or .jsonl file that `load_tasks` reads back.
 
-        Where the file already holds these tasks, `overwrite=True` writes their labels into it, and
-        leaves its other columns and sheets as they are.
+        It holds every column of the source, and the labels. `overwrite=True` replaces an existing file,
+        but never a workbook of yours, nor the file of yours that these tasks came from.
         """
         target = user_path(path)
-        is_source = self.path is not None and os.path.realpath(target) == str(self.path)
-        save_tasks(self, target, self._origin.options if is_source else None, overwrite=overwrite)
+        save_tasks(self, target, is_source=os.path.realpath(target) == str(self.path), overwrite=overwrite)
 
 
 def _words_of(router: Router) -> object:

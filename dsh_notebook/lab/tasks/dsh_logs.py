@@ -8,9 +8,9 @@ from typing import Any
 
 from ...effort.messages import ToolErrors, has_failed
 from ...errors import InputError
+from ...files.disk import check_size, parse_json, read_bytes, reading
 from ...text.language import tr
 from .dataset import Task
-from .disk import check_size, optional_module, parse_json, read_bytes
 
 _LOG_NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 _HEADER = re.compile(rb'\W*\{[^\n]*"type"\s*:\s*"session"')
@@ -78,18 +78,15 @@ def _events(path: Path) -> Iterator[Any]:
 
 
 def _decompress(path: Path) -> bytes:
-    zstandard = optional_module("zstandard", path)
     data = bytearray()
-    try:
+    with reading(f"{path.parent.name}/{path.name}"):
+        from zstandard import ZstdDecompressor
+
         # A log is many frames, and a one-shot `decompress` stops after the first.
-        with zstandard.ZstdDecompressor().stream_reader(read_bytes(path), read_across_frames=True) as reader:
+        with ZstdDecompressor().stream_reader(read_bytes(path), read_across_frames=True) as reader:
             while piece := reader.read(1 << 20):
                 data += piece
-                check_size(len(data), path)
-    except zstandard.ZstdError as error:
-        raise InputError(
-            "bad-file", tr("{path} is damaged ({reason}).", path=path, reason=error), tr("Move it aside.")
-        ) from None
+                check_size(len(data), path.name)
     return bytes(data)
 
 

@@ -7,10 +7,12 @@ from functools import cache
 from typing import Any
 
 from ...errors import InputError
+from ...files.content import Unclear
 from ...text.language import listed, tr
 from ...text.plain import did_you_mean, one_line
 from .choices import option_columns, wrong_answer_columns
 from .columns import (
+    OWN_PREFIX,
     SIDE_NAMES,
     TEXT_ROLES,
     LoadOptions,
@@ -65,12 +67,22 @@ class Layouts:
             start = row._replace(number=header.number) if header and header.number is not None else row
             where = self._table.where(start) if start.number >= 0 else self._table.source
             self.found[names] = self._choose(names, where)
-        return self.found[names]
+        layout = self.found[names]
+        for name in (*layout.text, *layout.choices, *layout.wrong_answers, layout.answer, layout.label):
+            if name and isinstance(cell := row.cells.get(name), Unclear):
+                where, why = self._table.where(row), cell.why
+                cause = tr(
+                    "{where}: {cell} is unclear, as {why}.", where=where, cell=cell[:40], why=why.cause
+                )
+                raise InputError(why.kind, cause, why.next_step)
+        return layout
 
     def _filled_cells(self, name: str) -> list[str]:
         return [text for row in self._table.rows if (text := cell_text(row.cells.get(name)))]
 
     def _choose(self, names: Sequence[str], where: str) -> Layout:
+        if f"{OWN_PREFIX}text" in names and self._options.get("text") is None:  # As `Tasks.save` writes them.
+            names = [name for name in names if name.startswith(OWN_PREFIX)]
         layout = Layout(parent=_first(with_role("parent", names)), errors=_first(with_role("errors", names)))
         # A column that the user names for one purpose serves no other.
         own = {role: self._own(role, where) for role in ("label", "answer", "choices")}

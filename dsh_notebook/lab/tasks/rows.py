@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from ...errors import InputError
+from ...files.content import LeftOut, in_words
 from ...text.language import listed, sentences, tr, tr_plural
 from ...text.plain import one_line
 from ..answers.extraction import solution_answer
@@ -61,6 +62,7 @@ class Reading:
     columns_left_out: list[str] = field(default_factory=list)
     sheets_left_out: list[str] = field(default_factory=list)
     chats_left_out: int = 0
+    left_out: LeftOut = field(default_factory=LeftOut)
 
     def __str__(self) -> str:
         def named(names: Iterable[str]) -> str:
@@ -81,6 +83,7 @@ class Reading:
             (is_renamed, tr("Scale: {scale}.", scale=scale)),
             (self.columns_left_out, tr("Columns not used: {names}.", names=named(self.columns_left_out))),
             (self.sheets_left_out, tr("Sheets not used: {names}.", names=named(self.sheets_left_out))),
+            (self.left_out.total(), tr("Left out: {things}.", things=in_words(self.left_out))),
             (
                 self.chats_left_out,
                 tr_plural(
@@ -114,7 +117,9 @@ class Entry:
 def read_rows(table: Table, options: LoadOptions) -> tuple[list[Entry], Reading]:
     layouts = Layouts(table, options)
     reading = Reading(
-        sheets=[sheet for sheet in table.headers if sheet], sheets_left_out=table.sheets_left_out
+        sheets=[sheet for sheet in table.headers if sheet],
+        sheets_left_out=table.sheets_left_out,
+        left_out=table.left_out,
     )
     entries = []
     for row in table.rows:

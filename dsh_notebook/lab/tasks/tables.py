@@ -7,14 +7,14 @@ from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from ...errors import InputError
+from ...files.content import LeftOut
+from ...files.delimited import HEADER_WITHIN
 from ...text.language import listed, tr, tr_noop
 from ...text.plain import one_line
 from .choices import LETTERS
 from .columns import LoadOptions, cell_text, header_likeness, holds_text, role_of
 from .labels import is_spelling, is_step
-from .workbooks import Sheet
 
-HEADER_WITHIN = 30
 MAX_TASKS = 1_000_000
 _LONGEST_NAME = 16
 _NUMBER = re.compile(r"-?\d[\d,.]*")
@@ -48,9 +48,7 @@ class Table:
     rows: list[Row] = field(default_factory=list)
     headers: dict[str, Header] = field(default_factory=dict)  # By sheet, or under "".
     sheets_left_out: list[str] = field(default_factory=list)
-    # What saving needs in order to change one column of the file and nothing else.
-    sheets: dict[str, Sheet] = field(default_factory=dict)
-    dialect: dict[str, Any] = field(default_factory=dict)
+    left_out: LeftOut = field(default_factory=LeftOut)
 
     def where(self, row: Row) -> str:
         return tr(self.place, source=self.source, sheet=row.sheet, number=row.number)

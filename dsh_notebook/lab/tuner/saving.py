@@ -12,7 +12,6 @@ from ...effort.router import Router
 from ...errors import InputError
 from ...text.files import user_path
 from ...text.language import listed, tr
-from ..tasks.dataset import Tasks
 from .controls import box, button, set_visible
 from .labelling import Labelling
 from .markup import block, code, inert
@@ -23,7 +22,7 @@ _IMPORT = "import dsh_notebook as dsh"
 class Saving:
     """Calls `save(overwrite)` on a click. The button that overwrites appears only after a refusal."""
 
-    def __init__(self, tasks: Tasks, save: Callable[[bool], None]) -> None:
+    def __init__(self, save: Callable[[bool], None]) -> None:
         self._written: dict[Path, object] = {}
         self.router_path = widgets.Text("router.json", description=tr("Router"))
         self.tasks_path = widgets.Text(
@@ -33,14 +32,7 @@ class Saving:
         self.overwrite = button(
             tr("Overwrite"), tr("Write to the existing files"), lambda: save(True), "danger"
         )
-        parts = [self.router_path, self.tasks_path, self.save, self.overwrite]
-        if tasks.path and tasks.path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".json", ".jsonl"):
-            hint = tr(
-                "To put the labels into your own file, save the tasks as {path}. The rest of it is kept.",
-                path=inert(_as_typed(tasks.path)),
-            )
-            parts.append(widgets.HTML(block("quiet", hint)))
-        self.panel = box("saving", *parts)
+        self.panel = box("saving", self.router_path, self.tasks_path, self.save, self.overwrite)
         set_visible(self.overwrite, False)
         for field in (self.router_path, self.tasks_path):
             field.observe(lambda _: set_visible(self.overwrite, False), "value")
@@ -96,10 +88,6 @@ def _fixed_effort_warning() -> str:
 def _stamp(path: Path) -> object:
     """Changes when the file does. None if there is no file."""
     return (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
-
-
-def _as_typed(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def _for_shell(path: Path) -> str:

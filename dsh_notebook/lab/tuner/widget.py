@@ -50,7 +50,7 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
         self.controls = Controls(router, self._edit)
         self.sliders = self.controls.sliders
         self.review = Review(evaluation, self.relabel, language)
-        self.saving = Saving(labelling.tasks, self.save)
+        self.saving = Saving(self.save)
         self.frontier = Frontier(self.pick)
         self.under_cost, self.max_loss = under_cost_field(), loss_field()
         self.title, self.tiles, self.verdict, self.message = (widgets.HTML() for _ in range(4))

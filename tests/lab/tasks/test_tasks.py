@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import dsh_notebook as dsh
 from dsh_notebook.errors import InputError
-from dsh_notebook.lab.tasks import disk, tables
+from dsh_notebook.files import disk
+from dsh_notebook.lab.tasks import tables
 from dsh_notebook.lab.tasks.dataset import Task
 
 EXPECTED = [
@@ -68,6 +69,25 @@ def test_json_shapes(read, content):
 def test_json_is_read_by_what_it_holds_and_not_by_its_suffix(read):
     assert read("t.jsonl", json.dumps(RECORDS, indent=1)) == EXPECTED
     assert read("t.json", "```json\n" + "\n".join(map(json.dumps, RECORDS)) + "\n```\n") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["12,5", "-0,25", "7", "12,5 %"], ["12.5", "-0.25", "7", "12.5%"]),
+        (["1.234,5", "1,234", "1.234", "1 234,5"], ["1234.5", "1.234", "1234", "1234.5"]),
+        (["12.5", "1,234", "a,b", "1,2,3"], ["12.5", "1,234", "a,b", "1,2,3"]),
+    ],
+)
+def test_a_comma_between_digits_is_a_decimal_mark_beside_semicolons(read, written, meant):
+    tasks = read("t.csv", "question;answer\n" + "".join(f"q;{number}\n" for number in written))
+    assert [task.answer for task in tasks] == meant
+
+
+def test_a_comma_that_could_be_either_mark_is_refused_only_where_it_is_used(read):
+    assert read("t.csv", "question;cost\nq;1,234\n") == [Task("q")]
+    with pytest.raises(InputError, match="line 2: 1,234 is unclear"):
+        read("t.csv", "question;answer\nq;1,234\n")
 
 
 def test_plain_lines_keep_their_commas_and_line_separators(read):
@@ -133,10 +153,10 @@ def test_arguments_name_other_columns_labels_and_encodings(read):
         ("t.csv", "text,label\n", "no tasks in t.csv"),
         ("t.jsonl", '{"text": "a"}\n\n{"text": \n', "line 3: not valid JSON"),
         ("t.json", '["a", 5]', "item 2: 5 is not a task"),
-        ("t.xlsx", "text", "not an Excel workbook"),
-        ("t.parquet", "text", "not a whole Parquet file"),
-        ("t.csv.gz", "text", "not a whole gzip file"),
-        ("t.xls", "text", r"Use \.csv"),
+        ("t.xlsx", "text", "t.xlsx is damaged"),
+        ("t.parquet", "text", "t.parquet is damaged"),
+        ("t.csv.gz", "text", "t.csv.gz is damaged"),
+        ("t.pdf", "text", r"Use \.csv"),
     ],
 )
 def test_a_bad_file_is_refused_by_line(read, name, content, message):
@@ -153,9 +173,9 @@ def test_other_refusals(read, monkeypatch):
         dsh.load_tasks(RECORDS, label="grade")
     with pytest.raises(InputError, match="not text in ascii"):
         read("t.csv", CSV, encoding="ascii")
-    monkeypatch.setitem(sys.modules, "openpyxl", None)
-    with pytest.raises(InputError, match="pip install openpyxl"):
-        read("t.xlsx", "")
+    monkeypatch.setitem(sys.modules, "xlrd", None)
+    with pytest.raises(InputError, match="needs the package xlrd"):
+        read("t.xls", "")
     monkeypatch.setattr(tables, "MAX_TASKS", 2)
     with pytest.raises(InputError, match="more than 2 tasks"):
         dsh.load_tasks(RECORDS)

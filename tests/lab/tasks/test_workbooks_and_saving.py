@@ -2,12 +2,10 @@ import datetime
 import json
 import os
 from pathlib import Path
-from zipfile import ZipFile
 
 import openpyxl
 import pandas as pd
 import pytest
-from openpyxl.chart import BarChart, Reference
 
 import dsh_notebook as dsh
 from dsh_notebook import InputError, Task
@@ -46,8 +44,6 @@ def test_sheets_with_one_header_are_all_read_and_notes_are_named():
     tasks = dsh.load_tasks("t.xlsx")
     assert [task.text for task in tasks] == ["一", "二", "三"]
     assert "Sheet: 甲, 乙." in tasks.reading and "not used: 说明" in tasks.reading
-    tasks.relabel(2, "low").save("t.xlsx", overwrite=True)
-    assert labels("t.xlsx") == ["low"] * 3
 
 
 def test_two_sheets_of_different_tasks_need_a_choice():
@@ -57,122 +53,85 @@ def test_two_sheets_of_different_tasks_need_a_choice():
     assert dsh.load_tasks("t.xlsx", sheet="two") == [Task("b", answer="1")]
 
 
-def test_merged_labels_are_read_for_each_row_and_stay_merged():
+def test_merged_labels_are_read_for_each_row():
     book = workbook(one=[["题库"], ["任务", "难度"], ["一", "简单"], ["二"], ["三", "困难"]])
     book["one"].merge_cells("A1:B1")
     book["one"].merge_cells("B3:B4")
     book.save("t.xlsx")
     assert labels("t.xlsx") == ["low", "low", "max"]
-    dsh.load_tasks("t.xlsx").relabel(1, "high").save("t.xlsx", overwrite=True)
-    assert labels("t.xlsx") == ["low", "high", "max"]
-    assert len(openpyxl.load_workbook("t.xlsx")["one"].merged_cells.ranges) == 2
 
 
-def parts():
-    with ZipFile("t.xlsx") as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
-def test_saving_into_a_workbook_changes_only_the_labels():
-    rows = [
-        ["编号", "任务", "难度", "备注"],
-        [1, "一", "低", "=A2*2"],
-        [2, "二", "中"],
-        [3, "三", "高"],
-        [4, "四", None, "x"],
-    ]
-    book = workbook(统计=[[1], [2]], 题库=rows)
-    chart = BarChart()
-    chart.add_data(Reference(book["统计"], 1, 1, 1, 2))
-    book["统计"].add_chart(chart)
-    book["题库"]["C2"].font = openpyxl.styles.Font(bold=True)
+def test_what_is_hidden_is_left_out_and_named():
+    book = workbook(one=[["task", "input", "label"], ["a", "x", "low"], ["b", "y", "low"], ["c", "z", "?!"]])
+    book["one"].column_dimensions["B"].hidden = book["one"].row_dimensions[3].hidden = True
     book.save("t.xlsx")
-    before = parts()
-    dsh.load_tasks("t.xlsx").relabel(0, "max").relabel(3, "high").save("t.xlsx", overwrite=True)
-    assert [name for name, content in parts().items() if content != before[name]] == [
-        "xl/worksheets/sheet2.xml"
-    ]
-    sheet = openpyxl.load_workbook("t.xlsx")["题库"]
-    assert [cell.value for cell in sheet["C"]] == ["难度", "高", "中", "高", "中"]
-    assert (sheet["D2"].value, sheet["D5"].value, sheet["C2"].font.bold) == ("=A2*2", "x", True)
+    with pytest.raises(InputError, match="row 4: unknown label"):
+        dsh.load_tasks("t.xlsx")
+    tasks = dsh.load_tasks("t.xlsx", label=False)
+    assert tasks == [Task("a"), Task("c")]
+    assert "Left out: hidden rows (1), hidden columns (1)." in tasks.reading
 
 
-def test_other_tasks_never_replace_a_workbook_of_several_sheets():
-    workbook(notes=[["mine"]], tasks=[["text"], ["a"]])
-    before = parts()
-    with pytest.raises(InputError) as refusal:
-        dsh.load_tasks(["b"]).save("t.xlsx", overwrite=True)
-    assert (refusal.value.kind, parts()) == ("exists", before)
+def test_no_task_rests_on_a_formula_that_was_never_calculated():
+    workbook(one=[["question", "answer"], ["Double 4", "=4*2"]])
+    with pytest.raises(InputError, match=r"row 2: =4\*2 is unclear.*Open the file in Excel"):
+        dsh.load_tasks("t.xlsx")
+    assert dsh.load_tasks("t.xlsx", answer=False) == [Task("Double 4")]
+
+
+def test_a_users_workbook_is_never_replaced():
+    workbook(tasks=[["text"], ["a"]])
+    before = Path("t.xlsx").read_bytes()
+    for tasks in (dsh.load_tasks("t.xlsx").relabel(0, "low"), dsh.load_tasks(["b"])):
+        with pytest.raises(InputError, match=r"such as t-labelled\.xlsx"):
+            tasks.save("t.xlsx", overwrite=True)
+    assert Path("t.xlsx").read_bytes() == before
 
 
 @pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (
-            'Mine\r\nid;task;level\r\n007;"a;b";easy\r\n8;c;hard\r\n',
-            'Mine\r\nid;task;level\r\n007;"a;b";hard\r\n8;c;hard\r\n',
-        ),
-        ("text,note\na,=1+1\nb", "text,note,label\na,=1+1,max\nb,,"),
-        ("text,label\na,yes\n", "text,label,dsh_label\na,yes,max\n"),
-        ("q,w,x,A\n", "question,A,B,answer,label\nq,w,x,A,max\n"),
-        # Without its one "medium", the "high" of this scale would read as high.
-        ("text,level\na,medium\nb,high\n", "text,level,dsh_label\na,medium,max\nb,high,max\n"),
-    ],
+    ("name", "content"),
+    [("t.csv", "Mine\nid;task\n7;a\n"), ("t.json", json.dumps({"version": 3, "examples": [{"text": "a"}]}))],
 )
-def test_saving_into_a_csv_keeps_the_rest_of_it(read, before, after):
-    tasks = read("t.csv", before).relabel(0, "max")
-    tasks.save("t.csv", overwrite=True)
-    assert Path("t.csv").read_bytes().decode() == after
-    assert dsh.load_tasks("t.csv") == tasks
+def test_the_file_that_tasks_came_from_is_not_replaced(read, name, content):
+    with pytest.raises(InputError, match="could lose"):
+        read(name, content).relabel(0, "low").save(name, overwrite=True)
+    assert Path(name).read_text() == content
 
 
-def test_saving_keeps_a_named_encoding_and_the_users_own_labels(read):
-    options = {"text": "Frage", "label": "星", "labels": {1: "low", 3: "max"}, "encoding": "gbk"}
-    read("t.csv", "Frage,星\n甲,1\n乙,3\n", "gbk", **options).relabel(0, "max").save("t.csv", overwrite=True)
-    assert Path("t.csv").read_text("gbk") == "Frage,星\n甲,3\n乙,3\n"
+@pytest.mark.parametrize("name", ["new.csv", "new.tsv", "new.xlsx", "new.json", "new.jsonl"])
+@pytest.mark.parametrize("options", [{}, {"text": "Say: {question}"}])
+def test_labelling_goes_on_in_a_file_that_we_saved(read, name, options):
+    read("t.csv", "id,question,score,level\n007,a,-5,easy\n8,b,1.50,hard\n", **options).save(name)
+    for label in ("high", None):
+        tasks = dsh.load_tasks(name).relabel(0, label)
+        tasks.save(name, overwrite=True)
+        assert dsh.load_tasks(name) == tasks and labels(name) == [label, "max"]
 
 
-@pytest.mark.parametrize("encoding", ["gbk", "utf-8-sig", "utf-16"])
-def test_saving_keeps_the_encoding_that_the_file_has(read, encoding):
-    read("t.csv", "任务,难度\n把标题改成红色,\n", encoding).relabel(0, "low").save("t.csv", overwrite=True)
-    assert Path("t.csv").read_bytes() == "任务,难度\n把标题改成红色,low\n".encode(encoding)
-
-
-@pytest.mark.parametrize("name", ["t.json", "t.jsonl"])
-def test_saving_into_json_keeps_its_other_fields(read, name):
-    def document(**label):
-        record = {"question": "é中", "meta": {"x": [1]}, **label}
-        return {"version": 3, "examples": [record]} if name == "t.json" else record
-
-    read(name, json.dumps(document())).relabel(0, "low").save(name, overwrite=True)
-    assert json.loads(Path(name).read_text()) == document(label="low")
-
-
-def test_labels_follow_their_tasks_when_the_file_was_edited_meanwhile(read):
-    tasks = read("t.csv", "text,label\na,\nb,\n").relabel(0, "max")
-    Path("t.csv").write_text("text,label\nnew,low\nb,\na,\n")
-    tasks.save("t.csv", overwrite=True)
-    assert labels("t.csv") == ["low", None, "max"]
-    Path("t.csv").write_text("text,label\nb,\n")
-    with pytest.raises(InputError) as refusal:
-        tasks.save("t.csv", overwrite=True)
-    assert refusal.value.kind == "changed"
-
-
-def test_a_new_file_gets_the_other_columns_too(read):
-    read("t.csv", "id,question,owner\n007,a,Li\n").relabel(0, "low").save("new.xlsx")
-    assert pd.read_excel("new.xlsx", dtype=str, engine="openpyxl").to_dict("records") == [
-        {"text": "a", "label": "low", "id": "007", "owner": "Li"}
+def test_every_column_is_saved_and_numbers_stay_numbers(read):
+    content = "id,question,A,B,answer,score,level\n007,q,x,y,B,-5,1\n"
+    read("t.csv", content).relabel(0, "max").save("new.xlsx")
+    assert list(openpyxl.load_workbook("new.xlsx").active.values) == [
+        ("id", "question", "A", "B", "answer", "score", "level", "dsh_label"),
+        ("007", "q", "x", "y", "B", -5, 1, "max"),
     ]
 
 
-@pytest.mark.parametrize("is_same_tasks", [True, False])
-def test_a_failed_save_leaves_the_old_file_whole(read, monkeypatch, is_same_tasks):
+def test_a_saved_workbook_keeps_dates_and_formats():
+    book = workbook(one=[["text", "day", "share"], ["a", datetime.datetime(2024, 9, 1), 0.125]])
+    book["one"]["C2"].number_format = "0.0%"
+    book.save("t.xlsx")
+    dsh.load_tasks("t.xlsx").save("new.xlsx")
+    assert pd.read_excel("new.xlsx").iloc[0, 1:3].tolist() == [pd.Timestamp("2024-09-01"), 0.125]
+    assert dsh.load_tasks("new.xlsx")[0].row["share"] == "12.5%"
+
+
+def test_a_failed_save_leaves_the_old_file_whole(monkeypatch):
     def full_disk(_):
         raise OSError(28, "No space left on device")
 
-    tasks = read("t.csv", "text\na\n").relabel(0, "low")
+    Path("t.csv").write_text("text\na\n")
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(InputError) as refusal:
-        (tasks if is_same_tasks else dsh.load_tasks(["b"])).save("t.csv", overwrite=True)
+        dsh.load_tasks(["b"]).save("t.csv", overwrite=True)
     assert (refusal.value.kind, Path("t.csv").read_text()) == ("unwritable", "text\na\n")

@@ -239,7 +239,7 @@ def test_save_shows_a_line_for_a_cell_and_a_command_for_the_proxy():
     assert shlex.split(command) == ["python", "-m", "dsh_notebook.serve", "--router", path]
 
 
-def test_labels_go_into_the_workbook_that_they_came_from():
+def test_labels_go_into_a_file_of_their_own_with_every_column():
     openpyxl = pytest.importorskip("openpyxl")
     book = openpyxl.Workbook()
     book.active.append(["预算", "=1+1"])
@@ -250,12 +250,15 @@ def test_labels_go_into_the_workbook_that_they_came_from():
     tuner = dsh.tune("mine.xlsx", sheet="题库", text="内容", label="星级", labels={1: "low", 3: "max"})
     assert all(name in tuner.title.value for name in ("题库", "内容", "星级"))
     tuner.relabel(0, "max")
+    before = Path("mine.xlsx").read_bytes()
     tuner.saving.tasks_path.value = "mine.xlsx"
     click(tuner, "Save")
     click(tuner, "Overwrite")
-    book = openpyxl.load_workbook("mine.xlsx")
-    assert list(book["Sheet"].values) == [("预算", "=1+1")]
-    assert [tuple(map(str, row)) for row in book["题库"].values][1] == ("7", "改个名字", "3", "甲")
+    assert (tuner.said, Path("mine.xlsx").read_bytes()) == ("exists", before)
+    tuner.saving.tasks_path.value = "labels.xlsx"
+    click(tuner, "Save")
+    saved = list(openpyxl.load_workbook("labels.xlsx").active.values)
+    assert saved[1] == (7, "改个名字", 1, "甲", "max")
 
 
 def test_each_point_of_the_line_can_be_picked():

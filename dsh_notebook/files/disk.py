@@ -1,39 +1,55 @@
 """Reading and writing whole files, with one-line errors."""
 
 import gzip
+import io
 import json
-import re
-import zlib
-from importlib import import_module
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
-from ...errors import InputError
-from ...text.files import decode, write_whole
-from ...text.language import tr
+from ..errors import InputError
+from ..text.files import decode, write_whole
+from ..text.language import tr
+from ..text.plain import did_you_mean
 
 MAX_BYTES = 200_000_000
+_MAX_UNPACKED = 500_000_000  # of Office's XML, or of Arrow's columns
 
-_FORMULA = re.compile(r"'*[=+\-@]")
 
-
-def optional_module(name: str, path: Path) -> Any:
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn whatever a reader's library raises into one line."""
     try:
-        return import_module(name)
-    except ImportError:
-        package = name.partition(".")[0]
+        with warnings.catch_warnings(action="ignore"):  # About styles and extensions that we do not read.
+            yield
+    except ImportError as error:
         raise InputError(
             "missing-package",
-            tr("{file} needs the {package} package.", file=path.name, package=package),
-            tr("Run `pip install {package}`.", package=package),
+            tr("Reading {name} needs the package {package}.", name=name, package=error.name or "pyarrow"),
+            tr("Run {command}, and then this cell again.", command='%pip install "dsh-notebook[files]"'),
+        ) from None
+    except InputError:
+        raise
+    except Exception as error:  # Each library has many errors of its own.
+        raise InputError(
+            "unreadable",
+            tr(
+                "{name} is damaged, has a password, or is not what its ending says ({error}).",
+                name=name,
+                error=type(error).__name__,
+            ),
+            tr("Open it, save a copy with no password, and use that."),
         ) from None
 
 
-def check_size(size: int, path: Path) -> None:
-    if size > MAX_BYTES:
+def check_size(size: int, name: str, limit: int | None = None) -> None:
+    if size > (limit := limit or MAX_BYTES):
         raise InputError(
             "too-large",
-            tr("{file} holds more than {size} MB.", file=path.name, size=MAX_BYTES // 10**6),
+            tr("{file} holds more than {size} MB.", file=name, size=limit // 10**6),
             tr("Use a part of it."),
         )
 
@@ -43,28 +59,44 @@ def format_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int | None = None) -> bytes:
     """The file's content, unpacked if it is a .gz."""
     try:
-        check_size(path.stat().st_size, path)
-        if path.suffix.lower() != ".gz":
-            return path.read_bytes()
-        with gzip.open(path) as packed:
-            data = packed.read(MAX_BYTES + 1)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(
-            "bad-file",
-            tr("{file} is not a whole gzip file.", file=path.name),
-            tr("Download or pack it again."),
-        ) from None
+        if not path.is_file():
+            siblings = sorted(each.name for each in path.parent.iterdir()) if path.parent.is_dir() else []
+            next_step = did_you_mean(path.name, siblings, tr("Check the path."))
+            raise InputError("not-found", tr("There is no file {path}.", path=path), next_step)
+        check_size(path.stat().st_size, path.name, limit)
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(
             "unreadable",
             tr("Cannot read {path}: {reason}.", path=path, reason=error.strerror),
             tr("Check the path."),
         ) from None
-    check_size(len(data), path)
-    return data
+    if path.suffix.lower() == ".gz":
+        with reading(path.name), gzip.open(io.BytesIO(content)) as packed:
+            content = packed.read((limit or MAX_BYTES) + 1)
+        check_size(len(content), path.name, limit)
+    return content
+
+
+def open_zip(content: bytes, name: str) -> ZipFile:
+    archive = ZipFile(io.BytesIO(content))
+    check_size(sum(part.file_size for part in archive.infolist()), name, _MAX_UNPACKED)
+    return archive
+
+
+def read_parquet(content: bytes, name: str) -> Any:
+    """An Arrow table. Its size shows only as it is read, since one byte may stand for a long text."""
+    from pyarrow import Table, parquet
+
+    file, batches, size = parquet.ParquetFile(io.BytesIO(content)), [], 0
+    for batch in file.iter_batches(1024):
+        size += batch.nbytes
+        check_size(size, name, _MAX_UNPACKED)
+        batches.append(batch)
+    return Table.from_batches(batches, file.schema_arrow)
 
 
 def read_text(path: Path, encoding: str | None) -> str:
@@ -121,12 +153,3 @@ def json_bytes(value: object) -> bytes:
 def _as_json(value: Any) -> object:
     """A task's row may hold whatever a DataFrame does, such as arrays and dates."""
     return value.tolist() if hasattr(value, "tolist") else str(value)
-
-
-def guard(cell: str) -> str:
-    """Put an apostrophe before what a spreadsheet would run as a formula."""
-    return "'" + cell if _FORMULA.match(cell) else cell
-
-
-def unguard(cell: str) -> str:
-    return cell.removeprefix("'") if _FORMULA.match(cell) else cell

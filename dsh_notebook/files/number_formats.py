@@ -1,0 +1,154 @@
+"""A number as Excel shows it under a format code, such as `0.0%`, `000000` or `yyyy"年"m"月"`."""
+
+import datetime
+import operator
+import re
+from decimal import ROUND_HALF_UP, Context, Decimal
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+from .content import Formatted
+
+# The built-in formats that depend on the reader's language. A file gives only their numbers.
+CHINESE_FORMATS = {
+    **dict.fromkeys((27, 36, 50, 52, 57), "yyyy年m月"),
+    **dict.fromkeys((28, 29, 51, 53, 54, 58), "m月d日"),
+    30: "m-d-yy",
+    31: "yyyy年m月d日",
+    32: "h时mm分",
+    33: "h时mm分ss秒",
+    **dict.fromkeys((34, 55), "上午/下午h时mm分"),
+    **dict.fromkeys((35, 56), "上午/下午h时mm分ss秒"),
+}
+_TOKEN = re.compile(
+    r'"[^"]*"|[\\_*!].|\[[^]]*]|General|G/通用格式|上午/下午|AM/PM|E[+-]0+|([a-z])\1*|.', re.I
+)
+_DATE_PART = re.compile(r"y+|m+|d+|h+|s+|aaa+|\[(?:h+|m+|s+)]", re.I)
+_CONDITION = re.compile(r"\[([<>=]+)(-?[\d.]+)]")
+_COMPARE = dict(zip(("<", "<=", "=", "<>", ">=", ">"), ("lt", "le", "eq", "ne", "ge", "gt"), strict=True))
+_DIGITS = ("0", "#", "?")
+_EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
+
+
+def as_shown(number: float, code: str, epoch: datetime.datetime) -> Any:
+    """A plain number for the format General, and otherwise `Formatted` text."""
+    # Excel keeps a 17th digit that it never shows.
+    number = int(number) if number.is_integer() and abs(number) < 1e15 else float(f"{number:.15g}")
+    if code in ("General", "@"):
+        return number
+    sections, is_date = _parsed(code)
+    try:
+        text, value = _date(number, sections[0], epoch) if is_date else (_number(number, sections), number)
+    except (ArithmeticError, ValueError):  # Such as a date after the year 9999, for which Excel shows ####.
+        return number
+    return Formatted.of(text, value, code)
+
+
+@lru_cache(maxsize=1024)
+def _parsed(code: str) -> tuple[list[list[str]], bool]:
+    sections: list[list[str]] = [[]]
+    for token in _TOKEN.finditer(code):
+        if token[0] == ";":
+            sections.append([])
+        else:
+            sections[-1].append(token[0])
+    return sections[:3], any(map(_DATE_PART.fullmatch, sections[0]))
+
+
+@lru_cache(maxsize=1024)
+def _literal(token: str) -> str:
+    """Padding, colours and conditions show nothing, and `[$¥-804]` shows its currency."""
+    if token.startswith("["):
+        return token[2:-1].partition("-")[0] if token.startswith("[$") else ""
+    return "" if token[0] in "_*" else token[1:] if token[0] in "\\!" else token.strip('"')
+
+
+def _date(serial: float, tokens: list[str], epoch: datetime.datetime) -> tuple[str, Any]:
+    """2024-01-05 and 09:30, so that nobody need guess which is the month, unless the format is Chinese."""
+    span = datetime.timedelta(seconds=round(serial * 86_400))
+    parts = [token.lower() for token in tokens if _DATE_PART.fullmatch(token)]
+    if parts[0].startswith("["):
+        minutes, seconds = divmod(abs(int(span.total_seconds())), 60)
+        return f"{'-' * (serial < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}".removesuffix(":00"), span
+    # Excel counts a 29 February 1900.
+    moment = epoch + span + datetime.timedelta(days=epoch.year < 1900 and serial < 60)
+    units = {part[0] for part in parts}
+    if "a" in units or re.search("[年月日时時分秒]", "".join(tokens)):
+        return _in_chinese(moment, tokens), moment
+    day = "" if units & {"h", "s"} and not units & {"y", "d"} else moment.date().isoformat()
+    clock = moment.time().isoformat().removesuffix(":00") if units & {"h", "s"} else ""
+    if day and "d" not in units:
+        day = day[:7] if "m" in units else day[:4]
+    return f"{day} {clock}".removesuffix(" 00:00" if day else "").strip(), moment
+
+
+def _in_chinese(moment: datetime.datetime, tokens: list[str]) -> str:
+    weekday = "一二三四五六日"[moment.weekday()]
+    half = "上午" if moment.hour < 12 else "下午"
+    words = {"aaaa": f"星期{weekday}", "aaa": weekday, "上午/下午": half, "am/pm": half}
+    hour = moment.hour % 12 or 12 if {"上午/下午", "AM/PM"} & set(tokens) else moment.hour
+    numbers = {"y": moment.year, "m": moment.month, "d": moment.day, "h": hour, "s": moment.second}
+    text = ""
+    for token in tokens:
+        unit = token[0].lower()
+        if unit == "h":
+            numbers["m"] = moment.minute
+        is_number = unit in numbers
+        text += (
+            f"{numbers[unit]:0{len(token[:2])}}" if is_number else words.get(token.lower(), _literal(token))
+        )
+    return text
+
+
+def _number(number: float, sections: list[list[str]]) -> str:
+    tokens, signed = sections[0], number < 0
+    if conditions := [found for section in sections if (found := _CONDITION.search("".join(section)))]:
+        met = [getattr(operator, _COMPARE.get(each[1], "eq"))(number, float(each[2])) for each in conditions]
+        tokens = sections[min([*met, True].index(True), len(sections) - 1)]
+    elif number <= 0 and len(sections) > (place := 1 if number else 2):
+        tokens = sections[place]
+    text = _digits(abs(number), tokens).strip()
+    # The format's own mark of a negative number stands, but its red cannot be sent.
+    return (
+        f"-{text}"
+        if signed and re.search("[1-9]", text) and not re.search(r"^[^\d]*[-(−]|-$", text)
+        else text
+    )
+
+
+def _digits(number: float, tokens: list[str]) -> str:
+    places = [index for index, token in enumerate(tokens) if token in _DIGITS]
+    shown = [
+        str(number) if token.lower() in ("general", "g/通用格式", "@") else _literal(token)
+        for token in tokens
+    ]
+    if not places:
+        return "".join(shown)
+    first, last = places[0], places[-1]
+    if "/" in tokens[first:last]:
+        below = re.match(r"[\d#?]*", "".join(tokens).partition("/")[2])[0]  # type: ignore[index]
+        part = Fraction(number).limit_denominator(10 ** len(below) - 1)
+        whole = int(part) if " " in shown[first:last] else 0
+        return f"{whole or ''} {part - whole or ''}".strip() or "0"
+    point = tokens.index(".") if "." in tokens else last + 1
+    whole_places, decimal_places = [at for at in places if at < point], [at for at in places if at > point]
+    if any(token.upper().startswith(("E+", "E-")) for token in tokens):
+        return f"{number:.{len(decimal_places)}E}"
+    commas = [index for index, token in enumerate(tokens) if token == ","]
+    scaled = Decimal(str(number)).scaleb(2 * tokens.count("%") - 3 * sum(at > last for at in commas))
+    rounded = _EXACT.quantize(scaled, Decimal(1).scaleb(-len(decimal_places)))
+    integer, _, decimals = f"{rounded:f}".partition(".")
+    integer, decimals = integer.lstrip("0"), decimals.rstrip("0")
+    for at in commas:
+        shown[at] = ""
+    for rank, at in enumerate(decimal_places):
+        shown[at] = decimals[rank : rank + 1] or tokens[at].strip("#?")
+    if any(first < at < last for at in commas):
+        integer = f"{int(integer):,}" if integer else ""
+    # Filled from the right, so that words may stand between digits. The first place takes all that is left.
+    for at in reversed(whole_places or [point]):
+        taken = integer if at <= first else integer[-1:]
+        integer = integer.removesuffix(taken)
+        shown[at] = f"{taken}." if at == point else taken or tokens[at].strip("#?")
+    return "".join(shown)

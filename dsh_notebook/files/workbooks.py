@@ -1,0 +1,298 @@
+"""Excel workbooks: their cells as they are shown, and a new workbook."""
+
+import datetime
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
+from typing import Any
+from xml.etree.ElementTree import Element, fromstring, iterparse
+from zipfile import BadZipFile, ZipFile
+
+from ..errors import InputError, Note
+from ..text.language import tr, tr_noop
+from ..text.plain import visible
+from .content import Formatted, LeftOut, Unclear, styled
+from .disk import open_zip
+from .number_formats import CHINESE_FORMATS, as_shown
+
+WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls")
+_LONGEST_CELL = 32_767
+_AUTHOR = "dsh_notebook"
+_MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
+_STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(spreadsheetml|officeDocument)/")
+_ESCAPE = re.compile(r"_x(00[0-9A-F]{2})_")
+_ON = ("1", "true")
+_HIDDEN_ROWS, _HIDDEN_COLUMNS = tr_noop("hidden rows"), tr_noop("hidden columns")
+_UNCALCULATED = tr_noop("results of formulas that were never calculated")
+_NOT_CELLS = {
+    tr_noop("charts"): "xl/charts/chart",
+    tr_noop("pictures"): "xl/media/",
+    tr_noop("notes on cells"): "xl/comments",
+}
+
+
+@dataclass
+class Sheet:
+    """The rows that show something, by their numbers. Nothing hidden is in them."""
+
+    rows: dict[int, list[Any]] = field(default_factory=dict)
+    left_out: LeftOut = field(default_factory=LeftOut)
+    is_whole: bool = True
+    merged: list[tuple[int, range]] = field(default_factory=list)
+    """For each merged cell, its place in a row, and the numbers of the rows that it covers."""
+
+
+@dataclass(frozen=True)
+class Workbook:
+    sheets: dict[str, Callable[[int], Sheet]]
+    """Each reads its sheet, up to about that many cells."""
+    hidden: set[str]
+    left_out: LeftOut
+
+
+def open_workbook(content: bytes, name: str) -> Workbook:
+    """By what it holds, since programs export either format under either ending."""
+    return _open_xlsx(open_zip(content, name)) if content.startswith(b"PK") else _open_xls(content)
+
+
+def _visible_part(
+    rows: Iterable[tuple[int, bool, dict[int, Any]]],
+    hidden_columns: set[int],
+    merged: Iterable[tuple[int, range]],
+    most_cells: int,
+) -> Sheet:
+    """Each row is its number, whether it is hidden, and its filled cells by their columns, from 0."""
+    sheet, unseen = Sheet(), set()
+    columns: list[int] = []
+    for number, is_hidden, cells in rows:
+        if most_cells <= 0:
+            sheet.is_whole = False
+            break
+        if is_hidden or not cells:
+            sheet.left_out[_HIDDEN_ROWS] += bool(cells)
+            continue
+        unseen |= hidden_columns & cells.keys()
+        width = max(cells) + 1
+        if not columns or width > columns[-1] + 1:
+            columns = [column for column in range(width) if column not in hidden_columns]
+        row = [cells.get(column) for column in columns]
+        most_cells -= len(row)
+        while row and row[-1] in (None, ""):
+            row.pop()
+        if row:
+            sheet.rows[number] = row
+            sheet.left_out[_UNCALCULATED] += [*map(type, row)].count(Unclear)
+    sheet.left_out[_HIDDEN_COLUMNS] = len(unseen)
+    places = {column: place for place, column in enumerate(columns)}
+    sheet.merged = [(places[column], covered) for column, covered in merged if column in places]
+    return sheet
+
+
+def _open_xlsx(archive: ZipFile) -> Workbook:
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.styles.numbers import BUILTIN_FORMATS
+
+    if "xl/workbook.xml" in archive.namelist() and _STRICT.search(archive.read("xl/workbook.xml")):
+        archive = _transitional(archive)
+    # Not load_workbook: read whole, it takes 50 times the file's size, and read-only it hides nothing.
+    package = ExcelReader(archive.fp, keep_links=False)
+    package.read_manifest()
+    package.read_workbook()
+    parts = {link.Type.rpartition("/")[2]: link.target for link in package.parser.rels.values()}
+    strings = []
+    if "sharedStrings" in parts:
+        for _, element in iterparse(archive.open(parts["sharedStrings"])):
+            if element.tag == f"{_MAIN}si":
+                strings.append(_rich_text(element))
+                element.clear()
+    styles = fromstring(archive.read(parts["styles"]) if "styles" in parts else "<none/>")
+    codes = BUILTIN_FORMATS | CHINESE_FORMATS
+    codes |= {
+        int(each.attrib["numFmtId"]): each.get("formatCode") for each in styles.iterfind("{*}numFmts/*")
+    }
+    struck = {str(at) for at, font in enumerate(styles.iterfind("{*}fonts/*")) if _is_struck(font)}
+    looks = {
+        str(at): (codes.get(int(each.get("numFmtId", 0))) or "General", each.get("fontId") in struck)
+        for at, each in enumerate(styles.iterfind("{*}cellXfs/*"))
+    }
+    # A program that cannot calculate stores nothing or 0, and asks Excel to calculate on opening.
+    asks = re.search(rb'fullCalcOnLoad="(?:1|true)"', archive.read(package.parser.workbook_part_name))
+    read = partial(_xlsx_sheet, archive, strings, looks, package.wb.epoch, bool(asks))
+    found = [(sheet, link) for sheet, link in package.parser.find_sheets() if link.Type.endswith("worksheet")]
+    names = archive.namelist()
+    return Workbook(
+        {sheet.name: partial(read, link.target) for sheet, link in found},
+        {sheet.name for sheet, _ in found if sheet.state != "visible"},
+        LeftOut(kind for kind, start in _NOT_CELLS.items() for name in names if name.startswith(start)),
+    )
+
+
+def _transitional(strict: ZipFile) -> ZipFile:
+    """For cells, the Strict format differs only in its namespaces."""
+    usual = ZipFile(data := io.BytesIO(), "w")
+    with usual:
+        for name in strict.namelist():
+            usual.writestr(
+                name, _STRICT.sub(rb"http://schemas.openxmlformats.org/\1/2006/", strict.read(name))
+            )
+    return ZipFile(data)
+
+
+def _is_struck(font: Element) -> bool:
+    return any(each.get("val", "1") in _ON for each in font.iter(f"{_MAIN}strike"))
+
+
+def _rich_text(element: Element) -> str:
+    text = element.findtext(f"{_MAIN}t") or ""
+    for run in element.findall(f"{_MAIN}r"):
+        position = next((each.get("val") for each in run.iter(f"{_MAIN}vertAlign")), None)
+        text += styled(run.findtext(f"{_MAIN}t") or "", position, struck=_is_struck(run))
+    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text) if "_x" in text else text
+
+
+def _xlsx_sheet(
+    archive: ZipFile,
+    strings: list[str],
+    looks: dict[str, tuple[str, bool]],
+    epoch: datetime.datetime,
+    asks_to_calculate: bool,
+    part: str,
+    most_cells: int,
+) -> Sheet:
+    from openpyxl.utils import column_index_from_string
+    from openpyxl.utils.datetime import from_ISO8601, to_excel
+    from openpyxl.worksheet._reader import WorkSheetParser
+
+    why = Note(
+        "uncalculated", tr("the formula was never calculated"), tr("Open the file in Excel, and save it.")
+    )
+    value_tag, formula_tag = f"{_MAIN}v", f"{_MAIN}f"
+
+    def shown(cell: Element) -> Any:
+        kind, stored = cell.get("t", "n"), cell.findtext(value_tag)
+        if (asks_to_calculate or not stored) and cell.find(formula_tag) is not None:
+            formula = parser.parse_formula(cell)  # Each is parsed, since later cells may share it.
+            if stored == "0" or (not stored and (asks_to_calculate or kind != "str")):
+                return Unclear.of(getattr(formula, "text", formula), why)
+        if kind == "inlineStr":
+            return "".join(map(_rich_text, cell))
+        if not stored:
+            return None
+        if kind in ("n", "d"):
+            number = float(stored if kind == "n" else to_excel(from_ISO8601(stored), epoch))
+            return as_shown(number, looks.get(cell.get("s", "0"), ("General",))[0], epoch)
+        return strings[int(stored)] if kind == "s" else stored in _ON if kind == "b" else stored
+
+    struck = {style for style, (_, is_struck) in looks.items() if is_struck}
+
+    def parse_cell(cell: Element) -> tuple[int, Any]:
+        letters = cell.get("r", "").rstrip("0123456789")
+        parser.col_counter = column_index_from_string(letters) if letters else parser.col_counter + 1
+        value = shown(cell)
+        is_struck = struck and value is not None and cell.get("s") in struck
+        return parser.col_counter - 1, styled(str(value), struck=True) if is_struck else value
+
+    def rows() -> Iterator[tuple[int, bool, dict[int, Any]]]:
+        for number, cells in parser.parse():
+            while parser.column_dimensions:
+                column = parser.column_dimensions.popitem()[1]
+                if column.get("hidden") in _ON or float(column.get("width", 1)) == 0:
+                    hidden.update(range(int(column["min"]) - 1, min(int(column["max"]), 16_384)))
+            is_hidden = parser.row_dimensions.pop(str(number), {}).get("hidden") in _ON
+            yield number, is_hidden, {column: value for column, value in cells if value is not None}
+
+    def merged() -> Iterator[tuple[int, range]]:
+        for area in parser.merged_cells.mergeCell if parser.merged_cells else ():
+            yield area.min_col - 1, range(area.min_row, area.max_row + 1)
+
+    hidden: set[int] = set()
+    with archive.open(part) as source:
+        parser = WorkSheetParser(source, strings)
+        parser.parse_cell = parse_cell
+        return _visible_part(rows(), hidden, merged(), most_cells)
+
+
+def _open_xls(content: bytes) -> Workbook:
+    import xlrd
+
+    book = xlrd.open_workbook(
+        file_contents=content, logfile=io.StringIO(), formatting_info=True, ragged_rows=True
+    )
+    epoch = datetime.datetime(1904, 1, 1) if book.datemode else datetime.datetime(1899, 12, 30)
+
+    def in_font(text: str, number: int) -> str:
+        font = book.font_list[number]
+        return styled(text, {1: "superscript", 2: "subscript"}.get(font.escapement), struck=font.struck_out)
+
+    def shown(cell: Any, runs: list[tuple[int, int]]) -> Any:
+        style = book.xf_list[cell.xf_index]
+        if cell.ctype == xlrd.XL_CELL_TEXT:
+            runs = [(0, style.font_index), *runs, (len(cell.value), 0)]
+            return "".join(in_font(cell.value[start:end], font) for (start, font), (end, _) in pairwise(runs))
+        if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
+            code = book.format_map[style.format_key].format_str or CHINESE_FORMATS.get(style.format_key)
+            value = as_shown(cell.value, code or "General", epoch)
+            return (
+                in_font(str(value), style.font_index)
+                if book.font_list[style.font_index].struck_out
+                else value
+            )
+        return xlrd.error_text_from_code[cell.value] if cell.ctype == xlrd.XL_CELL_ERROR else bool(cell.value)
+
+    def read(sheet: Any, most_cells: int) -> Sheet:
+        runs, hidden = (
+            sheet.rich_text_runlist_map,
+            {at for at, row in sheet.rowinfo_map.items() if row.hidden},
+        )
+        rows = (
+            (
+                at + 1,
+                at in hidden,
+                {x: shown(cell, runs.get((at, x), [])) for x, cell in enumerate(row) if cell.value != ""},
+            )
+            for at, row in enumerate(sheet.get_rows())
+        )
+        merged = ((column, range(top + 1, bottom + 1)) for top, bottom, column, _ in sheet.merged_cells)
+        return _visible_part(
+            rows, {at for at, each in sheet.colinfo_map.items() if each.hidden}, merged, most_cells
+        )
+
+    sheets = {sheet.name: partial(read, sheet) for sheet in book}
+    return Workbook(dict(sheets), {sheet.name for sheet in book if sheet.visibility}, LeftOut())
+
+
+def new_workbook(rows: Iterable[Sequence[object]]) -> bytes:
+    from openpyxl import Workbook as NewWorkbook
+
+    book = NewWorkbook()
+    book.properties.lastModifiedBy = _AUTHOR
+    for number, row in enumerate(rows, 1):
+        for column, value in enumerate(row, 1):
+            cell = book.active.cell(number, column)
+            if isinstance(value, Formatted):
+                cell.value, cell.number_format = value.value, value.code
+            elif not isinstance(value, str):
+                cell.value = value
+            elif len(text := visible(value)) <= _LONGEST_CELL:
+                cell.value, cell.data_type = text, "s"  # Never a formula.
+            else:
+                raise InputError(
+                    "too-large",
+                    tr("Task {number} is too long for an Excel cell.", number=number - 1),
+                    tr("Save as .jsonl."),
+                )
+    data = io.BytesIO()
+    book.save(data)
+    return data.getvalue()
+
+
+def is_as_we_wrote_it(content: bytes) -> bool:
+    """Excel, WPS and LibreOffice put their user's name in a workbook when they save it."""
+    with suppress(BadZipFile, KeyError), ZipFile(io.BytesIO(content)) as archive:
+        is_alone = "xl/worksheets/sheet2.xml" not in archive.namelist()
+        return is_alone and f">{_AUTHOR}</cp:lastModifiedBy>".encode() in archive.read("docProps/core.xml")
+    return False
