@@ -61,10 +61,26 @@ def frames():
             times = []
             for _ in range(3):
                 start = time.process_time()
-                text = attach_value("df", value, Redactor()).text
+                attach_value("df", value, Redactor())
                 times.append(time.process_time() - start)
-            sampled = f"; {n} seen only in a sample" if (n := text.count("missing in a sample")) else ""
-            print(f"10 million rows, {name}, {form}: {statistics.median(times):.2f} s of CPU{sampled}")
+            print(f"10 million rows, {name}, {form}: {statistics.median(times):.2f} s of CPU")
+
+
+def secrets():
+    """A variable holds ten million passwords, and a row from their middle is printed."""
+    users = pl.DataFrame({"password": "pw-" + pl.int_range(ROWS, eager=True).cast(pl.String)})
+    forms = {
+        "Polars": users,
+        "pandas": users.to_pandas(),
+        "pandas with objects": users.to_pandas().astype(object),
+    }
+    for form, frame in forms.items():
+        globals()["users"] = frame
+        for what, value in {"the frame": frame, "a printed row": "password\n5000000  pw-5000000"}.items():
+            start = time.process_time()
+            assert "pw-" not in attach_value("df", value, Redactor()).text
+            print(f"10 million passwords, {form}, {what}: {time.process_time() - start:.2f} s of CPU")
+    del globals()["users"]
 
 
 def huge_image():
@@ -97,6 +113,6 @@ def recording():
 
 
 if __name__ == "__main__":
-    for part in (frames, huge_image, recording):
+    for part in (frames, secrets, huge_image, recording):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

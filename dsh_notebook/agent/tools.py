@@ -76,8 +76,6 @@ class Kernel:
     approve: Callable[[str], bool]
     run: Callable[[str, Callable[[Outcome], None]], None]
     """Runs code, and reports on it from time to time and at its end, however it ends."""
-    secrets: Callable[[], Iterable[str]] = list
-    """The values of its secret variables, which code may print without their names."""
     description: str = ""
     """What the model should know about it."""
 
@@ -154,7 +152,7 @@ class Tools:
 
     def _record(self, outcome: Outcome, action: Action) -> None:
         """Secrets go before any cut is made, since half of one would not be recognised."""
-        scrub = Scrubber(self._redact, self._kernel.secrets())
+        scrub = Scrubber(self._redact)
         shown, texts = [], []
         for output in outcome.shown:
             text = bundle_text(output.data, scrub)

@@ -13,7 +13,7 @@ from ..text.language import listed, speaking, tr, tr_plural
 from ..text.plain import did_you_mean, one_line, shorten
 from ..text.redact import Redactor
 from . import LONGEST_ATTACHMENT
-from .scrubbing import Scrubber, holds_secret
+from .scrubbing import Scrubber
 
 MOST_ATTACHMENTS = 20
 _LARGEST_FILE = 50_000_000  # bytes
@@ -71,10 +71,10 @@ def attach_value(label: str, value: Any, redact: Redactor) -> Attachment:
     try:
         if picture := image_of(value, label):
             return Attachment(label, picture.caption, picture.url)
-        if isinstance(value, str | bytes | int | list | tuple | set) and holds_secret(own_name, value):
+        if isinstance(value, str | bytes | int | list | tuple | set) and scrub.holds_secret(own_name, value):
             return attach_scrubbed(label, scrub.hide(), scrub)
         with speaking("en"):  # Our own objects describe themselves, and the request must not change.
-            text = scrub(value) if isinstance(value, str) else describe(value, scrub)
+            text = scrub.printed(value) if isinstance(value, str) else describe(value, scrub)
         return attach_scrubbed(label, text, scrub, partial=text.endswith(CUT_REPR))
     except InputError:
         raise
@@ -115,7 +115,7 @@ def attach_file(name: str | os.PathLike[str], redact: Redactor) -> Attachment:
             tr("Save it as one of those, or load it and attach the variable."),
         )
     text = re.sub("\r\n?", "\n", text)
-    return attach_scrubbed(label, scrub(scrub.delimited(text) if ending in (".csv", ".tsv") else text), scrub)
+    return attach_scrubbed(label, scrub.printed(text), scrub)
 
 
 def attach_image(label: str, content: bytes, title: str = "") -> Attachment:

@@ -26,7 +26,7 @@ class Picture(NamedTuple):
 
 def is_instance(value: Any, module: str, name: str) -> bool:
     """Like isinstance, without importing a library that the user has not."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+    return issubclass(type(value), getattr(sys.modules.get(module), name, ()))
 
 
 def is_pyplot(value: Any) -> bool:

@@ -1,130 +1,262 @@
-"""Taking the secrets out of one attachment, where a name and its value may stand apart, and counting them."""
+"""Collecting the values of secrets, and replacing them wherever they appear in an attachment."""
 
 import csv
+import html
 import io
+import json
+import os
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import is_dataclass
+from itertools import islice
+from numbers import Integral
+from types import SimpleNamespace
 from typing import Any
+from urllib.parse import quote
 
-from ..text.redact import HIDDEN, REDACTED, Redactor, Secret, is_secret_name
+from ..text.redact import REDACTED, Redactor
+from ..text.secrets import HIDDEN, is_secret, is_secret_name, secret_spans
+from ..text.spans import joined, replaced
+from .images import is_instance
 
-_LONGEST_SECRET = 4000
+_SHORTEST = 6  # bytes; "admin" and "1234" are ordinary text too
+_SHORTEST_BESIDE_NAME = 3
+_START = 24  # characters by which a long secret is known, since a frame prints only its start
+_MOST_ITEMS, _MOST_VISITED = 2000, 50_000
 _ROWS_ABOVE_A_HEADER = 10
-_NOTHING = ("", "None", "nan", "<NA>")
-# A label and its value, unless that is a count or a type, as in the output of `df.dtypes`.
-_SERIES_ROW = re.compile(r"(\S+) {4,}+(?!(?:\d{1,3}|object|str|string|u?int\d+|float\d+)$)(.+)")
+_WORDS = (r"\S+", r"[^\s,]+", r"[^'\"\n]+", r"[^\s,;|\\()\[\]]+", r"(?<=\\n)[^\s,\\]+")
 
 
-def is_secret_label(label: Any) -> bool:
-    """Whether a column or a key names a secret. In pandas it may have several levels."""
-    return any(map(is_secret_name, label)) if isinstance(label, tuple) else is_secret_name(label)
-
-
-def holds_secret(name: Any, value: Any) -> bool:
-    """Whether a named value is a secret. Under a name such as `token`, that depends on the value."""
-    if value is None or isinstance(value, bool) or (isinstance(value, str) and not value):
-        return False
-    if is_secret_label(name):
-        return True
-    if not (isinstance(name, str) and isinstance(value, str) and len(value) < _LONGEST_SECRET):
-        return False
-    return Redactor().scrub(f"{name}={value!r}")[0].endswith(f"='{HIDDEN}'")
+def is_frame(value: Any) -> bool:
+    return any(
+        is_instance(value, library, kind)
+        for library in ("pandas", "polars")
+        for kind in ("DataFrame", "Series")
+    )
 
 
 class Scrubber:
-    """`known` values are secret wherever they are printed, such as that of a variable named `password`."""
+    """It knows the secrets in the notebook's variables and the environment, and learns from what it reads."""
 
-    def __init__(self, redact: Redactor, known: Iterable[str] = ()) -> None:
-        self._known = set(known)
-        self._redact, self._redact_known = redact, Redactor(map(Secret, self._known))
+    def __init__(self, redact: Redactor) -> None:
+        self._redact = redact
+        self._values: set[str] = set()
+        self._lengths: defaultdict[str, set[int]] = defaultdict(set)
+        """Of the values, by their first two characters."""
+        self._columns: list[tuple[str, Any]] = []
         self.count = 0
+        self.collect(dict(os.environ), vars(sys.modules["__main__"]))
 
-    def __call__(self, text: str) -> str:
-        text, count = self._redact.scrub(text)
-        self.count += count
-        return text
+    def __call__(self, text: str, also: Iterable[str] = ()) -> str:
+        """`text` without our keys, the secrets that it names, those collected, and the words in `also`."""
+        clean = self._redact(text)
+        self.count += clean != text and REDACTED in clean
+        if self._redact.keys_only:
+            return clean
+        spans = list(secret_spans(clean))
+        for start, end in spans:
+            if not clean[start:end].isalpha() or clean[start - 1] in "\"'":  # Or it may be a variable.
+                self._learn(clean[start:end])
+        for word in also:
+            spans += [each.span() for each in re.finditer(rf"(?a)(?<![\w.]){re.escape(word)}\b", clean)]
+        return replaced(clean, joined([*spans, *self._occurrences(clean)]), lambda _: self.hide())
 
     def hide(self) -> str:
         """What to write in place of a secret."""
         self.count += 1
         return HIDDEN
 
-    def rows(
-        self, header: Sequence[Any], rows: Iterable[Sequence[Any]], withheld: Iterable[int] = ()
-    ) -> list[list[Any]]:
-        """Rows without the columns that name a secret, or the text that follows a secret's name."""
-        secret = {position for position, name in enumerate(header) if is_secret_label(name)}
-        secret.update(withheld)
-        cleaned = [list(row) for row in rows]
-        for row in cleaned:
-            hidden = {position for position in secret if position < len(row)}
-            # A table of settings has a name and a value, perhaps after an index.
-            if len(row) in (2, 3) and isinstance(row[-1], str) and row[-1] and is_secret_name(row[-2]):
-                hidden.add(len(row) - 1)
-            for position in hidden:
-                if str(row[position]) not in _NOTHING:
-                    row[position] = self.hide()
-        return cleaned
+    def holds_secret(self, name: Any, value: Any) -> bool:
+        """Whether a variable, field or column is a secret. In pandas, a name may have several levels."""
+        if self._redact.keys_only or value is None or isinstance(value, bool):
+            return False
+        names = [each for each in (name if isinstance(name, tuple) else [name]) if isinstance(each, str)]
+        return any(is_secret(each, value) if type(value) is str else is_secret_name(each) for each in names)
+
+    def is_secret_column(self, name: Any, first_values: Iterable[Any] = ()) -> bool:
+        """A column named `key` holds ids, however generated they look."""
+        tokens = first_values if str(name).lower().endswith("token") else ()
+        return any(self.holds_secret(name, value) for value in (..., *tokens))
+
+    def collect(self, *values: Any) -> None:
+        """Learn the secrets in dicts, lists, frames and the user's own objects, the least nested first."""
+        waiting: deque[tuple[Any, Any]] = deque((None, value) for value in values)
+        room = 0 if self._redact.keys_only else _MOST_VISITED
+        while waiting:
+            name, value = waiting.popleft()
+            kind = type(value)  # `isinstance` would run the code of a lazy proxy.
+            if kind in (str, int):
+                if self.holds_secret(name, value):
+                    self._learn(value)
+            elif is_frame(value):
+                self._collect_frame(value)
+            elif room > 0:
+                inside = list(islice(_named_parts(name, value), _MOST_ITEMS))
+                room -= len(inside)
+                waiting += inside
 
     def table(self, rows: Sequence[Sequence[Any]]) -> list[list[Any]]:
-        """The same for a sheet, whose header may stand below a title or be absent."""
-        at = header_position(rows)
-        header = rows[at] if rows else []
-        if len(header) == 2 and is_secret_name(header[0]):  # Perhaps the first of a list of settings.
-            return self.rows(header, rows)
-        return [*self.rows([], rows[:at]), *map(list, rows[at : at + 1]), *self.rows(header, rows[at + 1 :])]
+        """A sheet with its secrets collected and hidden. Its header may stand below a title, or be absent."""
+        below = header_position(rows) + 1
+        return [*self.rows([], rows[:below]), *self.rows(rows[below - 1] if rows else [], rows[below:])]
 
-    def delimited(self, text: str) -> str:
-        """The text of a CSV file. It is written again only if a column or a row of it names a secret."""
-        start = "\n".join(text.split("\n", _ROWS_ABOVE_A_HEADER)[:-1] or [text])
-        delimiter = max(",;\t|", key=start.count)
-        before = self.count
-        try:
-            rows = self.table(list(csv.reader(io.StringIO(text), delimiter=delimiter)))
-        except csv.Error:  # A field of over 128 kB, or a quote that never closes.
-            rows = self.table([line.split(delimiter) for line in text.split("\n")])
-        return as_csv(rows, delimiter) if self.count > before else text
+    def rows(self, header: Sequence[Any], rows: Sequence[Sequence[Any]]) -> list[list[Any]]:
+        """The same, for the cells below a secret's name, and for text that is alone in its row beside one."""
+        first = [(name, [row[at] for row in rows[:5] if at < len(row)]) for at, name in enumerate(header)]
+        columns = [at for at, column in enumerate(first) if self.is_secret_column(*column)]
+        cleaned = [list(row) for row in rows]
+        for row in cleaned:
+            filled = [at for at, cell in enumerate(row) if str(cell) not in ("", "None", "nan", "<NA>")]
+            secret = {at for at in columns if at in filled}
+            if 2 <= len(filled) <= (3 if header[:1] == ["(index)"] else 2):
+                name, value = row[filled[-2]], row[filled[-1]]
+                if (
+                    type(value) is str
+                    and value.isascii()
+                    and not value.isdigit()
+                    and self.is_secret_column(name)
+                ):
+                    secret.add(filled[-1])
+            for at in secret:
+                self._learn(row[at])
+                row[at] = self.hide()
+        return cleaned
 
     def printed(self, text: str) -> str:
-        """What a cell showed, where a secret may stand alone on a line or in a frame's column."""
-        lines = text.split("\n")
-        number = 0
-        while number < len(lines):
-            line = lines[number]
-            if line.strip().strip("'\"") in self._known:
-                lines[number] = self.hide()
-            elif (pair := _SERIES_ROW.fullmatch(line)) and is_secret_name(pair[1]):
-                lines[number] = line[: pair.start(2)] + self.hide()
-            number += 1
-            if spans := _secret_columns(line):
-                # Each line of a printed frame is padded to the width of its header, or ruled like it.
-                while number < len(lines) and (
-                    len(lines[number]) == len(line) or lines[number].startswith(("│", "╞"))
-                ):
-                    for start, end in spans:
-                        lines[number] = self._without_column(lines[number], line, start, end)
-                    number += 1
-        before = "\n".join(lines)
-        after = self._redact_known(before)
-        self.count += after.count(REDACTED) - before.count(REDACTED)
-        return after
+        """For a file, a string or an output, which may be CSV, or hold any row of a frame."""
+        lines = text[:100_000].split("\n")[:100]
+        delimiter = max(",;\t|", key="".join(lines).count)
+        with suppress(csv.Error):  # A field of over 128 kB, or a quote that never closes.
+            start = list(filter(None, csv.reader(lines, delimiter=delimiter)))
+            if _is_table(start) and self.table(start) != start:
+                text = as_csv(self.table(list(csv.reader(io.StringIO(text), delimiter=delimiter))), delimiter)
+        return self(text, also=self._column_values_in(text))
 
-    def _without_column(self, row: str, header: str, start: int, end: int) -> str:
-        if "│" not in header:
-            if not start and (index := re.match(r"\S.*?(?=  )", row[:end])):
-                start = index.end()
-            return row[:start] + self.hide().rjust(end - start)[start - end :] + row[end:]
-        cells, position = re.split("([│┆])", row), 2 * len(re.findall("[│┆]", header[:start]))
-        if position < len(cells):
-            cells[position] = f" {self.hide()} "
-        return "".join(cells)
+    def _learn(self, value: Any) -> None:
+        if isinstance(value, Integral) or (isinstance(value, float) and value.is_integer()):
+            value = str(int(value))
+        if not isinstance(value, str) or len((value := value.strip()).encode(errors="ignore")) < _SHORTEST:
+            return
+        # A password may be "password", and `pwd` a folder.
+        if value.lower() in ("password", "secret") or re.match(r"/[a-z]+(?:/|$)|[A-Z]:\\", value):
+            return
+        spellings = {value} if value.isascii() and value.isalnum() else _spellings(value)
+        for spelling in spellings | {each[:_START] for each in spellings}:
+            self._values.add(spelling)
+            self._lengths[spelling[:2]].add(len(spelling))
+
+    def _occurrences(self, text: str) -> Iterator[tuple[int, int]]:
+        if not self._lengths:
+            return
+        first, second = (re.escape("".join(set(each))) for each in zip(*self._lengths, strict=True))
+        for opening in re.finditer(f"[{first}](?=[{second}])", text):
+            start = opening.start()
+            for length in self._lengths.get(text[start : start + 2], ()):
+                found = text[start : start + length]
+                if found in self._values and _stands_alone(found, text, start):
+                    rest = re.match(r"(?a)[\w+/=-]*", text[start + length : start + 100])
+                    yield start, start + length + (rest.end() if rest and length == _START else 0)
+
+    def _collect_frame(self, value: Any) -> None:
+        frame = value if len(value.shape) == 2 else value.to_frame()
+        is_pandas = hasattr(frame, "iloc")
+        cells = frame.iloc if is_pandas else frame
+        columns = [
+            (name, cells[:, place])
+            for place, name in enumerate(frame.columns[:_MOST_ITEMS])
+            if self.is_secret_column(name) or "token" in str(name).lower()
+        ]
+        if is_pandas:
+            levels = [name for name in frame.index.names if self.is_secret_column(name)]
+            columns += [(name, frame.index.get_level_values(name).to_series()) for name in levels]
+            # After `df.T`, or in one row taken out of a frame, the name is in the index.
+            for place, name in enumerate(frame.index[:_MOST_ITEMS] if frame.index.dtype.kind == "O" else ()):
+                if self.is_secret_column(name):
+                    self.collect({name: [cell for cell in cells[place, :_MOST_ITEMS] if type(cell) is str]})
+        for name, column in columns:
+            ends = column.head(_MOST_ITEMS).to_list() + column.tail(_MOST_ITEMS).to_list()
+            if self.is_secret_column(name, ends[:5]):
+                self._columns.append((str(name), column))
+                for each in ends:
+                    self._learn(each)
+
+    def _column_values_in(self, text: str) -> Iterator[str]:
+        """Asking a long column which of the text's words it holds is much quicker than collecting it.
+
+        Short values count only where the column is named too, and so do the middle's plain words and numbers.
+        """
+        words = {word for way in _WORDS for word in re.findall(way, text)} if self._columns else set()
+        for name, column in self._columns:
+            if name in text:
+                wanted = [word for word in words if len(word) >= _SHORTEST_BESIDE_NAME and word != name]
+            else:
+                wanted = [word for word in words if len(word) >= _SHORTEST and not _is_plain(word)]
+            for value in _among(column, wanted) if wanted else ():
+                self._learn(value)
+                yield str(value)
 
 
-def _secret_columns(line: str) -> list[tuple[int, int]]:
-    """Where the secret columns lie, if this is the header of a frame as pandas or Polars prints it."""
-    if not line.startswith((" ", "│")) or len(line) > 1000 or re.search(r"[=:,;]", line):
+def _spellings(value: str) -> set[str]:
+    """As it is written in CSV, JSON, HTML and URLs, and in the repr of any of those."""
+    in_json = json.dumps(value)[1:-1]
+    written = {value, value.replace('"', '""'), in_json, in_json.replace("/", "\\/")}
+    written |= {html.escape(value), html.escape(value, quote=False), quote(value, "", errors="ignore")}
+    return written | {repr(value)[1:-1]} | {repr(f'{each}"')[1:-2] for each in written}
+
+
+def _named_parts(name: Any, value: Any) -> Iterable[tuple[Any, Any]]:
+    kind = type(value)
+    if issubclass(kind, dict):
+        # `df.to_dict()` numbers the values of a column.
+        return ((name if type(key) is int else key, item) for key, item in dict.items(value))
+    if (
+        kind in (list, tuple)
+        and value
+        and (type(value[0]) not in (str, int, float) or is_secret_name(str(name)))
+    ):
+        return ((name, item) for item in value)
+    if kind.__module__ in ("__main__", "argparse") or kind is SimpleNamespace or is_dataclass(kind):
+        with suppress(AttributeError):
+            return dict(object.__getattribute__(value, "__dict__")).items()
+    return ()
+
+
+def _among(column: Any, words: list[str]) -> list[Any]:
+    """Those of `words` that a pandas or Polars column holds."""
+    kind = str(column.dtype).lower()
+    wanted: list[Any] = words
+    if "int" in kind:
+        wanted = [int(word) for word in words if word.isdecimal() and len(word) < 19]
+    elif not re.match("object$|str|large_str|categor", kind):
         return []
-    return [found.span() for found in re.finditer(r" +(\S+)", line) if is_secret_name(found[1])]
+    if hasattr(column, "iloc"):
+        return list(column[column.isin(wanted)].unique())
+    column = column if "int" in kind else column.cast(str)
+    return list(column.filter(column.is_in(wanted)).unique())
+
+
+def _is_table(rows: list[list[str]]) -> bool:
+    """Code and prose have commas too, but not as many on most lines, below a line of names."""
+    header, *below = rows[header_position(rows) :] or [[]]
+    is_prose = any(cell[:1] == " " for cell in header) and any(len(cell.split()) > 2 for cell in header)
+    is_code = any(re.search(r"=|^[^(]*\)|\([^)]*$|['{]", cell) for cell in header)
+    alike = sum(len(row) == len(header) for row in below)
+    return len(header) > 1 and not (is_prose or is_code) and 2 * alike > len(below)
+
+
+def _is_plain(word: str) -> bool:
+    return word.isascii() and (word.isalpha() or word.isdigit())
+
+
+def _stands_alone(found: str, text: str, start: int) -> bool:
+    """Part of a longer word or number is not the secret. The n of a repr's line break is no letter."""
+    if not _is_plain(found) or len(found) >= _START:
+        return True
+    before, after = text[max(0, start - 2) : start], text[start + len(found) : start + len(found) + 1]
+    return not re.search(r"(?<!\\)[A-Za-z0-9]$|\d\.$", before) and not re.match("[A-Za-z0-9]", after)
 
 
 def header_position(rows: Sequence[Sequence[Any]]) -> int:

@@ -41,15 +41,14 @@ def as_on_screen(printed: str, scrub: Scrubber) -> str:
         line.rstrip("\r").rpartition("\r")[2]
         for line in _TERMINAL_PROMPT.sub("", _COLOUR.sub("", printed)).split("\n")
     )
-    return scrub(scrub.printed(without_run_details("\n".join(lines)))).strip("\n")
+    return scrub.printed(without_run_details("\n".join(lines))).strip("\n")
 
 
 def bundle_text(bundle: Mapping[str, Any], scrub: Scrubber) -> str:
     """A rich output as text. Its plain form is best, unless that only names an object."""
     plain, markdown, latex, html = (str(bundle.get(kind, "")) for kind in TEXT_TYPES)
-    text = plain
-    if _PLACEHOLDER.fullmatch(plain):
-        text = markdown or latex or _PageText(html, scrub).text or plain
+    page = _PageText(html, scrub).text  # A frame's page shows which of its values are secrets.
+    text = markdown or latex or page or plain if _PLACEHOLDER.fullmatch(plain) else plain
     return as_on_screen(without_embedded_files(text), scrub)
 
 

@@ -1,13 +1,12 @@
 """Frames and arrays in words: the shape, what each column holds, and a few rows."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .columns import ColumnReader, Summary, Verbatim, checksum, time_zone
-from .scrubbing import Scrubber, as_csv, holds_secret, is_secret_label
+from .columns import ColumnReader, Summary, Verbatim, time_zone
+from .scrubbing import Scrubber, as_csv
 
 _MOST_COLUMNS = 2000
 _ROWS, _SMALL_FRAME = 5, 20
@@ -20,8 +19,7 @@ _LARGEST_MEASURED_ARRAY = 100_000_000
 AsText = Callable[[Any], str]
 
 
-@dataclass
-class _Column:
+class _Column(NamedTuple):
     name: Any
     dtype: Any
     summary: Summary | None
@@ -33,12 +31,19 @@ def describe_frame(value: Any, scrub: Scrubber, as_text: AsText) -> str:
     """A pandas or Polars frame or series. `as_text` writes out a cell that holds an object."""
     frame = value if len(value.shape) == 2 else value.to_frame()
     rows, width = frame.shape
-    reader = ColumnReader(rows, min(width, _MOST_COLUMNS), as_text)
+    reader = ColumnReader(min(width, _MOST_COLUMNS), as_text)
     shown = _ROWS if rows > _SMALL_FRAME else _SMALL_FRAME
-    read = _read_pandas if hasattr(frame, "iloc") else _read_polars
-    kind, columns, header, head = read(frame, reader, shown)
-    secret = [column.name for column in columns if not column.summary]
-    withheld = [position for position, name in enumerate(header) if name in secret]
+    kind, listed, header, head = (_read_pandas if hasattr(frame, "iloc") else _read_polars)(frame, shown)
+    columns = [
+        _Column(
+            name,
+            dtype,
+            None if scrub.is_secret_column(name, values.head(_ROWS)) else reader.read(values),
+            of_index,
+        )
+        for name, dtype, values, of_index in listed
+    ]
+    head = scrub.rows(header, head)
     all_shown = rows <= shown and width <= _COLUMNS_IN_ROWS
     narrowed = f", cut to the first {_COLUMNS_IN_ROWS} columns" if width > _COLUMNS_IN_ROWS else ""
     return "\n".join(
@@ -49,9 +54,7 @@ def describe_frame(value: Any, scrub: Scrubber, as_text: AsText) -> str:
             else f"The first {_MOST_COLUMNS:,} columns (the rest are cut):",
             *_column_lines(columns, scrub, as_text, with_values=not all_shown),
             f"The first {len(head)} of {rows:,} rows, as CSV{narrowed}:",
-            _first_rows(header, scrub.rows(header, head, withheld), scrub, as_text),
-            # So that a change which the figures above hide is still a new request, and is not replayed.
-            f"Checksum: {checksum(*(column.summary.checksum for column in columns if column.summary))}",
+            _first_rows(header, head, scrub, as_text),
         ]
     )
 
@@ -70,7 +73,7 @@ def describe_schema(frame: Any, scrub: Scrubber) -> str:
 
 
 def describe_array(array: Any, scrub: Scrubber, as_text: AsText) -> str:
-    if any(map(is_secret_label, array.dtype.names or ())):
+    if any(map(scrub.is_secret_column, array.dtype.names or ())):
         return f"numpy array of shape {array.shape}, with fields {array.dtype.names}. Values: {scrub.hide()}"
     lines = [f"numpy array of shape {array.shape}, dtype {array.dtype}"]
     if array.dtype.kind in "iuf" and 0 < array.size <= _LARGEST_MEASURED_ARRAY:
@@ -78,34 +81,29 @@ def describe_array(array: Any, scrub: Scrubber, as_text: AsText) -> str:
         if plain.size:
             least, most = np.fmin.reduce(plain), np.fmax.reduce(plain)
             lines.append(f"min {least}, max {most}, {np.isnan(plain).sum():,} NaN")
-            lines.append(f"Checksum: {checksum(plain)}")
     if array.size > 200:
         lines.append("Values, cut where it says ...:")
     edge = 3 if array.ndim < 5 else 1
     with np.printoptions(
         threshold=200, edgeitems=edge, precision=6, linewidth=120, formatter={"object": as_text}
     ):
-        return "\n".join([*lines, scrub(str(array))])
+        return "\n".join([*lines, scrub.printed(str(array))])
 
 
-_Reading = tuple[str, list[_Column], list[Any], list[Sequence[Any]]]
+# The kind of frame; each column's name, type and values, and whether it is in the index; the first rows.
+_Reading = tuple[str, list[tuple[Any, Any, Any, bool]], list[Any], Sequence[Sequence[Any]]]
 
 
-def _read_pandas(frame: Any, reader: ColumnReader, shown: int) -> _Reading:
+def _read_pandas(frame: Any, shown: int) -> _Reading:
     import pandas as pd
 
-    def read(name: Any, dtype: Any, values: Any, of_index: bool = False) -> _Column:
-        secret = _is_secret(name, values.iloc[:_ROWS] if dtype.kind in "OU" else ())
-        return _Column(name, dtype, None if secret else reader.pandas(values), of_index)
-
-    index, listed = frame.index, frame.iloc[:, :_MOST_COLUMNS]
-    columns = [read(name, values.dtype, values) for name, values in listed.items()]
+    index = frame.index
+    columns = [(name, values.dtype, values, False) for name, values in frame.iloc[:, :_MOST_COLUMNS].items()]
     if isinstance(index, pd.MultiIndex):
         for name, codes, level in zip(index.names, index.codes, index.levels, strict=True):
-            values = pd.Series(pd.Categorical.from_codes(codes, level))
-            columns.append(read(name, level.dtype, values, of_index=True))
+            columns.append((name, level.dtype, pd.Series(pd.Categorical.from_codes(codes, level)), True))
     elif not isinstance(index, pd.RangeIndex):
-        columns.append(read(index.name, index.dtype, pd.Series(index, copy=False), of_index=True))
+        columns.append((index.name, index.dtype, pd.Series(index, copy=False), True))
     head = frame.iloc[:shown, :_COLUMNS_IN_ROWS]
     levels = [head.index.get_level_values(level) for level in range(index.nlevels)]
     header = [*("(index)" if name is None else name for name in index.names), *head.columns]
@@ -113,11 +111,8 @@ def _read_pandas(frame: Any, reader: ColumnReader, shown: int) -> _Reading:
     return f"pandas {{}} with a {type(index).__name__}", columns, header, list(cells)
 
 
-def _read_polars(frame: Any, reader: ColumnReader, shown: int) -> _Reading:
-    columns = [
-        _Column(each.name, each.dtype, None if _is_secret(each.name, each[:_ROWS]) else reader.polars(each))
-        for each in frame.get_columns()[:_MOST_COLUMNS]
-    ]
+def _read_polars(frame: Any, shown: int) -> _Reading:
+    columns = [(each.name, each.dtype, each, False) for each in frame.get_columns()[:_MOST_COLUMNS]]
     head = frame[:shown, :_COLUMNS_IN_ROWS]
     return "polars {}", columns, head.columns, head.rows()
 
@@ -153,8 +148,6 @@ def _first_words(column: _Column, scrub: Scrubber) -> str:
     if not summary:
         return f"{words}, values {scrub.hide()}"
     words += f", {summary.missing:,} missing"
-    if summary.only_sampled:
-        words += f" in a sample of {summary.sample:,} rows"
     return f"{words}, {summary.not_a_number:,} NaN" if summary.not_a_number else words
 
 
@@ -205,7 +198,3 @@ def _first_rows(header: list[Any], rows: Iterable[Sequence[Any]], scrub: Scrubbe
         return _clipped(value if isinstance(value, str) else as_text(value), _LONGEST_VALUE, scrub)
 
     return as_csv(map(cell, row) for row in [header, *rows])
-
-
-def _is_secret(name: Any, first_values: Iterable[Any]) -> bool:
-    return is_secret_label(name) or any(holds_secret(name, value) for value in first_values)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from .images import is_instance
-from .scrubbing import Scrubber, holds_secret
+from .scrubbing import Scrubber, is_frame
 from .shown import without_run_details
 
 _LONGEST_REPR = 20_000
@@ -27,20 +27,13 @@ _BRACKETS: dict[type, tuple[str, str]] = {
 _DICT_REPRS: list[object] = [kind.__repr__ for kind in (dict, OrderedDict, defaultdict, Counter)]
 
 
-def is_frame(value: Any) -> bool:
-    return any(
-        is_instance(value, library, kind)
-        for library in ("pandas", "polars")
-        for kind in ("DataFrame", "Series")
-    )
-
-
 def has_columns(value: Any) -> bool:
     return is_instance(value, "polars", "LazyFrame") or (is_frame(value) and len(value.shape) == 2)
 
 
 def describe(value: Any, scrub: Scrubber) -> str:
     """The value in words, with its secrets already taken out."""
+    scrub.collect(value)
     if is_frame(value) or has_columns(value) or is_instance(value, "numpy", "ndarray"):
         return _as_table(value, scrub)
     if inspect.isclass(value) or inspect.isroutine(value) or hasattr(value, "__wrapped__"):
@@ -48,7 +41,7 @@ def describe(value: Any, scrub: Scrubber) -> str:
     if summary := _statsmodels_summary(value):
         return scrub(without_run_details(summary))
     size = f" of {len(value):,} items" if isinstance(value, Mapping | list | tuple | set | frozenset) else ""
-    text = _bounded_repr(value, scrub, _LONGEST_REPR)
+    text = scrub.printed(_bounded_repr(value, scrub, _LONGEST_REPR))
     cut = CUT_REPR if len(text) > _LONGEST_REPR else ""
     return f"{type(value).__name__}{size}:\n{text[:_LONGEST_REPR]}{cut}"
 
@@ -134,9 +127,13 @@ def _repr_pieces(value: Any, depth: int, scrub: Scrubber) -> Iterator[str]:
             yield ", " if position else ""
             yield from _repr_pieces(key, depth + 1, scrub)
             yield ": "
-            yield from [scrub.hide()] if holds_secret(key, item) else _repr_pieces(item, depth + 1, scrub)
+            yield from (
+                [scrub.hide()] if scrub.holds_secret(key, item) else _repr_pieces(item, depth + 1, scrub)
+            )
         yield "}"
-    elif type(value) is tuple and len(value) == 2 and isinstance(value[1], str) and holds_secret(*value):
+    elif (
+        type(value) is tuple and len(value) == 2 and isinstance(value[1], str) and scrub.holds_secret(*value)
+    ):
         yield f"({scrub(repr(value[0]))}, {scrub.hide()})"
     elif type(value) in _BRACKETS:
         opening, closing = _BRACKETS[type(value)]

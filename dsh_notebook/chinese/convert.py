@@ -2,7 +2,7 @@
 
 import re
 
-from ..text.spans import blank, protected_spans, quotations
+from ..text.spans import blank, protected_spans, quotations, replaced
 from .detect import HANGUL, KANA, TRADITIONAL, is_japanese_or_korean, judge, opencc_t2s, signs
 from .paragraphs import split
 
@@ -30,13 +30,8 @@ def simplify(paragraph: str, *, partial: bool = False) -> str:
         return paragraph
     prose = blank(paragraph, protected_spans(paragraph, partial=partial))
     japanese = [span for span in quotations(prose) if is_japanese_or_korean(prose[span.start : span.end])]
-    parts: list[str] = []
-    position = 0
-    for clause in _CLAUSE.finditer(blank(prose, japanese)):
-        if not _is_foreign(clause[0]):
-            parts += paragraph[position : clause.start()], _convert(clause[0])
-            position = clause.end()
-    return "".join(parts) + paragraph[position:]
+    clauses = _CLAUSE.finditer(blank(prose, japanese))
+    return replaced(paragraph, [clause.span() for clause in clauses if not _is_foreign(clause[0])], _convert)
 
 
 def _convert(clause: str) -> str:

@@ -5,12 +5,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..errors import NO_NOTE, AccountError, DeepSeekError, Note
 from ..text.language import tr
 from ..text.plain import estimate_tokens
-from ..text.spans import protected_spans
+from ..text.spans import joined, protected_spans, replaced
 from .convert import to_simplified
 from .detect import HAN, TRADITIONAL, judge, signs
 
@@ -97,22 +98,12 @@ class Batch:
         return self._before + "".join(chunks) + self._after
 
     def _mask(self, text: str) -> str:
-        stretches: list[list[int]] = []
-        for start, end, _ in protected_spans(text):
-            # The fewer the placeholders, the fewer a model can lose.
-            if stretches and _WORDLESS.fullmatch(text, stretches[-1][1], start):
-                stretches[-1][1] = end
-            else:
-                stretches.append([start, end])
-        parts: list[str] = []
-        position = 0
-        for start, end in stretches:
-            parts += self._mask_brackets(text[position:start]), self._hide(text[start:end])
-            position = end
-        return "".join(parts) + self._mask_brackets(text[position:])
-
-    def _mask_brackets(self, prose: str) -> str:
-        return _BRACKETS.sub(lambda found: self._hide(found[0]), prose)
+        spans = [span[:2] for span in protected_spans(text)]
+        # The fewer the placeholders, the fewer a model can lose.
+        gaps = [(end, start) for (_, end), (start, _) in pairwise(spans)]
+        spans += [gap for gap in gaps if _WORDLESS.fullmatch(text, *gap)]
+        spans += [found.span() for found in _BRACKETS.finditer(text)]
+        return replaced(text, joined(spans), self._hide)
 
     def _mask_between(self, text: str) -> str:
         """Code, Chinese and unusual spacing between two foreign paragraphs never reach the model."""

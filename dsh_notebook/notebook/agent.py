@@ -14,7 +14,6 @@ from ..chat.session import Session
 from ..text.language import tr
 from .agent_view import AgentTerminalView, AgentView
 from .capture import replaced
-from .context import secret_values
 from .outputs import confirm, is_rich
 from .runner import run_code
 
@@ -28,10 +27,7 @@ def run_agent(shell: Any, session: Session, question: Question, yes: bool, dry_r
     def approve(code: str) -> bool:
         return yes or _confirm(shell, view.before_asking())
 
-    secrets = partial(secret_values, shell.user_ns)
-    run = AgentRun(
-        session, question, Kernel(approve, partial(run_code, shell), secrets, _describe(shell)), dry_run
-    )
+    run = AgentRun(session, question, Kernel(approve, partial(run_code, shell), _describe(shell)), dry_run)
     if dry_run:
         print(run.next_request())
         return None

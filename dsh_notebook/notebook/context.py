@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 import re
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
@@ -24,7 +23,7 @@ from ..errors import InputError, Note
 from ..text.files import user_path
 from ..text.language import listed, tr
 from ..text.plain import did_you_mean, one_line, shorten
-from ..text.redact import Redactor, is_secret_name
+from ..text.redact import Redactor
 from .flags import Line
 from .history import MOST_RECORDED_CELLS, CellRun, Failure, History
 from .recording import LONGEST_OUTPUT, Output
@@ -50,9 +49,9 @@ def gather(flags: Line, namespace: dict[str, Any], history: History, redact: Red
             raise InputError(
                 "not-found", tr("No cell has run yet, so there is none to attach."), tr("Run one first.")
             )
-        attachments += _cells(runs, shown, Scrubber(redact, secret_values(namespace)))
+        attachments += _cells(runs, shown, Scrubber(redact))
     if flags.get("--fix") and history.failure:
-        attachments += _failure(history.failure, Scrubber(redact, secret_values(namespace)))
+        attachments += _failure(history.failure, Scrubber(redact))
     return attachments
 
 
@@ -73,9 +72,9 @@ def _expression(source: str, namespace: dict[str, Any], history: History, redact
         with redirect_stdout(printed):
             value = eval(source, namespace)
     except Exception as error:
-        raise _bad_expression(source, error, namespace, Scrubber(redact, secret_values(namespace))) from None
+        raise _bad_expression(source, error, namespace, Scrubber(redact)) from None
     if value is None and printed.getvalue():  # Such as df.info().
-        scrub = Scrubber(redact, secret_values(namespace))
+        scrub = Scrubber(redact)
         return attach_scrubbed(scrub(source), as_on_screen(printed.getvalue(), scrub), scrub)
     if is_pyplot(value) and not value.get_fignums():  # A notebook closes each figure once it is shown.
         runs = history.last_cells(MOST_RECORDED_CELLS)
@@ -104,16 +103,6 @@ def _bad_expression(source: str, error: Exception, namespace: dict[str, Any], sc
         return InputError("not-found", cause, did_you_mean(error.name, names, next_step))
     words = one_line(f"{type(error).__name__}: {as_on_screen(str(error), scrub)}", 200).rstrip(".: ")
     return InputError("bad-value", tr("{source} raised {error}.", source=source, error=words), next_step)
-
-
-def secret_values(namespace: dict[str, Any]) -> list[str]:
-    """An output shows the value of `password` without its name."""
-    variables = [*namespace.items(), *os.environ.items()]
-    return [
-        value
-        for name, value in variables
-        if type(value) is str and value.strip() and is_secret_name(name) and name not in ("PWD", "OLDPWD")
-    ]
 
 
 def _cells(runs: Sequence[CellRun], shown: int, scrub: Scrubber) -> list[Attachment]:
@@ -170,7 +159,7 @@ def _failure(failure: Failure, scrub: Scrubber) -> list[Attachment]:
 
     attachments = [
         attach("failed cell", scrub(failure.source), tr("the failed cell")),
-        attach("traceback", scrub(scrub.printed(failure.traceback)), tr("its traceback")),
+        attach("traceback", scrub.printed(failure.traceback), tr("its traceback")),
     ]
     for name, frame in failure.frames.items():
         from ..attach.tables import describe_schema

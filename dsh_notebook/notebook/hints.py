@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..attach.values import is_frame
+from ..attach.scrubbing import is_frame
 from ..errors import Note
 from ..text.language import listed, tr
 from .flags import BY_NAME, Line, parse_line

@@ -6,7 +6,7 @@ at the next opening one, and a token is tried only from its first character.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -153,12 +153,28 @@ def quotations(text: str) -> Iterator[Span]:
 
 def blank(text: str, spans: Iterable[Span], filler: str = " ") -> str:
     """`text` with every character of `spans` replaced by `filler`, so that offsets stay as they were."""
+    return replaced(text, [span[:2] for span in spans], lambda found: filler * len(found))
+
+
+def replaced(text: str, spans: Iterable[tuple[int, int]], new: Callable[[str], str]) -> str:
+    """`text` with `new(part)` for each part that `spans` marks. They are in order, and do not overlap."""
     parts: list[str] = []
     position = 0
-    for start, end, _ in spans:
-        parts += text[position:start], filler * (end - start)
+    for start, end in spans:
+        parts += text[position:start], new(text[start:end])
         position = end
     return "".join(parts) + text[position:]
+
+
+def joined(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The spans in order, with those that touch or overlap made one."""
+    result: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if result and start <= result[-1][1]:
+            start, earlier_end = result.pop()
+            end = max(end, earlier_end)
+        result.append((start, end))
+    return result
 
 
 def fence_closer(opener: re.Match[str]) -> re.Pattern[str]:

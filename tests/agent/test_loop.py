@@ -128,13 +128,12 @@ def test_declining_tells_the_model_and_a_replayed_step_asks_again(server, client
     assert "declined" in server.said()[-1]
 
 
-def test_tool_output_is_bounded_and_has_no_secrets(server, client):
+def test_tool_output_is_bounded_and_has_no_secrets(server, client, monkeypatch):
+    monkeypatch.setattr("__main__.password", "open sesame 1", raising=False)
     server.queue(code("x"), stream("done"))
     printed = f"{KEY}\nopen sesame 1\npostgres://ann:hunter2@db/x\n" + "y" * 50_000
     outcome = Outcome([Output({"text/plain": printed}, {})], "Traceback: DB_PASSWORD='tiger99'")
-    reply = run(
-        client, kernel=Kernel(bool, lambda source, report: report(outcome), lambda: ["open sesame 1"])
-    )
+    reply = run(client, kernel=Kernel(bool, lambda source, report: report(outcome)))
     sent, kept = server.said()[-1], repr(reply.steps[0].actions)
     assert not [secret for secret in (KEY, "sesame", "hunter2", "tiger99") if secret in sent + kept]
     assert "characters cut" in sent and len(sent) < 8200

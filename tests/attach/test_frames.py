@@ -84,27 +84,13 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(columns, "_WORK", 40_000)
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda values: pd.Series(values),
-        lambda values: pd.Series(values, dtype="Int64"),
-        lambda values: pd.to_datetime(pd.Series(values)),
-        lambda values: pd.Series(map(str, values), dtype=object),
-        lambda values: pd.Series(map(str, values), dtype="string[pyarrow]"),
-        lambda values: pd.Series(map(str, values), dtype="category"),
-        lambda values: pd.Series(0, index=values),
-        lambda values: pl.Series(values),
-        lambda values: pl.Series(values).cast(pl.String),
-        lambda values: pl.Series(values).cast(pl.String).cast(pl.Categorical),
-        np.array,
-    ],
-)
-def test_a_change_that_no_figure_shows_is_still_a_new_request(small_limits, make):
+@pytest.mark.parametrize("make", [pd.Series, pl.Series, np.array])
+def test_a_change_that_the_model_cannot_see_is_the_same_request(make):
     values = list(range(10_000))
     before = described(make(values))
-    assert described(make(values)) == before
     values[5001], values[5002] = values[5002], values[5001]
+    assert described(make(values)) == before
+    values[5001] = -1
     assert described(make(values)) != before
 
 

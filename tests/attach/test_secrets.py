@@ -1,4 +1,8 @@
+import io
 import os
+import re
+import sys
+import types
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +15,7 @@ from dsh_notebook.attach.attachments import attach_file, attach_value, attachmen
 from dsh_notebook.attach.scrubbing import Scrubber
 from dsh_notebook.attach.shown import bundle_text
 from dsh_notebook.text.redact import Redactor
+from tests.support.server import KEY
 
 PASSWORD = "plum tart"
 TOKEN = "ghp_" + "a1B2" * 9
@@ -95,23 +100,100 @@ def test_a_secret_in_a_file_is_redacted_and_noted(name, text, encoding):
     assert kinds(attachment) == ["attached", "redacted"]
 
 
+@pytest.fixture
+def notebook(monkeypatch):
+    """The user's variables."""
+    monkeypatch.setitem(sys.modules, "__main__", main := types.ModuleType("__main__"))
+    return vars(main)
+
+
+def wide(frame):
+    with pd.option_context("display.unicode.east_asian_width", True):
+        return repr(frame)
+
+
+ODD = ["Xq7!plum9", "swordfish", 'it\'s, "so"', "芝麻开门", "p/w\\d 9x", "739184", "Zk" + "9fQ2" * 30]
+FORMS = [
+    repr,
+    wide,
+    lambda df: df.T,
+    lambda df: repr(df.T),
+    lambda df: df.to_csv(),
+    lambda df: repr(df.to_csv()),
+    lambda df: df.T.to_csv(),
+    lambda df: df.to_dict(),
+    lambda df: str(df.to_dict()),
+    lambda df: str(df.to_dict("split")),
+    lambda df: df.to_json(orient="values"),
+    lambda df: df.to_html(),
+    lambda df: df.to_numpy(),
+    lambda df: df.to_numpy().tolist(),
+    lambda df: df.melt(),
+    lambda df: repr(df.iloc[1]),
+    lambda df: repr(pl.from_pandas(df)),
+]
+
+
+@pytest.mark.parametrize("name", ["password", "密码"])
+@pytest.mark.parametrize("form", FORMS, ids=range(len(FORMS)))
+def test_a_secret_column_is_hidden_in_every_form(notebook, name, form):
+    notebook["df"] = frame = pd.DataFrame({"user": ["bob", "bob", "张三", *"defg"], name: ODD})
+    text = attach_value("value", form(frame), Redactor()).text
+    assert not re.search(r"plum|fish|so\b|芝麻|9x|7391|9fQ2", text) and "bob" in text
+
+
+@pytest.mark.parametrize("form", ["to_csv", "to_dict", "to_json", "transpose"])
+def test_a_frame_that_no_variable_holds_still_names_its_secrets(form):
+    assert "plum" not in attach_value("value", getattr(pd.DataFrame(USERS), form)(), Redactor()).text
+
+
+def test_a_displayed_frame_needs_no_variable():
+    frame = pd.DataFrame(USERS)
+    for plain in (repr(frame), "<Styler at 0x7f>"):
+        text = bundle_text({"text/plain": plain, "text/html": frame.to_html()}, Scrubber(Redactor()))
+        assert "plum" not in text and "ann" in text and "31" in text
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("secret", ["pw-{}", "7{:06}"])
+def test_any_row_of_a_long_column_is_hidden(notebook, library, secret):
+    values = [secret.format(row) for row in range(20_000)]
+    notebook["df"] = library.DataFrame({"password": [int(v) if v.isdigit() else v for v in values]})
+    text = Scrubber(Redactor()).printed(f"  id password\n  9001 {values[9001]}")
+    assert text == "  id password\n  9001 [secret]"
+
+
+def test_a_short_password_leaves_ordinary_text_alone(notebook):
+    frame = pd.DataFrame({"role": ["admin", "guest", "guest"], "password": ["1", "admin", "123456"]})
+    notebook.update(df=frame, password="admin", api_key="1", pwd="/home/ann", db_password="password")
+    text = "admin logged in 1 time from /home/ann: 0.123456, 91234567"
+    assert Scrubber(Redactor()).printed(text) == text
+    assert "0,admin,[secret]\n1,guest,[secret]" in attach_value("df", frame, Redactor()).text
+    assert "admin" not in Scrubber(Redactor()).printed(repr(frame["password"]))
+
+
+def test_a_secret_named_once_is_hidden_everywhere_and_before_the_cut(notebook):
+    notebook["config"] = {"db": Config("db", "tiger-lily")}
+    text = 'connect(password="Xq7!plum9")\n'.ljust(66_665, "y") + "Xq7!plum9" + "y" * 10**5 + " tiger-lily"
+    assert not re.search("Xq|plum|tiger", attach_value("log", text, Redactor()).text)
+
+
 @pytest.mark.parametrize(
-    "bundle",
+    "text",
     [
-        {"text/plain": repr(pd.DataFrame(USERS))},
-        {"text/plain": pd.DataFrame(USERS).set_index("user").to_string()},
-        {"text/plain": repr(pd.DataFrame(USERS).iloc[0])},
-        {"text/plain": repr(pl.DataFrame(USERS))},
-        {"text/plain": "<Styler at 0x7f>", "text/html": pd.DataFrame(USERS).to_html()},
+        "pw,account_key,prior_authorization\n0.53125,9f8e7d6c5b4a3f2e,approved",
+        "topic,reply\n重置密码,see-the-manual\nPW,Palau Islands",
+        "Type your name, password\nand then, press Enter",
+        "login(user,password,host)\nprint(first,second,third)",
     ],
 )
-def test_a_frame_on_the_screen_loses_its_secret_column(bundle):
-    scrub = Scrubber(Redactor())
-    text = bundle_text(bundle, scrub)
-    assert "plum" not in text and "tart" not in text and "ann" in text and "31" in text and scrub.count
+def test_what_only_resembles_a_secret_is_sent(text):
+    assert attach_value("text", text, Redactor()).text == text
+    if "password" not in text:
+        assert kinds(attach_value("df", pd.read_csv(io.StringIO(text)), Redactor())) == ["attached"]
 
 
-def test_each_line_of_a_printed_frame_is_read_once():
-    scrub = Scrubber(Redactor())
-    scrub.printed(" a password\n" * 100)
-    assert scrub.count == 99
+def test_with_redact_off_only_our_keys_go(client):
+    attach = {"df": pd.DataFrame(USERS), "password": PASSWORD, "env": f"DB_PASSWORD=tiger99 {TOKEN} {KEY}"}
+    text = client.ask("hi", attach=attach, redact=False, dry_run=True).body["messages"][-1]["content"]
+    assert "[secret]" not in text and KEY not in text and f"tiger99 {TOKEN}" in text

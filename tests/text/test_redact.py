@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsh_notebook.text.plain import shorten, visible
-from dsh_notebook.text.redact import HIDDEN, REDACTED, Redactor, Secret, is_secret_name
+from dsh_notebook.text.redact import REDACTED, Redactor, Secret
+from dsh_notebook.text.secrets import HIDDEN, is_secret_name
 from tests.support.data import needs_data, rows
 from tests.support.server import KEY
 
@@ -176,7 +177,8 @@ def test_names_of_fields_and_columns():
         "用户密码",
         "password2",
     ]
-    other = ["token", "key", "pass", "max_tokens", "EOS_TOKEN", "secretary", "has_password", "passenger", 3]
+    other = ["token", "key", "pass", "max_tokens", "EOS_TOKEN", "secretary", "has_password", "passenger"]
+    other += ["pw", "PW", "account_key", "prior_authorization", "重置密码", "trade_secret"]
     assert [name for name in secret + other if is_secret_name(name)] == secret
 
 
