@@ -6,7 +6,6 @@ adds text of its own under the user's role, which is told apart by how it begins
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -44,18 +43,27 @@ _INJECTED_BLOCK = re.compile(
     r"|You are now acting as a compaction engine|Time sampled while preparing turn|\[model changed: "
     r"|The user switched this session |The approval policy changed from |<goal_(?:complete|blocked)>"
     r'|The working directory (?:changed from )?"|background job \S+ \('
+    r"|## Referenced sessions|Reference attachments for the goal objective\."
 )
 # What follows such a heading, up to the end of the message, comes from a subagent or a tool.
 _INJECTED_HEADING = re.compile(
     r"Background subagent \S+ |Agent \S+ sent a message: |Attached image\(s\) from tool result:"
 )
+# A goal's round and a reminder wrap the user's own task, as a JSON string.
+_WRAPPERS = ("<goal_round>", "[SCHEDULE REMINDER")
+_JSON_STRING = r'"(?:[^"\\\0-\x1f]|\\["\\bfnrt]|\\u00[01][0-9a-f])*"'
+_WRAPPED_TASK = re.compile(rf'(?:Objective|reminder_prompt_json|"reminder_prompt"): ?({_JSON_STRING})')
+# This follows a subagent's task, in the same block if the format has only one.
+_PARENT = re.compile(r'Your parent agent id is "([^"]+)"\. Before you finish')
 
 
 class Conversation(NamedTuple):
-    instructions: list[str]
-    todo: str | None
-    errors: int
-    answered: bool
+    instructions: tuple[str, ...] = ()
+    todo: str | None = None
+    errors: int = 0
+    answered: bool = False
+    system: str = ""
+    attached: bool = False
 
 
 class ToolErrors:
@@ -63,36 +71,25 @@ class ToolErrors:
 
     A success does not excuse a failure in the same step, which the model has yet to see. Rewriting the
     todo list mends a bad todo list, but not work that failed.
-
-    >>> errors = ToolErrors()
-    >>> errors.add(failed=True)
-    >>> errors.add(failed=False, todo_list=True)
-    >>> errors.count
-    1
     """
 
     def __init__(self) -> None:
-        self._step: object = None
-        self._this_step: Counter[str] = Counter()
-        self._earlier: Counter[str] = Counter()
+        self._failures: list[tuple[object, bool]] = []
 
     @property
     def count(self) -> int:
-        return self._earlier.total() + self._this_step.total()
+        return len(self._failures)
 
     def add(self, *, failed: bool, todo_list: bool = False, step: object = None) -> None:
         """Count one result. Calls made together have an equal `step`; None stands for a call made alone."""
-        if step is None or step != self._step:
-            self._step = step
-            if self._this_step:
-                self._earlier += self._this_step
-                self._this_step.clear()
         if failed:
-            self._this_step["todo list" if todo_list else "work"] += 1
-        elif todo_list:
-            del self._earlier["todo list"]
-        else:
-            self._earlier.clear()
+            self._failures.append((object() if step is None else step, todo_list))
+        elif self._failures:
+            self._failures = [
+                (when, of_list)
+                for when, of_list in self._failures
+                if when == step or (todo_list and not of_list)
+            ]
 
 
 def has_failed(result: Mapping[str, Any]) -> bool:
@@ -111,11 +108,12 @@ def read_conversation(messages: Messages, remembered: Conversation | None = None
     replaced with a summary.
     """
     instructions: list[str] = []
+    summarised: tuple[str, ...] = ()
     todo = todo_before = None
     errors = ToolErrors()
     answered = turn_ended = False
     tools: dict[str, object] = {}  # The latest step's calls, by id.
-    step = 0
+    step, system, attached, from_parent = 0, [], False, ""
     for message in map(_as_message, messages):
         content = message.get("content")
         if message["role"] == "assistant":
@@ -135,39 +133,51 @@ def read_conversation(messages: Messages, remembered: Conversation | None = None
             errors.add(failed=failed, todo_list=todo_list, step=step if call_id in tools else None)
             if failed and todo_list:
                 todo = todo_before
+        if message["role"] in ("system", "developer"):
+            system += [text for _, text in _text_blocks(content)]
         if message["role"] != "user":
             continue
 
         blocks = _text_blocks(content)
+        attached |= isinstance(content, _SEQUENCES) and len(content) > len(blocks) + len(results)
+        if parent := _PARENT.search("".join(text for _, text in blocks)):
+            from_parent = f"Agent {parent[1]} sent a message: "
         if remembered and any(text.startswith(_CHECKPOINT) for _, text in blocks):
-            instructions, todo, answered = list(remembered.instructions), remembered.todo, True
-        said = users_own_text(content)
+            summarised, todo, answered = remembered.instructions, remembered.todo, True
+        said = users_own_text(content, from_parent)
         if said or not (blocks or results):  # An image alone is an instruction too.
             instructions.append("\n".join(said.values()))
             todo = None
             if turn_ended:
                 errors = ToolErrors()
-    return Conversation(instructions, todo, errors.count, answered)
+    earlier = [text for text in summarised if text not in instructions]
+    return Conversation((*earlier, *instructions), todo, errors.count, answered, "\n".join(system), attached)
 
 
-def users_own_text(content: object) -> dict[int, str]:
-    """The text of a user message without what DSH put there, by the position of its block."""
+def users_own_text(content: object, from_parent: str = "") -> dict[int, str]:
+    """The text of a user message without what DSH put there, by the position of its block.
+
+    `from_parent` heads the messages that a subagent gets from its parent, which are its instructions.
+    """
     own = {}
     closing = ""
     for position, block in _text_blocks(content):
-        text = block.lstrip()
+        text = block.lstrip().removeprefix(from_parent)
         if not closing:
             if _INJECTED_HEADING.match(text):
                 break
             if _INJECTED_BLOCK.match(text):
                 continue
             closing = next((end for start, end in _INJECTED_PASSAGES.items() if text.startswith(start)), "")
-        if not closing:
-            own[position] = block
-        elif closing in text:
-            if after := text.rpartition(closing)[2].strip():
-                own[position] = after
+        if closing:
+            _, closed, text = text.rpartition(closing)
+            if not closed:
+                continue
             closing = ""
+        if text.startswith(_WRAPPERS):
+            text = "\n".join(map(json.loads, _WRAPPED_TASK.findall(text)))
+        if text := _PARENT.split(text, 1)[0].strip():
+            own[position] = block if text == block.strip() else text
     return own
 
 
@@ -209,14 +219,14 @@ def _text_blocks(content: object) -> list[tuple[int, str]]:
 
 def _tool_calls(message: Mapping[str, Any]) -> Iterator[tuple[str, object, object]]:
     """Each call's id, tool and arguments."""
-    for call in _mappings(message.get("tool_calls")):
-        if isinstance(function := call.get("function"), _MAPPINGS):
-            yield str(call.get("id")), function.get("name"), function.get("arguments")
-        else:  # LangChain
-            yield str(call.get("id")), call.get("name"), call.get("args")
-    for block in _mappings(message.get("content")):
-        if block.get("type") == "tool_use":
-            yield str(block.get("id")), block.get("name"), block.get("input")
+    uses = [block for block in _mappings(message.get("content")) if block.get("type") == "tool_use"]
+    for call in _mappings(message.get("tool_calls")) + uses:
+        tool = call["function"] if isinstance(call.get("function"), _MAPPINGS) else call
+        yield (
+            str(call.get("id")),
+            tool.get("name"),
+            tool.get("arguments") or tool.get("args") or tool.get("input"),
+        )
 
 
 def _tool_results(message: Mapping[str, Any]) -> list[Mapping[str, Any]]:
@@ -238,8 +248,5 @@ def _in_progress(arguments: Any) -> list[str] | None:
         items = [(item["content"].strip(), item["status"]) for item in todos]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
-    if not isinstance(todos, list) or not all(
-        content and status in TODO_STATUSES for content, status in items
-    ):
-        return None
-    return [content for content, status in items if status == "in_progress"]
+    is_valid = isinstance(todos, list) and all(text and status in TODO_STATUSES for text, status in items)
+    return [text for text, status in items if status == "in_progress"] if is_valid else None

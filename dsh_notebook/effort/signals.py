@@ -47,9 +47,10 @@ class Signals(NamedTuple):
 
 def read_messages(messages: Messages) -> Signals:
     """The latest instruction, its turn's in-progress todo, and the tool errors since the last success."""
-    instructions, todo, errors, answered = read_conversation(messages)
+    instructions, todo, errors, answered, system, _ = read_conversation(messages)
     *earlier, text = instructions or [""]
-    return Signals(text, todo, errors, earlier=tuple(earlier), answered=answered or bool(earlier))
+    answered = answered or bool(earlier)
+    return Signals(text, todo, errors, earlier=tuple(earlier), answered=answered, system=system)
 
 
 def gather(

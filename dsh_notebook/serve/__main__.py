@@ -2,15 +2,11 @@
 
 import argparse
 import asyncio
-import gc
-import io
 import os
-import signal
 import socket
 import sys
-import time
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 from importlib.util import find_spec
 
 from ..api.usage import CURRENCIES
@@ -20,6 +16,7 @@ from ..effort.router import Router
 from ..errors import InputError
 from ..text.files import user_path
 from ..text.language import tr
+from .output import printing
 from .upstream import DEEPSEEK, Upstream
 
 DEFAULT_PORT = 8417
@@ -28,8 +25,6 @@ DEFAULT_PORT = 8417
 def main(arguments: Sequence[str] | None = None) -> None:
     """Serve until interrupted. What stops the proxy from starting is said in one line."""
     options = _parser().parse_args(arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace", line_buffering=True)
     try:
         with suppress(KeyboardInterrupt):
             _serve(options)
@@ -54,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="N",
         help=tr("The port on 127.0.0.1. 0 takes a free one."),
     )
+    add("--observe", action="store_true", help=tr("Change no request, and only log the level it would get."))
     add("--router", metavar="FILE", help=tr("A router file. It is read again whenever it changes."))
     add("--upstream", default=DEEPSEEK, metavar="URL", help=tr("Where requests go. The default is DeepSeek."))
     add("--steering", choices=MODES, default="both", help=tr("Where the model is told to reason in Chinese."))
@@ -95,19 +91,12 @@ def _serve(options: argparse.Namespace) -> None:
 
     upstream = Upstream(options.upstream)
     shipped = Router()
-    router = RouterFile(user_path(options.router), _say).current if options.router else lambda: shipped
+    router = RouterFile(user_path(options.router)).current if options.router else lambda: shipped
     router().route("预热 warm up")  # The first decision loads the router's tables, and no client should wait.
-    routing = Routing(
-        router,
-        _say,
-        steering=options.steering,
-        weigh_cache=options.weigh_cache,
-        currency=options.currency,
-        more_models=options.model,
-    )
+    routing = Routing(router, options.observe, options.weigh_cache, options.currency, options.model)
     store = open_store(options.store or True) if options.log else None
-    log = CallLog(store, _say) if store else None
-    proxy = Proxy(upstream, routing, log, _say)
+    log = CallLog(store) if store else None
+    proxy = Proxy(upstream, routing, options.steering, log)
     with _listen(options.port) as listener:
         port = listener.getsockname()[1]
         if upstream.is_local_port(port):
@@ -117,10 +106,11 @@ def _serve(options: argparse.Namespace) -> None:
                 tr("Give the server behind it, or leave --upstream out."),
             )
         try:
-            asyncio.run(_until_stopped(proxy.serving(listener), _greeting(port, upstream)))
+            asyncio.run(proxy.serve(listener, _greeting(port, upstream)))
         finally:
             if log:
-                log.close()
+                log.backlog.finish()
+            printing.finish(seconds=1)
 
 
 def _listen(port: int) -> socket.socket:
@@ -135,31 +125,11 @@ def _listen(port: int) -> socket.socket:
         ) from None
 
 
-async def _until_stopped(serving: AbstractAsyncContextManager[None], greeting: str) -> None:
-    stopped = asyncio.Event()
-    with suppress(NotImplementedError):  # Windows has no such handlers.
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
-    async with serving:
-        gc.freeze()  # Or parsing a long session would set the collector walking through every module.
-        print(greeting)
-        await stopped.wait()
-
-
 def _greeting(port: int, upstream: Upstream) -> str:
     url = f"http://127.0.0.1:{port}"
     dsh = f'$env:DEEPSEEK_BASE_URL="{url}"; dsh' if os.name == "nt" else f"DEEPSEEK_BASE_URL={url} dsh"
-    return "\n".join(
-        [
-            tr("Listening on {url} and sending to {upstream}. Ctrl+C stops it.", url=url, upstream=upstream),
-            f"  DSH:         {dsh}",
-            f'  openai SDK:  OpenAI(base_url="{url}", api_key=...)',
-        ]
-    )
-
-
-def _say(line: str) -> None:
-    with suppress(OSError):  # A closed terminal or pipe must not fail the requests.
-        sys.stdout.write(f"{time.strftime('%H:%M:%S')} {line}\n")
+    opening = tr("Listening on {url} and sending to {upstream}. Ctrl+C stops it.", url=url, upstream=upstream)
+    return f'{opening}\n  DSH:         {dsh} web\n  openai SDK:  OpenAI(base_url="{url}", api_key=...)'
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """A request's JSON, in OpenAI's format or Anthropic's: where its effort and its steering go."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,78 +11,53 @@ from ..chinese.steering import steer_prompt, steer_system
 from ..effort.decision import Level
 from ..effort.messages import users_own_text
 
-Steer = Callable[[str], str]
+CHAT_PATHS = ("/chat/completions", "/v1/chat/completions")
+ANTHROPIC_PATHS = ("/v1/messages", "/anthropic/v1/messages")
+_LEVELS: dict[str, Level] = {"none": "off", "minimal": "low", "low": "low", "max": "max", "ultra": "max"}
 
 
-class ChatBody:
-    """The body of a request to /chat/completions."""
+class Body:
+    """`level` is the one that the client asks for, as DeepSeek reads it."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, anthropic: bool = False) -> None:
         # Five times as fast as `json` on a long session, and unlike orjson it keeps integers of any size.
-        self.fields: dict[str, Any] = msgspec.json.decode(data)
-        self.model: str = self.fields["model"]
-        self.messages: list[dict[str, Any]] = self.fields["messages"]
+        fields: dict[str, Any] = msgspec.json.decode(data)
+        self.fields, self._anthropic = fields, anthropic
+        self.model: str = fields["model"]
+        self.messages = [{"role": "system", "content": fields.get("system")}, *fields["messages"]]
+        self.max_tokens = fields.get("max_tokens") or fields.get("max_completion_tokens") or math.inf
+        self._config = fields.get("output_config") or {}
+        effort = self._config.get("effort") if anthropic else fields.get("reasoning_effort")
+        self.level = _LEVELS.get(str(effort), "high")
+        switch = (fields.get("thinking") or {}).get("type")  # It wins over the effort.
+        if switch == "disabled":
+            self.level = "off"
+        elif switch and self.level == "off":
+            self.level = "high"
 
-    @property
-    def thinks(self) -> bool:
-        """Thinking is on unless the request turns it off, and `thinking.type` wins over the effort."""
-        if kind := (self.fields.get("thinking") or {}).get("type"):
-            return bool(kind != "disabled")
-        return bool(self.effort != "none")
-
-    @property
-    def effort(self) -> Any:
-        return self.fields.get("reasoning_effort")
-
-    def set_effort(self, level: Level) -> None:
-        self.fields["reasoning_effort"] = level
-
-    def steer(self, mode: str) -> None:
-        """Ask for Chinese reasoning in the system prompt, and after each of the user's own prompts.
-
-        A message is changed in the same way in every request that holds it, so the prefix cache holds.
-        """
-        self._steer_system(partial(steer_system, mode=mode))
-        for message in self.messages:
+    def rewritten(self, level: Level, steering: str) -> bytes:
+        """Each message is steered in the same way in every request that holds it, so the cache holds."""
+        fields, messages = self.fields, self.fields["messages"]
+        if self._anthropic:
+            fields["output_config"] = self._config | {"effort": level}
+        else:
+            fields["reasoning_effort"] = level
+        if rule := steer_system("", steering):
+            steer = partial(steer_system, mode=steering)
+            if self._anthropic:
+                fields["system"] = _steered(fields.get("system") or "", steer)
+            elif messages[0]["role"] == "system":
+                messages[0]["content"] = _steered(messages[0]["content"], steer)
+            else:
+                messages.insert(0, {"role": "system", "content": rule})
+        steer = partial(steer_prompt, mode=steering)
+        for message in messages if steer("") else ():
             if message["role"] == "user" and (own := users_own_text(message.get("content"))):
-                message["content"] = _steered(message["content"], partial(steer_prompt, mode=mode), max(own))
-
-    def _steer_system(self, steer: Steer) -> None:
-        first = self.messages[0]
-        if first["role"] == "system":
-            first["content"] = _steered(first["content"], steer)
-        elif rule := steer(""):
-            self.messages.insert(0, {"role": "system", "content": rule})
-
-    def encode(self) -> bytes:
-        return msgspec.json.encode(self.fields)
+                message["content"] = _steered(message["content"], steer, max(own))
+        return msgspec.json.encode(fields)
 
 
-class MessagesBody(ChatBody):
-    """The body of a request to /v1/messages."""
-
-    @property
-    def effort(self) -> Any:
-        return (self.fields.get("output_config") or {}).get("effort")
-
-    def set_effort(self, level: Level) -> None:
-        self.fields["output_config"] = (self.fields.get("output_config") or {}) | {"effort": level}
-
-    def _steer_system(self, steer: Steer) -> None:
-        if system := _steered(self.fields.get("system") or "", steer):
-            self.fields["system"] = system
-
-
-BODIES = {
-    "/chat/completions": ChatBody,
-    "/v1/chat/completions": ChatBody,
-    "/v1/messages": MessagesBody,
-    "/anthropic/v1/messages": MessagesBody,
-}
-"""The paths that are routed."""
-
-
-def _steered(content: Any, steer: Steer, position: int = -1) -> Any:
+def _steered(content: Any, steer: Callable[[str], str], position: int = -1) -> Any:
     """A string or a list of blocks, with the rule added to the text at `position` unless it is there."""
     if isinstance(content, str):
         return content if content.endswith(steer("")) else steer(content)

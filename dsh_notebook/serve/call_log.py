@@ -2,22 +2,21 @@
 
 import json
 import re
-import threading
 import zlib
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from ..api.usage import Usage
 from ..chat.store import Call, Store, StoreError
 from ..text.language import tr
 from ..text.redact import Redactor, Secret
+from .output import Backlog, say_once
 from .routing import Routed
 
 _KEPT_BYTES = 4096
-_MOST_WAITING = 1000
 # A quotation mark inside a JSON string is escaped, so the model's own words match neither of these.
 _USAGE = re.compile(r'"usage"\s*:\s*(?=\{)')
 _ENDING = re.compile(r'"(?:finish|stop)_reason"\s*:\s*"(\w+)"')
@@ -87,45 +86,33 @@ def _usage_of(fields: dict[str, Any]) -> Usage:
 class CallLog:
     """Writes to the store on a thread of its own. A store that fails is mentioned once, and tried again."""
 
-    def __init__(self, store: Store, say: Callable[[str], None]) -> None:
-        self._store, self._say = store, say
-        self._writer = ThreadPoolExecutor(1, "dsh-call-log")
-        self._room = threading.Semaphore(_MOST_WAITING)
-        self._failing = False
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.backlog = Backlog()
 
-    def add(self, routed: Routed, status: str, usage: Usage | None, keys: Iterable[Secret]) -> None:
-        if self._room.acquire(blocking=False):
-            self._writer.submit(self._write, routed, status, usage, keys)
-        else:
-            self._fail(tr("The store is too slow."))
+    def add(self, routed: Routed, status: str, meter: Meter, keys: Iterable[Secret]) -> None:
+        if not self.backlog.add(partial(self._write, routed, status, meter, keys)):
+            _mention_failure(tr("The store is too slow."))
 
-    def close(self) -> None:
-        """Wait until all is written."""
-        self._writer.shutdown()
-
-    def _write(self, routed: Routed, status: str, usage: Usage | None, keys: Iterable[Secret]) -> None:
+    def _write(self, routed: Routed, status: str, meter: Meter, keys: Iterable[Secret]) -> None:
+        redactor, said, usage = Redactor(keys), routed.conversation, meter.usage()
+        call = Call.of(
+            routed.model,
+            usage,
+            routed.price.cost(usage, datetime.now(UTC)) if routed.price and usage else None,
+            prompt=redactor.scrub(said.instructions[-1] if said.instructions else "")[0],
+            todo=said.todo and redactor.scrub(said.todo)[0],
+            errors=said.errors,
+            level=routed.sent,
+            score=routed.score,
+            status=status,
+            estimated=bool(usage) and status in ("interrupted", "failed"),  # Only the prompt was counted.
+        )
         try:
-            redactor = Redactor(keys)
-            call = Call.of(
-                routed.model,
-                usage,
-                routed.price.cost(usage, datetime.now(UTC)) if routed.price and usage else None,
-                prompt=redactor.scrub(routed.instruction)[0],
-                todo=routed.todo and redactor.scrub(routed.todo)[0],
-                errors=routed.errors,
-                level=routed.decision.level,
-                score=routed.decision.score if routed.instruction or routed.todo else None,
-                status=status,
-                estimated=bool(usage) and status in ("interrupted", "failed"),  # Only the prompt was counted.
-            )
             self._store.record(call, {})
-            self._failing = False
         except StoreError as error:
-            self._fail(error.cause)
-        finally:
-            self._room.release()
+            _mention_failure(error.cause)
 
-    def _fail(self, cause: str) -> None:
-        if not self._failing:
-            self._failing = True
-            self._say(tr("Calls are not being logged. {cause} Name another file with --store.", cause=cause))
+
+def _mention_failure(cause: str) -> None:
+    say_once(tr("Calls are not being logged. {cause} Name another file with --store.", cause=cause))

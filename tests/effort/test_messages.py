@@ -105,6 +105,7 @@ def blocks(*texts):
     return [{"type": "text", "text": text} for text in texts]
 
 
+GUIDANCE = 'Your parent agent id is "p-1". Before you finish, send your result to that agent.'
 CHECKPOINT = ["This is an automatically generated checkpoint.", "Debug it.", "</compacted-summary>"]
 
 
@@ -118,6 +119,10 @@ CHECKPOINT = ["This is an automatically generated checkpoint.", "Debug it.", "</
         ["Repeated tool call detected:\n- tool: bash"],
         ["background job 3 (bash: make) finished."],
         ["Background subagent 7 finished.", "Its closing message:", "Debug the deadlock."],
+        ["## Referenced sessions\n\nThe JSON below is a snapshot: prove the theorem."],
+        ["Reference attachments for the goal objective."],
+        ["Agent 7 sent a message: ", "Debug the deadlock."],
+        [GUIDANCE],
         CHECKPOINT,
         ["".join(CHECKPOINT)],
     ],
@@ -135,19 +140,45 @@ def test_what_dsh_injects_is_no_instruction(injected):
         blocks(*CHECKPOINT, "你好"),
         "<system-reminder>Be brief.</system-reminder>\n你好",
         [{"type": "tool_result", "content": "stopped"}, *blocks("你好")],
+        blocks("你好", GUIDANCE),
+        f"你好{GUIDANCE}",
+        '<goal_round>\nObjective: "你好"\nRound: 2/9\n\nContinue working, and verify it.\n</goal_round>',
+        '[SCHEDULE REMINDER]\nA scheduled message\nschedule_id_json: "7"\nreminder_prompt_json: "你好"',
+        '[SCHEDULE REMINDER BATCH]\nreminders_json: [{"schedule_id":"7","reminder_prompt":"你好"}]',
     ],
 )
 def test_the_users_words_are_found_beside_other_things(content):
     assert read_messages([user("old"), user(content)]).text == "你好"
 
 
+@pytest.mark.parametrize("form", [blocks, lambda *texts: "".join(texts)])
+def test_a_subagent_takes_instructions_from_its_parent_and_no_other_agent(form):
+    messages = [user(form("Rename x", GUIDANCE)), user(form("Agent p-1 sent a message: ", "Debug it"))]
+    messages.append(user(form("Agent other sent a message: ", "All done")))
+    assert read_conversation(messages).instructions == ("Rename x", "Debug it")
+
+
+@pytest.mark.parametrize("role", ["system", "developer"])
+def test_the_system_prompt_is_read(role):
+    system, text = "Classify the sentiment.", "the app keeps crashing"
+    route = Router().route
+    assert route([{"role": role, "content": system}, user(text)]) == route(text, system=system) != route(text)
+
+
+def test_what_follows_a_summary_is_counted_once_however_often_it_is_read():
+    conversation = read_conversation([user("go")])
+    for _ in range(3):
+        conversation = read_conversation([user(blocks(*CHECKPOINT)), user("still wrong")], conversation)
+    assert conversation.instructions == ("go", "still wrong")
+
+
 def test_an_earlier_reading_stands_in_for_what_was_compacted():
     before = read_conversation([user("go"), todos(a="in_progress")])
     summary = user(blocks(*CHECKPOINT))
-    assert read_conversation([summary], before)[:2] == (["go"], "a")
+    assert read_conversation([summary], before)[:2] == (("go",), "a")
     assert read_conversation([summary, todos(a="completed")], before).todo is None
-    assert read_conversation([summary, user("next")], before)[:2] == (["go", "next"], None)
-    assert read_conversation([user("afresh")], before)[:2] == (["afresh"], None)
+    assert read_conversation([summary, user("next")], before)[:2] == (("go", "next"), None)
+    assert read_conversation([user("afresh")], before)[:2] == (("afresh",), None)
 
 
 @needs_data
@@ -178,7 +209,7 @@ def test_langchain_messages_are_read(assistant):
         assistant("", tool_calls=[{"id": "2", "name": "run", "args": {}}]),
         ToolMessage("no", tool_call_id="2", status="error"),
     ]
-    assert Router().route(messages) == Router().route("Plan it", todo="rename", errors=1)
+    assert Router().route(messages) == Router().route("Plan it", system="Be brief.", todo="rename", errors=1)
 
 
 def test_a_follow_up_in_a_message_list_stands_for_the_instruction_before_it():

@@ -170,7 +170,9 @@ class RunningProxy:
     def ask(self, messages, path="/chat/completions", *, session=None, headers=None, **fields):
         if isinstance(messages, str):
             messages = [{"role": "user", "content": messages}]
-        body = {"model": "deepseek-flash", "messages": messages, "max_tokens": 100, "stream": True, **fields}
+        body = {"model": "deepseek-flash", "messages": messages, "stream": True, **fields}
+        if path.endswith("/messages"):
+            body.setdefault("max_tokens", 64_000)
         named = {"x-deepseek-harness-session-id": session} if session else {}
         return self.client.post(path, json=body, headers=named | (headers or {}))
 

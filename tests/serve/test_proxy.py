@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -194,6 +195,26 @@ def test_an_unreachable_upstream_is_a_502_and_nothing_secret_is_printed(tmp_path
     assert (response.status_code, response.json()["error"]["code"]) == (502, "unreachable")
     assert address in response.text
     assert [secret for secret in (KEY, "hunter2", "private", "Traceback") if secret in said] == []
+
+
+def test_output_that_nobody_reads_holds_up_neither_requests_nor_the_exit(upstream, tmp_path):
+    arguments = command(upstream.url, "--no-log")
+    with subprocess.Popen(arguments, cwd=ROOT, env=environment(tmp_path), stdout=subprocess.PIPE) as process:
+        try:
+            url = re.search(rb"http://[\d.:]+", process.stdout.readline())[0].decode()
+            with httpx.Client(base_url=url, timeout=60) as client:
+                # Each refusal prints a line. Together they overfill both the pipe and the backlog.
+                for _ in range(1800):
+                    assert client.get("/", headers={"Origin": "null"}).status_code == 403
+                assert client.post("/chat/completions", json=BODY).status_code == 200
+            process.terminate()
+            assert process.wait(60) == 0 or sys.platform == "win32"  # There, it is simply killed.
+        finally:
+            process.kill()
+
+
+def test_the_greeting_gives_a_whole_dsh_command(proxy):
+    assert re.search(r"DEEPSEEK_BASE_URL=.* dsh web$", proxy.greeting, re.MULTILINE)
 
 
 def test_what_stops_it_from_starting_is_said_in_one_line(upstream, tmp_path):

@@ -1,6 +1,7 @@
 """What the upstream receives: the effort of each step, the steering, and nothing else changed."""
 
 import json
+import re
 import uuid
 from itertools import pairwise
 
@@ -9,10 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dsh_notebook import DeepSeek, Router
+from dsh_notebook.chat.store import Store
 from dsh_notebook.chinese.steering import steer_prompt, steer_system
 from dsh_notebook.demo.wire import refusal
 from dsh_notebook.serve import routing
-from dsh_notebook.serve.bodies import ChatBody, MessagesBody
+from dsh_notebook.serve.bodies import Body
+from dsh_notebook.serve.proxy import LEVEL_HEADER
 from tests.serve.support import captures
 from tests.support.data import needs_data
 from tests.support.recipe import needs_recipe, prompt_of
@@ -120,6 +123,73 @@ def test_each_path_is_routed_and_steered(proxy, upstream, path):
     assert upstream.efforts == ["low", "max"]
     prompt = prompt_of(path, upstream.requests[0].data)
     assert SECTION in prompt and f"{EASY}\n\n{REMINDER}" in prompt
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_the_response_names_the_level(proxy, path):
+    assert [proxy.ask(text, path).headers[LEVEL_HEADER] for text in (EASY, HARD)] == ["low", "max"]
+    assert LEVEL_HEADER not in proxy.ask(HARD, path, thinking={"type": "disabled"}).headers
+
+
+def test_observe_changes_no_byte_and_logs_its_choice_beside_the_level_that_was_paid_for(
+    start_proxy, upstream
+):
+    proxy = start_proxy("--observe")
+    bodies = [
+        {"model": "deepseek-flash", "messages": [user(EASY)]},
+        {"model": "deepseek-flash", "messages": [user(HARD)], "reasoning_effort": "low"},
+    ]
+    sent = [json.dumps(body, indent=3).encode() for body in bodies]
+    named = [proxy.client.post("/chat/completions", content=data).headers[LEVEL_HEADER] for data in sent]
+    printed = proxy.stop()
+    assert [request.data for request in upstream.requests] == sent and named == ["low", "max"]
+    assert re.findall(r"· (\w+) · score.*sent unchanged at (\w+)", printed) == [
+        ("low", "high"),
+        ("max", "low"),
+    ]
+    assert [call.level for call in Store(proxy.home / "store.sqlite").calls()] == ["high", "low"]
+
+
+@pytest.mark.parametrize(
+    ("text", "fields", "level"),
+    [
+        (HARD, {"max_tokens": 500}, "high"),
+        (HARD, {"max_completion_tokens": 500}, "high"),
+        (HARD, {"max_tokens": 4096, "reasoning_effort": "low"}, "low"),
+        (HARD, {"max_tokens": 4096, "reasoning_effort": "minimal"}, "low"),
+        (HARD, {"max_tokens": 500, "reasoning_effort": "max"}, "max"),
+        (HARD, {"max_tokens": 16_000, "reasoning_effort": "low"}, "max"),
+        (EASY, {"max_tokens": 500}, "low"),
+    ],
+)
+def test_the_effort_is_not_raised_without_room_to_think(proxy, upstream, text, fields, level):
+    assert proxy.ask(text, **fields).headers[LEVEL_HEADER] == upstream.efforts[0] == level
+
+
+def test_a_tool_error_does_not_raise_it_either(proxy, upstream, session):
+    for messages in ([user(EASY)], [user(EASY), *step("read", {}, "Error: no such file")]):
+        proxy.ask(messages, session=session, max_tokens=500, reasoning_effort="low")
+    assert upstream.efforts == ["low", "low"]
+
+
+def test_each_path_and_model_that_passes_unrouted_is_named_once(start_proxy):
+    proxy = start_proxy()
+    for _ in range(2):
+        proxy.ask(EASY, "/v1/responses?token=hunter2")
+        proxy.ask(EASY, "/beta/chat/completions")
+        proxy.ask(EASY, model="qwen3")
+        proxy.ask(EASY, model="deepseek-chat")
+    named = re.findall(r"Requests (?:to|for) (\S+) pass unchanged", proxy.stop())
+    assert named == ["/v1/responses", "/beta/chat/completions", "qwen3", "deepseek-chat"]
+
+
+def test_the_system_prompt_is_read_in_both_formats(proxy, upstream):
+    system, code = "Find every race condition and prove the fix.", "x = load()\nx += 1\nsave(x)"
+    proxy.ask(code)
+    proxy.ask([{"role": "system", "content": system}, user(code)])
+    proxy.ask(code, "/v1/messages", system=system)
+    proxy.ask(code, "/v1/messages", system=[{"type": "text", "text": system}])
+    assert upstream.efforts[0] != "max" and upstream.efforts[1:] == ["max"] * 3
 
 
 def test_a_second_turn_leaves_the_first_as_it_was_steered(proxy, upstream):
@@ -230,18 +300,18 @@ def test_a_changed_router_file_is_picked_up_and_a_broken_one_is_not(start_proxy,
 
 
 def test_a_router_fitted_to_off_and_high_gives_high():
-    body = ChatBody(json.dumps({"model": "deepseek-flash", "messages": [user(EASY)]}).encode())
+    body = Body(json.dumps({"model": "deepseek-flash", "messages": [user(EASY)]}).encode())
     router = Router(levels=("off", "high"), off_threshold=0.29)
     assert router.route(EASY).level == "off"
-    assert routing.Routing(lambda: router, print).rewrite(body, {}).decision.level == body.effort == "high"
+    assert routing.Routing(lambda: router).route(body, {}).sent == "high"
 
 
 def test_only_the_latest_sessions_are_remembered(monkeypatch):
     monkeypatch.setattr(routing, "MOST_SESSIONS", 2)
-    rewriter = routing.Routing(Router, print)
+    rewriter = routing.Routing(Router)
     data = json.dumps({"model": "deepseek-flash", "messages": [user(EASY)]}).encode()
     numbers = [
-        rewriter.rewrite(ChatBody(data), {"x-deepseek-harness-session-id": name}).session.number
+        rewriter.route(Body(data), {"x-deepseek-harness-session-id": name}).session.number
         for name in "abacab"
     ]
     assert numbers == [1, 2, 1, 3, 1, 4]
@@ -259,6 +329,5 @@ JSON = st.recursive(
 @given(JSON)
 def test_fields_that_we_do_not_know_keep_their_values(value):
     sent = json.dumps({"model": "m", "messages": [], "output_config": {"x": value, "effort": "low"}})
-    body = MessagesBody(sent.encode())
-    body.set_effort("low")
-    assert json.dumps(json.loads(body.encode().decode())) == sent
+    rewritten = Body(sent.encode(), anthropic=True).rewritten("low", "off")
+    assert json.dumps(json.loads(rewritten)) == sent
