@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .chat.request import Request
     from .chinese.convert import to_simplified
     from .chinese.detect import reasoning_action
-    from .client import DeepSeek, ask, ask_many, configure, route
+    from .client import DeepSeek, ask, ask_many, configure, history, route
     from .effort.decision import Decision, Reason
     from .effort.router import Router
     from .errors import AccountError, APIError, DeepSeekError, InputError, Interrupted, Note
@@ -37,7 +37,7 @@ else:
         "chat.request": ["Request"],
         "chinese.convert": ["to_simplified"],
         "chinese.detect": ["reasoning_action"],
-        "client": ["DeepSeek", "ask", "ask_many", "configure", "route"],
+        "client": ["DeepSeek", "ask", "ask_many", "configure", "history", "route"],
         "effort.decision": ["Decision", "Reason"],
         "effort.router": ["Router"],
         "errors": ["AccountError", "APIError", "DeepSeekError", "InputError", "Interrupted", "Note"],
@@ -56,6 +56,8 @@ else:
     def __getattr__(name: str) -> Any:
         for module, names in _NAMES.items():
             if name in names:
+                if shell := import_module(".chat.runs", __name__).running_shell():
+                    import_module(".notebook.following", __name__).watch_cells(shell)
                 return getattr(import_module(f".{module}", __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
@@ -75,7 +77,7 @@ __all__ = [
     "APIError", "AccountError", "BatchPlan", "Comparison", "Cost", "Decision", "DeepSeek", "DeepSeekError",
     "Evaluation", "InputError", "Interrupted", "Note", "Reason", "Replies", "Reply", "Request", "Router",
     "Step", "Sweep", "Task", "Tasks", "Usage", "ask", "ask_many", "compare", "configure", "evaluate", "fit",
-    "grade", "label", "load_tasks", "reasoning_action", "route", "sweep", "to_simplified", "tune",
+    "grade", "history", "label", "load_tasks", "reasoning_action", "route", "sweep", "to_simplified", "tune",
 ]  # fmt: skip
 
 

@@ -3,7 +3,9 @@
 import copy
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Literal, Unpack, overload
 
 from traitlets import All, observe
@@ -13,10 +15,11 @@ from .attach.attachments import attachments_from
 from .batch.estimate import BatchPlan
 from .batch.plan import Job, dry_run_batch, run_batch
 from .batch.results import Replies, Trial
-from .chat import pipeline
-from .chat.conversations import Conversations
+from .chat import conversations, latest
+from .chat.conversations import Follow
 from .chat.events import Event, Retrying
 from .chat.formats import find_format
+from .chat.history import as_frame, search_history
 from .chat.reply import Reply
 from .chat.request import Fresh, Question, Request
 from .chat.session import Session
@@ -25,7 +28,7 @@ from .config.settings import Options, Settings
 from .effort.decision import Decision
 from .effort.messages import Messages
 from .errors import InputError
-from .text.language import choose_language, listed, notice_prompt, tr
+from .text.language import choose_language, language_of_call, listed, speaking, tr
 from .text.redact import Secret
 
 AnswerFormat = str | Iterable[object] | type
@@ -58,7 +61,7 @@ class DeepSeek(Settings):
         self.demo: dict[str, Any] = {}
         """While the demo is on, the settings that send every call to its server and its store."""
         self._transport = Transport()
-        self._conversations: defaultdict[str, Conversations] = defaultdict(Conversations)
+        self._latest: defaultdict[str, latest.Latest] = defaultdict(lambda: latest.new_latest())
         _apply(settings, self, self.keyring)
 
     def configure(self, **settings: Unpack[Options]) -> None:
@@ -80,21 +83,26 @@ class DeepSeek(Settings):
             settings = copy.copy(settings)
             _apply(changes or {}, settings, keyring)
             _apply(dict(self.demo), settings, keyring)
-        choose_language(_DEFAULT.language if settings.language == "auto" else settings.language)
-        return Session(settings, keyring, self._transport, self._conversations)
+        return Session(settings, keyring, self._transport, self._latest, language_of_call(settings.language))
+
+    @contextmanager
+    def calling(self, changes: Mapping[str, Any] | None = None, prompt: object = None) -> Iterator[Session]:
+        """A way in: the call's session, and its language for as long as it lasts."""
+        with speaking(language_of_call((changes or {}).get("language", self.language), prompt)):
+            yield self.session(changes)
 
     @overload
     def ask(
         self,
         prompt: str,
         *,
-        follow: bool = ...,
+        follow: Follow = ...,
         dry_run: Literal[False] = ...,
         **options: Unpack[QuestionOptions],
     ) -> Reply: ...
     @overload
     def ask(
-        self, prompt: str, *, follow: bool = ..., dry_run: Literal[True], **options: Unpack[QuestionOptions]
+        self, prompt: str, *, follow: Follow = ..., dry_run: Literal[True], **options: Unpack[QuestionOptions]
     ) -> Request: ...
     def ask(
         self,
@@ -103,7 +111,7 @@ class DeepSeek(Settings):
         attach: object = None,
         format: AnswerFormat = "markdown",
         check: Check | None = None,
-        follow: bool = False,
+        follow: Follow = False,
         sample: int = 0,
         fresh: Fresh = False,
         dry_run: bool = False,
@@ -115,7 +123,7 @@ class DeepSeek(Settings):
         format    "markdown", "code" or "text"; or "json", a list of categories or a pydantic model, which
                   are parsed into `Reply.data`
         check     a function of the reply, which rejects it by returning a false value or raising ValueError
-        follow    follow on from the last reply
+        follow    True follows the last question; a `Reply`, or a number from the history, follows that one
         sample    another number gives another reply to the same request
         fresh     ask again even if the reply is stored; "failed" does so only where it was rejected
         dry_run   send nothing, and return the request
@@ -127,14 +135,11 @@ class DeepSeek(Settings):
         >>> dsh.ask("請解釋什麼是過擬合。").status
         'complete'
         """
-        notice_prompt(prompt)  # First, so that a bad setting or attachment is reported in its language.
-        session = self.session(settings)
-        question = build_question(session, prompt, attach, format, check, sample, fresh, follow)
-        return (
-            pipeline.dry_run(session, question)
-            if dry_run
-            else pipeline.ask(session, question, _print_retries)
-        )
+        with self.calling(settings, prompt) as session:
+            question = build_question(session, prompt, attach, format, check, sample, fresh)
+            if dry_run:
+                return conversations.dry_run(session, question, follow)
+            return conversations.ask(session, question, follow, _print_retries)
 
     @overload
     def ask_many(
@@ -183,11 +188,13 @@ class DeepSeek(Settings):
         >>> [reply.status for reply in dsh.ask_many(["請解釋什麼是過擬合。"] * 2, progress=False)]
         ['complete', 'complete']
         """
-        session = self.session(settings)
-        template = build_question(session, "?", attach, format, check, sample, fresh)
-        if dry_run:
-            return dry_run_batch(session, prompts, template)
-        return run_batch(session, prompts, template, workers, progress, trial)
+        with self.calling(settings) as session:
+            template = replace(
+                build_question(session, "?", attach, format, check, sample, fresh), origin="batch"
+            )
+            if dry_run:
+                return dry_run_batch(session, prompts, template)
+            return run_batch(session, prompts, template, workers, progress, trial)
 
     def route(
         self,
@@ -211,6 +218,17 @@ class DeepSeek(Settings):
             text, system=system, todo=todo, errors=errors, previous=previous
         )
         return decision
+
+    def history(self, search: str = "") -> Any:
+        """Past questions with their answers, as a pandas DataFrame on their numbers, oldest first.
+
+        `search` keeps those that have all of its words. `ask(..., follow=number)` follows one up.
+
+        >>> list(dsh.history("variance").columns)
+        ['time', 'origin', 'chat', 'model', 'level', 'prompt', 'answer']
+        """
+        with self.calling() as session:
+            return as_frame(search_history(session.required_store(), str(search)))
 
     def close(self) -> None:
         """Close idle connections now, rather than when the client is collected."""
@@ -244,7 +262,6 @@ def build_question(
     check: Check | None,
     sample: Any,
     fresh: Fresh,
-    follow: bool = False,
 ) -> Question:
     if not hasattr(sample, "__index__"):
         cause = tr("sample is a {type}.", type=type(sample).__name__)
@@ -256,9 +273,7 @@ def build_question(
         raise InputError("bad-value", tr("{name} cannot take that value.", name="fresh"), advice)
     attachments = attachments_from(attach, session.redact)
     fresh = fresh if fresh == "failed" else bool(fresh)
-    return Question(
-        prompt, attachments, find_format(format), follow, sample=int(sample), fresh=fresh, check=check
-    )
+    return Question(prompt, attachments, find_format(format), sample=int(sample), fresh=fresh, check=check)
 
 
 def _print_retries(event: Event) -> None:
@@ -274,3 +289,4 @@ def default_client() -> DeepSeek:
 _DEFAULT: DeepSeek = DeepSeek()
 _DEFAULT.observe(lambda change: choose_language(change.new), "language")
 ask, ask_many, configure, route = _DEFAULT.ask, _DEFAULT.ask_many, _DEFAULT.configure, _DEFAULT.route
+history = _DEFAULT.history

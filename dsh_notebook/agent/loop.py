@@ -9,8 +9,9 @@ from functools import partial
 
 from ..api.providers import TEXT_ONLY_MODELS, Message, assistant_message
 from ..api.usage import Usage, total_costs, total_usage
-from ..chat import pipeline
+from ..chat import conversations, pipeline
 from ..chat.budget import Budget
+from ..chat.conversations import Follow
 from ..chat.events import Event, Finished, Started, Stepped, Watcher
 from ..chat.executions import current_execution
 from ..chat.reply import Reply, Step, Translation
@@ -20,7 +21,7 @@ from ..effort.messages import read_conversation
 from ..effort.steps import StepEffort
 from ..errors import NO_NOTE, DeepSeekError, Interrupted, Note
 from ..text.language import tr, tr_plural
-from .stopped import StoppedRun, carried_on, remember, say_how_to_carry_on, stopped_run, working_folder
+from .stopped import StoppedRun, carried_on, say_how_to_carry_on, working_folder
 from .tools import INSTRUCTION, LEAKED_CALL, MOST_FIGURES_SENT, TOOLS, Kernel, Tools, in_progress
 
 # DeepSeek's own markup for a call, which its server now and then fails to parse. In backticks it is quoted.
@@ -28,20 +29,33 @@ _CALL_MARKUP = re.compile(r"(?<!`)<[｜|]+ ?DSML ?[｜|]+ ?(?:\w*calls|invoke)\b
 
 
 class AgentRun:
-    def __init__(self, session: Session, question: Question, kernel: Kernel, dry_run: bool = False) -> None:
+    def __init__(
+        self,
+        session: Session,
+        question: Question,
+        follow: Follow,
+        kernel: Kernel,
+        stopped: StoppedRun | None,
+        dry_run: bool,
+    ) -> None:
         self._session = session
         self._budget = Budget(session)
         self._steps: list[Step] = []
-        self._stopped = stopped = stopped_run(session, question)
+        self.stopped: StoppedRun | None = None
+        """Once it has ended, what would carry it on, unless it finished."""
+        self._chat = stopped.chat if stopped else session.settings.chat
         self._folder = stopped.folder if stopped else working_folder()
         if stopped:
             stopped.lend_key(session)
-            self._turn, self._question = stopped.turn, carried_on(stopped, question, session.settings.model)
+            self._before, self._question = (
+                stopped.before,
+                carried_on(stopped, question, session.settings.model),
+            )
             self._last_step, self._effort = stopped.last_step, deepcopy(stopped.effort)
         else:
             instruction = f"{INSTRUCTION} {kernel.description}".strip()
-            question = replace(question, instruction=instruction, tools=TOOLS)
-            self._turn, self._question = session.conversations.join(question, session.settings, dry_run)
+            question = replace(question, instruction=instruction, tools=TOOLS, origin="agent")
+            self._before, self._question = conversations.join(session, question, follow, dry_run)
             self._last_step = None
             self._effort = StepEffort(
                 session.price, weigh_cache=session.settings.weigh_cache, plans_first=True
@@ -98,13 +112,19 @@ class AgentRun:
         return result
 
     def _keep(self, result: Reply) -> None:
-        conversations, turn = self._session.conversations, self._turn
-        question = replace(self._question, later=self._messages)
-        if self._stopped:
-            turn = conversations.take_over(turn)
-        conversations.finish(turn, question.messages, result)
-        run = StoppedRun(turn, question, result, self._last_step, self._effort, self._session, self._folder)
-        remember(conversations, run, self._stopped)
+        session, question = self._session, replace(self._question, later=self._messages)
+        conversations.finish(session, self._before, question.messages, result, self._chat)
+        if result.status != "complete":
+            self.stopped = StoppedRun(
+                self._before,
+                self._chat,
+                question,
+                result,
+                self._last_step,
+                self._effort,
+                session,
+                self._folder,
+            )
 
     def _work(self, request: Request, watch: Watcher) -> Note:
         """Take steps until the model answers. Returns why it stopped short, if it did."""
@@ -171,7 +191,7 @@ def _add_up(result: Reply, steps: list[Step]) -> None:
     result.reasoning_zh = "\n\n".join(filter(None, (reply.reasoning_zh for reply in replies)))
     result.usage = total_usage(reply.usage for reply in replies)
     result.cost = next(iter(total_costs(reply.cost for reply in replies)), None)
-    result.created = replies[0].created
+    result.key, result.created = replies[-1].key, replies[-1].created
     result.replayed = all(reply.replayed for reply in replies)
     result.scripted = any(reply.scripted for reply in replies)
     result.notes = list(dict.fromkeys(note for reply in replies for note in reply.notes))

@@ -1,14 +1,12 @@
 """Runs that stopped short, kept with all of their messages so that `--agent -c` can carry them on."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
-from ..chat.conversations import Conversations, Turn, without_figures
-from ..chat.executions import current_execution
 from ..chat.reply import Reply, Step
 from ..chat.request import Question
 from ..chat.session import Session
+from ..chat.turns import Conversation, without_figures
 from ..effort.steps import StepEffort
 from ..errors import AccountError, APIError, DeepSeekError, Interrupted, Note
 from ..text.language import tr
@@ -20,7 +18,8 @@ CARRY_ON = "Carry on from where you stopped, in the same language."
 
 @dataclass
 class StoppedRun:
-    turn: Turn
+    before: Conversation
+    chat: str
     question: Question
     """With the run's messages in `later`."""
     reply: Reply
@@ -36,53 +35,9 @@ class StoppedRun:
         if moved and not session.key and session.endpoint == self.session.endpoint:
             session.key = self.session.key
 
-    @property
-    def is_replaced(self) -> bool:
-        """Whether its cell has since had another reply. A slip such as a mistyped flag loses nothing."""
-        return self.turn.reply is not None and self.turn.reply is not self.reply
-
-
-@dataclass
-class _StoppedRuns:
-    last: StoppedRun | None = None
-    """The last run of all, unless it finished."""
-    by_cell: dict[str, StoppedRun] = field(default_factory=dict)
-
-
-_STOPPED: WeakKeyDictionary[Conversations, _StoppedRuns] = WeakKeyDictionary()
-
-
-def stopped_run(session: Session, question: Question) -> StoppedRun | None:
-    """The run that `-c` carries on: with no prompt the last one, and with a prompt this cell's own.
-
-    A prompt in another cell is an ordinary follow-up, which sees the stopped run as an earlier turn.
-    """
-    runs, execution = _STOPPED.get(session.conversations), current_execution()
-    if not (runs and question.follow):
-        return None
-    run = runs.last if is_bare(question) else runs.by_cell.get(execution.cell_id or "")
-    if not run or run.is_replaced:
-        return None
-    if is_bare(question):
-        return run
-    followed = run.turn.follows
-    outdated = followed and followed.time > run.turn.time  # As in a second Run All.
-    return None if outdated or run.turn.execution is execution else run
-
 
 def is_bare(question: Question) -> bool:
     return question.prompt == CARRY_ON and not question.attachments
-
-
-def remember(conversations: Conversations, run: StoppedRun, carried_on: StoppedRun | None) -> None:
-    """Note how a run ended. One that finished leaves nothing to carry on."""
-    runs = _STOPPED.setdefault(conversations, _StoppedRuns())
-    runs.by_cell = {
-        cell: kept for cell, kept in runs.by_cell.items() if kept is not carried_on and not kept.is_replaced
-    }
-    runs.last = None if run.reply.status == "complete" else run
-    if runs.last and run.turn.execution.cell_id:
-        runs.by_cell[run.turn.execution.cell_id] = run
 
 
 def carried_on(stopped: StoppedRun, asked: Question, model: str) -> Question:

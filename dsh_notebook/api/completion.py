@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import APIError
 from ..text.language import tr
+from ..text.plain import one_line
 from .failures import error_in_body
 from .providers import Endpoint, Message
 from .usage import Cost, Usage
@@ -25,7 +26,7 @@ class Completion:
         self.tokens_seen = 0
         self.finish_reason: str | None = None
         self.usage: Usage | None = None
-        self.scripted = False
+        self.model = self.fingerprint = ""
         self._calls: list[tuple[str, str, list[str]]] = []
         self._open_calls: dict[int | None, tuple[str, str, list[str]]] = {}
 
@@ -68,7 +69,8 @@ class Completion:
         if chunk.get("error"):
             raise error_in_body(chunk, self._endpoint)
         if not self.tokens_seen:
-            self.scripted = chunk.get("system_fingerprint") == "scripted"
+            self.model = one_line(str(chunk.get("model") or self.model), 200)
+            self.fingerprint = one_line(str(chunk.get("system_fingerprint") or self.fingerprint), 200)
         if choices := chunk.get("choices"):
             choice = choices[0]
             delta = choice.get("delta") or choice.get("message") or {}

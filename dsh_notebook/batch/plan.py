@@ -1,14 +1,16 @@
 """Many independent prompts: all are checked, routed and looked up before any is sent."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 
+from ..api.providers import Message
 from ..attach.attachments import attachment_notes
 from ..chat.budget import Budget
-from ..chat.executions import Execution, running_cells
+from ..chat.executions import Execution, current_execution
 from ..chat.pipeline import build_request, give_back, look_up_all, route
 from ..chat.request import Question, Request
+from ..chat.runs import running_shell
 from ..chat.session import Session
 from ..chat.validation import is_rejected
 from ..errors import InputError
@@ -22,11 +24,13 @@ MOST_WORKERS = 512
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """A prompt with an effort or a sample number of its own."""
+    """A prompt with an effort, a sample number, a system prompt or earlier messages of its own."""
 
     prompt: str
     effort: str | None = None
     sample: int | None = None
+    system: str | None = None
+    earlier: Sequence[Message] = ()
 
 
 def dry_run_batch(
@@ -79,8 +83,7 @@ def _prepare(
 ) -> tuple[list[Request], Execution]:
     template = replace(template, notes=attachment_notes(template.attachments))
     requests = [build_request(session, each, route(session, each)) for each in _questions(prompts, template)]
-    cells = running_cells()
-    execution = execution or (cells.current if cells else Execution())
+    execution = execution or (current_execution() if running_shell() else Execution())
     look_up_all(session, requests, execution)
     return requests, execution
 
@@ -104,7 +107,16 @@ def _questions(prompts: Iterable[str | Job], template: Question) -> list[Questio
         job = item if isinstance(item, Job) else Job(item)
         sample = template.sample if job.sample is None else job.sample
         try:
-            questions.append(replace(template, prompt=job.prompt, effort=job.effort or "", sample=sample))
+            questions.append(
+                replace(
+                    template,
+                    prompt=job.prompt,
+                    effort=job.effort or "",
+                    sample=sample,
+                    system=job.system,
+                    earlier=job.earlier,
+                )
+            )
         except InputError as error:
             cause = tr("Prompt {position} (from 0): {cause}", position=position, cause=error.cause)
             raise InputError(error.kind, cause, tr("Fix or drop it; nothing was sent.")) from None

@@ -15,9 +15,9 @@ from tqdm import tqdm
 from ..api.transport import TICK_SECONDS, Download, Payload, retry_delay
 from ..chat import pipeline
 from ..chat.budget import Budget
-from ..chat.executions import running_shell
 from ..chat.reply import Reply
 from ..chat.request import Request
+from ..chat.runs import running_shell
 from ..chat.session import Session
 from ..chat.store import StoreError
 from ..errors import NO_NOTE, AccountError, APIError, DeepSeekError, InputError, Interrupted, Note

@@ -9,17 +9,13 @@ import itertools
 import multiprocessing
 import os
 import sqlite3
-import sys
 import tempfile
-import threading
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
-from weakref import WeakKeyDictionary
 
 from .store import connect, unusable
 
@@ -85,79 +81,14 @@ def _counts_file() -> Path:
     return path
 
 
-class Cells:
-    """The newest run of each cell of one shell."""
-
-    def __init__(self) -> None:
-        self.current = Execution()
-        self._newest: dict[str, Execution] = {}
-        self._header: Any = None
-
-    def start(self, info: Any = None) -> None:
-        request = getattr(running_shell(), "parent_header", None) or {}
-        if request and request.get("header") == self._header:
-            return  # %%capture and the like run a cell within the cell, under the same request.
-        self._header = request.get("header")
-        metadata = request.get("metadata") or {}
-        for deleted in metadata.get("deletedCells") or ():
-            self._newest.pop(deleted, None)
-        cell_id = metadata.get("cellId") or (metadata.get("colab") or {}).get("cell_id")
-        # Watching can begin in several forked workers at once, which must arrive at the same name.
-        name = "" if info else f"{(self._header or {}).get('msg_id')} {running_shell().execution_count}"
-        self.current = Execution(cell_id, name)
-        os.environ[_RUN_VARIABLE] = self.current.name
-        if self.current.cell_id:
-            self._newest[self.current.cell_id] = self.current
-
-    def stands(self, execution: Execution) -> bool:
-        """False once the run's cell has run again or been deleted."""
-        return execution.cell_id is None or self._newest.get(execution.cell_id) is execution
-
-
-_WATCHED: WeakKeyDictionary[Any, Cells] = WeakKeyDictionary()
-
-
 _script = Execution(name=os.getenv(_RUN_VARIABLE) or "script")
 
 
 def current_execution() -> Execution:
-    """The running cell. Outside IPython, the whole process counts as one."""
-    cells = running_cells()
-    return cells.current if cells else _script
+    return _script
 
 
-def running_shell() -> Any:
-    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-
-
-def running_cells() -> Cells | None:
-    """The cells of the running IPython shell, watched from the first time this is called."""
-    shell = running_shell()
-    if shell is None:
-        return None
-    if shell not in _WATCHED:
-        cells = _WATCHED[shell] = Cells()
-        shell.events.register("pre_run_cell", cells.start)
-        cells.start()
-    return _WATCHED[shell]
-
-
-def stop_watching(shell: Any) -> None:
-    if cells := _WATCHED.pop(shell, None):
-        shell.events.unregister("pre_run_cell", cells.start)
-        os.environ.pop(_RUN_VARIABLE, None)
-
-
-def _settle_history() -> None:
-    """Older IPythons save each cell from a thread. A child forked meanwhile finds SQLite locked for ever."""
-    history = getattr(running_shell(), "history_manager", None)
-    if (
-        history
-        and threading.current_thread() is threading.main_thread()
-        and not multiprocessing.parent_process()
-    ):
-        history.writeout_cache()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_settle_history)
+def start_execution() -> None:
+    global _script
+    _script = Execution()
+    os.environ[_RUN_VARIABLE] = _script.name

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ..api.providers import assistant_message
 from ..api.transport import TICK_SECONDS
 from ..api.usage import total_costs, total_usage
 from ..chinese.stream import ChineseReasoning
@@ -35,7 +34,6 @@ _FIXED_DECISIONS: dict[str, Decision] = {
 
 def ask(session: Session, question: Question, watch: Watcher) -> Reply:
     """One question, from the prompt to the reply. `watch` is told of each thing as it happens."""
-    turn, question = session.conversations.join(question, session.settings)
     decision = route(session, question)
     request = build_request(session, question, decision)  # The attachments and the steering go in here.
     look_up(session, request, current_execution())
@@ -45,15 +43,7 @@ def ask(session: Session, question: Question, watch: Watcher) -> Reply:
         request = again
         reply, failure = attempt(session, request, watch)
     add_rejected(request, reply)
-    if reply.status in ("complete", "truncated") and reply.text.strip():
-        messages = [*question.messages, assistant_message(reply.text, reply.reasoning)]
-        session.conversations.finish(turn, messages, reply)
     return _reply_or_raise(failure, request, reply)
-
-
-def dry_run(session: Session, question: Question) -> Request:
-    question = session.conversations.join(question, session.settings, dry_run=True)[1]
-    return build_request(session, question, route(session, question))
 
 
 def route(session: Session, question: Question) -> Decision:
@@ -62,7 +52,7 @@ def route(session: Session, question: Question) -> Decision:
         return fixed
     decision: Decision = session.settings.router.route(
         question.prompt,
-        system=session.settings.system,
+        system=session.settings.system if question.system is None else question.system,
         todo=question.todo,
         errors=question.errors,
         previous=question.previous,
@@ -124,6 +114,7 @@ def attempt(
 ) -> tuple[Reply, Failure | None]:
     """Replay the stored reply or ask the server. Gives what arrived, and what went wrong."""
     reply = request.empty_reply()
+    reply.server = session.server
     translator = Translator(session, request) if session.settings.translate else None
     stream = StreamBuffer(ChineseReasoning(translator), session.redact, watch)
     failure: Failure | None = None
@@ -225,19 +216,31 @@ def _keep(session: Session, request: Request, reply: Reply, whole: bool, flush: 
     """Log the call. A reply that the server ended in good order is stored, even if cut or rejected."""
     if not session.store:
         return
-    usage, todo = reply.usage or reply.estimated_usage, request.question.todo
+    usage, question = reply.usage or reply.estimated_usage, request.question
+    is_answer = whole and reply.status != "failed" and not reply.tool_calls
     call = Call.of(
         reply.model,
         usage,
         reply.cost or session.cost(usage),
-        prompt=session.redact.scrub(reply.prompt)[0],
-        todo=todo and session.redact.scrub(todo)[0],
-        errors=request.question.errors,
+        prompt=session.logged(reply.prompt),
+        todo=question.todo and session.logged(question.todo),
+        errors=question.errors,
         level=reply.decision.level,
         score=reply.decision.score,
         status=reply.status,
         replayed=reply.replayed,
         estimated=bool(reply.estimated_usage),
+        origin=question.origin,
+        reply=reply.id,
+        parent=question.parent or ("?" if question.earlier else ""),
+        chat=session.settings.chat if question.origin in ("cell", "agent") else "",
+        server=session.server,
+        served_model=reply.served_model,
+        fingerprint=reply.fingerprint,
+        attachments=bool(question.attachments),
+        tools=bool(question.tools),
+        system=session.logged(request.system),
+        answer=(reply.text or None) if is_answer else None,
     )
     session.store.add(call, {request.key: reply.as_stored()} if whole and not reply.replayed else {})
     try:

@@ -1,15 +1,19 @@
 """What a request gives back."""
 
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 from ..api.providers import Message
 from ..api.usage import Cost, Usage
+from ..attach.attachments import Attachment
 from ..effort.decision import Decision
 from ..errors import NO_NOTE, Note
+from ..text.language import current_language, speaking
 from ..text.plain import one_line
 from .formats import MARKDOWN, Format
+from .turns import Conversation
 
 FIXED = "fixed effort"
 """The one reason of a decision that was not routed."""
@@ -59,12 +63,33 @@ class Reply:
     seconds: float = 0.0
     retries: int = 0
     finish_reason: str = ""
+    served_model: str = ""
+    fingerprint: str = ""
+    """The model and its fingerprint, as the server reported them."""
+    language: str = field(default_factory=current_language)
+    """Of our own words about it."""
+    # What a follow-up needs.
+    key: str = ""
+    server: str = ""
+    attachments: Sequence[Attachment] = ()
+    conversation: Conversation | None = None
+
+    @property
+    def id(self) -> str:
+        """Its key in the store is not enough, since a fresh reply takes that over."""
+        return f"{self.key}@{self.created.isoformat()}"
 
     def as_stored(self) -> dict[str, Any]:
-        stored = {
-            name: getattr(self, name)
-            for name in ("text", "reasoning", "tool_calls", "scripted", "finish_reason")
-        }
+        names = (
+            "text",
+            "reasoning",
+            "tool_calls",
+            "scripted",
+            "finish_reason",
+            "served_model",
+            "fingerprint",
+        )
+        stored = {name: getattr(self, name) for name in names}
         spent = {"usage": self.usage and vars(self.usage), "cost": self.cost and vars(self.cost)}
         return stored | spent | {"created": self.created.isoformat()}
 
@@ -74,6 +99,7 @@ class Reply:
         self.cost = stored["cost"] and Cost(**stored["cost"])
         self.created, self.scripted = datetime.fromisoformat(stored["created"]), stored["scripted"]
         self.finish_reason, self.replayed = stored.get("finish_reason", "stop"), True
+        self.served_model, self.fingerprint = stored.get("served_model", ""), stored.get("fingerprint", "")
         self.status = "truncated" if self.finish_reason == "length" else "complete"
 
     def __str__(self) -> str:
@@ -86,7 +112,8 @@ class Reply:
         from ..display.bundles import display_reply
         from ..display.steps import display_run
 
-        (display_run if self.steps else display_reply)(self)
+        with speaking(self.language):
+            (display_run if self.steps else display_reply)(self)
 
 
 def is_stored_reply(stored: dict[str, Any] | None) -> bool:

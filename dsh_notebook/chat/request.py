@@ -13,11 +13,12 @@ from ..config.settings import DEFAULT_ROUTER, Settings
 from ..effort.decision import Decision, Level
 from ..effort.router import Router
 from ..errors import InputError, Note
-from ..text.language import notice_prompt, tr
+from ..text.language import tr
 from ..text.plain import estimate_tokens, visible
 from ..text.redact import Redactor
 from .formats import MARKDOWN, Format
 from .reply import Reply
+from .store import Origin
 
 LONGEST_PROMPT = 4_000_000  # characters; more than any model's context holds
 _IMAGE_TOKENS, _MESSAGE_TOKENS = 1024, 8
@@ -29,14 +30,17 @@ class Question:
     prompt: str
     attachments: Sequence[Attachment] = ()
     format: Format = MARKDOWN
-    follow: bool = False
     debugging: bool = False
     effort: str = ""
     """In place of the setting."""
     sample: int = 0
     fresh: Fresh = False
     check: Callable[[Reply], object] | None = None
+    system: str | None = None
+    """In place of the setting."""
+    origin: Origin = "cell"
     # What its conversation adds.
+    parent: str = ""
     earlier: Sequence[Message] = ()
     previous: Decision | None = None
     notes: Sequence[Note] = ()
@@ -59,7 +63,6 @@ class Question:
             raise InputError("too-large", cause, tr("Send a part of it."))
         if not (self.prompt.strip() or self.attachments):
             raise InputError("empty-prompt", tr("The prompt is empty."), tr("Write what you want to ask."))
-        notice_prompt(self.prompt)
 
     @property
     def is_validated(self) -> bool:
@@ -117,6 +120,11 @@ class Request:
         return f"{self.digest}/{self.repeat}"
 
     @property
+    def system(self) -> str:
+        """The user's own system prompt."""
+        return self.settings.system if self.question.system is None else self.question.system
+
+    @property
     def is_routed(self) -> bool:
         return (self.question.effort or self.settings.effort) == "auto"
 
@@ -156,7 +164,7 @@ class Request:
         if model in TEXT_ONLY_MODELS and not all(isinstance(each["content"], str) for each in messages):
             advice = tr("Leave the image out, or use -m deepseek-flash.")
             raise InputError("no-images", tr("{model} cannot see images.", model=model), advice)
-        rules = (settings.system, question.instruction, question.format.instruction)
+        rules = (self.system, question.instruction, question.format.instruction)
         if system := steer_system("\n\n".join(filter(None, rules)), steering):
             messages.insert(0, {"role": "system", "content": system})
         options = {
@@ -172,7 +180,13 @@ class Request:
     def empty_reply(self) -> Reply:
         prompt, format = self.redact(self.question.prompt), self.question.format
         return Reply(
-            self.decision, prompt=prompt, model=self.settings.model, format=format, notes=[*self.notes]
+            self.decision,
+            prompt=prompt,
+            model=self.settings.model,
+            format=format,
+            notes=[*self.notes],
+            key=self.key,
+            attachments=self.question.attachments,
         )
 
     def __repr__(self) -> str:

@@ -1,5 +1,6 @@
 """What one call works with: its own settings, and what the client lends it."""
 
+import hashlib
 import os
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,8 +12,10 @@ from ..api.transport import Transport
 from ..api.usage import Cost, Usage, find_price
 from ..config.keys import Keyring, known_keys, with_key
 from ..config.settings import Settings
+from ..errors import InputError
+from ..text.language import tr
 from ..text.redact import Redactor
-from .conversations import Conversations
+from .latest import Latest
 from .store import Store
 
 
@@ -24,13 +27,17 @@ class Session:
         settings: Settings,
         keyring: Keyring,
         transport: Transport,
-        conversations: dict[str, Conversations],
+        latest: dict[str, Latest],
+        language: str,
     ) -> None:
         self.settings, self.keyring, self.transport = settings, keyring, transport
         self.endpoint = settings.endpoint()
         """It holds no key, since a replay needs none."""
         self.key, self.key_source = keyring.find(self.endpoint)
-        self.conversations = conversations[self.endpoint.identity]
+        self.language = language
+        self.server = hashlib.sha256(self.endpoint.identity.encode()).hexdigest()[:16]
+        """Names the endpoint in what is kept, since its address may hold a token."""
+        self.latest = latest[self.server]
         self.price = find_price(self.endpoint, settings.model, settings.currency, settings.prices)
         self.store = open_store(settings.store)
         variables = [provider.key_variable for provider in PROVIDERS.values()]
@@ -40,6 +47,16 @@ class Session:
 
     def cost(self, usage: Usage | None) -> Cost | None:
         return self.price.cost(usage, datetime.now(UTC)) if self.price and usage else None
+
+    def logged(self, text: str) -> str:
+        """The user's words as the call log keeps them."""
+        return text and self.redact.scrub(text)[0]
+
+    def required_store(self) -> Store:
+        if self.store:
+            return self.store
+        advice = tr("Turn it on with `%config DeepSeek.store = True`.")
+        raise InputError("bad-value", tr("The store is off."), advice)
 
     def endpoint_with_key(self) -> Endpoint:
         self._with_key = self._with_key or with_key(self.endpoint, self.key)

@@ -7,6 +7,7 @@ kernel runs, and it works on network home folders. No handle is kept open betwee
 import atexit
 import json
 import os
+import re
 import sqlite3
 import threading
 import time
@@ -16,38 +17,25 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from ..api.usage import Cost, Usage
 from ..errors import InputError
 from ..text.files import user_path
 from ..text.language import tr
 from ..text.plain import shorten
+from .schema import APPLICATION_ID, MIGRATIONS, VERSION
 
-_APPLICATION_ID = 0x4453484E  # "DSHN"
 _LONGEST_LOGGED_PROMPT = 100_000
 _MOST_UNSAVED_CALLS = 100_000
 _BUSY_SECONDS, _STILL_BUSY_SECONDS = 10, 0.1
-# What brings a store to version 1, then 2. An older store is read as it is, and migrated at its first write.
-_MIGRATIONS = (
-    (
-        "CREATE TABLE replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL)",
-        """CREATE TABLE calls (
-            time REAL NOT NULL, model TEXT NOT NULL, level TEXT NOT NULL, score REAL, status TEXT NOT NULL,
-            replayed INTEGER NOT NULL, errors INTEGER NOT NULL, prompt_tokens INTEGER NOT NULL,
-            completion_tokens INTEGER NOT NULL, reasoning_tokens INTEGER NOT NULL,
-            cache_hit_tokens INTEGER NOT NULL, amount REAL, currency TEXT, todo TEXT,
-            prompt TEXT NOT NULL)""",
-        f"PRAGMA application_id = {_APPLICATION_ID}",
-    ),
-    (
-        "ALTER TABLE replies ADD COLUMN checksum INTEGER",
-        "ALTER TABLE calls ADD COLUMN estimated INTEGER NOT NULL DEFAULT 0",
-    ),
-)
-VERSION = len(_MIGRATIONS)
+_INDEXED_AT_ONCE = 256  # calls; a search indexes the rest
+_SPACELESS = re.compile("([\u3040-\u30ff\u3400-\u9fff])")
 # Threads queue here rather than in SQLite's busy handler, which polls with ever longer sleeps.
 _ONE_THREAD = threading.RLock()
+
+
+Origin = Literal["cell", "batch", "label", "sweep", "agent", "proxy"]
 
 
 class StoreError(InputError):
@@ -75,6 +63,24 @@ class Call:
     prompt: str = ""
     estimated: bool = False
     """The server reported no usage, as for a stream that was cut, so the tokens and cost are our guess."""
+    origin: Origin | Literal[""] = ""
+    """Empty for a call of store version 1 or 2, of which none of what follows is known."""
+    reply: str = ""
+    """The reply's id."""
+    parent: str = ""
+    """The id of the reply that it follows, or "?" for a follow-up to one that is not ours."""
+    chat: str = ""
+    server: str = ""
+    served_model: str = ""
+    fingerprint: str = ""
+    attachments: bool = False
+    tools: bool = False
+    advised: str = ""
+    """The level that the proxy would have chosen, when it only observes."""
+    system: str = ""
+    """The user's own system prompt."""
+    answer: str | None = None
+    """For the history. Only a reply's first call keeps it."""
 
     @classmethod
     def of(cls, model: str, usage: Usage | None, cost: Cost | None, prompt: str = "", **rest: Any) -> Self:
@@ -83,7 +89,12 @@ class Call:
         return cls(time.time(), model, prompt=prompt, **spent, **rest)
 
 
-_COLUMNS = [column.name for column in fields(Call)]
+_COLUMNS = [column.name for column in fields(Call) if column.name not in ("system", "answer")]
+_INSERT_CALL = f"""INSERT INTO calls ({", ".join(_COLUMNS)}, system, answer) VALUES (
+    :{", :".join(_COLUMNS)}, (SELECT id FROM systems WHERE text = :system),
+    (SELECT :answer WHERE NOT EXISTS (SELECT 1 FROM calls WHERE reply = :reply AND answer IS NOT NULL)))"""
+_NOT_INDEXED = """FROM calls WHERE answer IS NOT NULL
+    AND rowid > coalesce((SELECT max(id) FROM words_docsize), 0)"""
 
 
 class Total(NamedTuple):
@@ -129,9 +140,8 @@ class Store:
     def find_many(self, keys: Iterable[str]) -> dict[str, dict[str, Any] | None]:
         """What is stored under these keys. A damaged entry is None."""
         found, unsaved = {}, _UNSAVED[self.path].replies
-        with self._reading() as (database, version):
-            checksum = "checksum" if version > 1 else "NULL"
-            query = f"SELECT CAST(reply AS BLOB), {checksum} FROM replies WHERE key = ?"
+        with self._reading() as database:
+            query = "SELECT CAST(reply AS BLOB), checksum FROM replies WHERE key = ?"
             for key in keys:
                 if text := unsaved.get(key):
                     found[key] = json.loads(text)
@@ -170,75 +180,93 @@ class Store:
                     del unsaved.replies[key]
 
     def calls(self) -> list[Call]:
-        """The call log, oldest first, without the translator's calls."""
-        return [
-            Call(*row)
-            for row in self._select("SELECT * FROM calls WHERE level != 'translation' ORDER BY rowid")
-        ]
+        """The call log, oldest first, without the translator's calls or the answers."""
+        systems = dict(self.select("SELECT id, text FROM systems"))
+        query = f"SELECT {', '.join(_COLUMNS)}, system FROM calls WHERE level != 'translation' ORDER BY rowid"
+        return [Call(*[*row, systems.get(system, "")]) for *row, system in self.select(query)]
 
     def totals(self) -> list[Total]:
         query = """SELECT date(time, 'unixepoch', 'localtime'), level, replayed, currency, count(*),
-            sum(prompt_tokens + completion_tokens), total(amount), sum({estimated})
+            sum(prompt_tokens + completion_tokens), total(amount), sum(estimated)
             FROM calls GROUP BY 1, 2, 3, 4"""
-        return [Total(*row) for row in self._select(query)]
+        return [Total(*row) for row in self.select(query)]
 
     def recent_outputs(self, model: str) -> list[tuple[str, int]]:
         """The level and the output tokens of the last replies that were paid for."""
         query = """SELECT level, completion_tokens FROM calls WHERE model = ? AND level != 'translation'
-            AND NOT replayed AND NOT {estimated} AND completion_tokens ORDER BY rowid DESC LIMIT 100"""
-        return self._select(query, model)
+            AND NOT replayed AND NOT estimated AND completion_tokens ORDER BY rowid DESC LIMIT 100"""
+        return self.select(query, model)
 
     def erase(self) -> None:
         """Delete the file, unless it is not a store."""
-        self._select("SELECT 1")
+        self.select("SELECT 1")
         with self._explaining():
             self.path.unlink(missing_ok=True)
         del _UNSAVED[self.path]
 
+    def select(self, query: str, *values: object) -> list[Any]:
+        with self._reading() as database:
+            return database.execute(query, values).fetchall() if database else []
+
+    def update_index(self) -> None:
+        if self.select(f"SELECT 1 {_NOT_INDEXED} LIMIT 1"):
+            with self._writing() as database:
+                _index(database)
+
     def _write(self, calls: list[Call], replies: dict[str, str]) -> None:
+        with self._writing() as database:
+            database.executemany(
+                "INSERT OR REPLACE INTO replies VALUES (?, ?, ?)",
+                [(key, text, _checksum(key, text.encode())) for key, text in replies.items()],
+            )
+            for system in {call.system for call in calls if call.system}:
+                database.execute("INSERT OR IGNORE INTO systems (text) VALUES (?)", [system])
+            database.executemany(_INSERT_CALL, map(vars, calls))
+            if database.execute("SELECT last_insert_rowid()").fetchone()[0] % _INDEXED_AT_ONCE < len(calls):
+                _index(database)
+            if not (calls or replies):  # Only a write shows that the file can be written.
+                database.execute(f"PRAGMA user_version = {VERSION}")
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
         with self._explaining():
             if not self.path.exists():
                 self.path.parent.mkdir(mode=0o700 if self._private else 0o777, parents=True, exist_ok=True)
                 self.path.touch(mode=0o600 if self._private else 0o666)
             with self._connect() as database:
                 database.execute("BEGIN IMMEDIATE")
-                for migration in _MIGRATIONS[self._version(database) :]:
-                    for statement in migration:
-                        database.execute(statement)
-                database.execute(f"PRAGMA user_version = {VERSION}")
-                database.executemany(
-                    "INSERT OR REPLACE INTO replies VALUES (?, ?, ?)",
-                    [(key, text, _checksum(key, text.encode())) for key, text in replies.items()],
-                )
-                database.executemany(
-                    f"INSERT INTO calls ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})",
-                    [[getattr(call, column) for column in _COLUMNS] for call in calls],
-                )
+                _migrate(database, self._version(database))
+                yield database
                 database.execute("COMMIT")
 
-    def _select(self, query: str, *values: object) -> list[Any]:
-        with self._reading() as (database, version):
-            query = query.format(estimated="estimated" if version > 1 else "0")
-            return database.execute(query, values).fetchall() if database else []
-
     @contextmanager
-    def _reading(self) -> Iterator[tuple[sqlite3.Connection | None, int]]:
-        """The database, if there is one yet, and its version."""
+    def _reading(self) -> Iterator[sqlite3.Connection | None]:
+        """The database, if there is one yet. An older one is migrated first."""
         with self._explaining():
             if not self.path.exists():
-                yield None, 0
+                yield None
                 return
             with self._connect() as database:
                 database.execute("BEGIN")
-                version = self._version(database)
-                yield database if version else None, version
+                if (version := self._version(database)) in (0, VERSION):
+                    yield database if version else None
+                    return
+            with suppress(StoreError), self._writing():
+                pass
+            with self._connect() as database, closing(sqlite3.connect(":memory:")) as copy:
+                if (
+                    version := self._version(database)
+                ) < VERSION:  # It is read-only, as a colleague's may be.
+                    database.backup(copy)
+                    _migrate(copy, version)
+                yield database if version == VERSION else copy
 
     def _connect(self) -> AbstractContextManager[sqlite3.Connection]:
         return connect(self.path, _STILL_BUSY_SECONDS if _UNSAVED[self.path].failing else _BUSY_SECONDS)
 
     def _version(self, database: sqlite3.Connection) -> int:
         """0 for an empty file. Raises for a file that must be left alone."""
-        if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             # SQLite takes a file of one byte for an empty database.
             if database.execute("SELECT 1 FROM sqlite_master").fetchone() or self.path.stat().st_size == 1:
                 raise unusable(self.path, tr("it is another program's file"))
@@ -255,6 +283,23 @@ class Store:
         except (OSError, sqlite3.Error, OverflowError, UnicodeError) as error:
             _UNSAVED[self.path].failing = True
             raise unusable(self.path, getattr(error, "strerror", None) or str(error)) from None
+
+
+def searchable(text: str) -> str:
+    """Chinese has no spaces, so each character is indexed as a word, and a word is found as a phrase."""
+    return text if text.isascii() else " ".join(_SPACELESS.split(text))
+
+
+def _index(database: sqlite3.Connection) -> None:
+    database.create_function("searchable", 1, searchable)
+    text = "searchable(prompt || char(10) || answer)"
+    database.execute(f"INSERT INTO words (rowid, text) SELECT rowid, {text} {_NOT_INDEXED}")
+
+
+def _migrate(database: sqlite3.Connection, version: int) -> None:
+    for number, statements in enumerate(MIGRATIONS[version:], version + 1):
+        for statement in (*statements, f"PRAGMA user_version = {number}"):
+            database.execute(statement)
 
 
 def unusable(path: Path, detail: str) -> StoreError:

@@ -80,8 +80,13 @@ class StreamBuffer:
         content = completion.content
         self.take(content.reasoning, content.answer, content.answer_start, last=True)
         reply.text, reply.reasoning = self._answer.whole(), self._reasoning.whole()
-        reply.usage, reply.cost, reply.scripted = completion.usage, completion.cost, completion.scripted
+        reply.usage, reply.cost, reply.scripted = (
+            completion.usage,
+            completion.cost,
+            completion.fingerprint == "scripted",
+        )
         reply.tool_calls, reply.finish_reason = completion.tool_calls, completion.finish_reason or ""
+        reply.served_model, reply.fingerprint = map(self._redact, (completion.model, completion.fingerprint))
         reply.status = "truncated" if reply.finish_reason == "length" else "complete"
         for call in reply.tool_calls:
             call["function"]["arguments"] = self._redact(call["function"]["arguments"])

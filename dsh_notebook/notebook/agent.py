@@ -3,23 +3,40 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from ..agent.loop import AgentRun
-from ..agent.stopped import is_bare, stopped_run
+from ..agent.stopped import StoppedRun, is_bare
 from ..agent.tools import Kernel
+from ..chat.conversations import Follow
 from ..chat.reply import Reply
 from ..chat.request import Question
 from ..chat.session import Session
 from ..text.language import tr
 from .agent_view import AgentTerminalView, AgentView
 from .capture import replaced
+from .cells import CELLS, Execution
+from .following import LatestOfCells, latest_of
 from .outputs import confirm, is_rich
 from .runner import run_code
 
 
-def run_agent(shell: Any, session: Session, question: Question, yes: bool, dry_run: bool) -> Reply | None:
-    if is_bare(question) and not stopped_run(session, question):
+class _Stop(NamedTuple):
+    run: StoppedRun
+    execution: Execution
+    time: int
+
+
+_stops: WeakKeyDictionary[LatestOfCells, dict[str | None, _Stop]] = WeakKeyDictionary()
+"""For each server, the stopped run of each cell. Under None is the last run of all, unless it finished."""
+
+
+def run_agent(
+    shell: Any, session: Session, question: Question, follow: Follow, yes: bool, dry_run: bool
+) -> Reply | None:
+    stopped = _run_to_carry_on(session, question) if follow is True else None
+    if is_bare(question) and not stopped:
         print(tr("There is no stopped run to carry on. To follow up on a finished one, add a prompt."))
         return None
     view = AgentView() if is_rich(shell) else AgentTerminalView(session.settings.translate)
@@ -27,11 +44,33 @@ def run_agent(shell: Any, session: Session, question: Question, yes: bool, dry_r
     def approve(code: str) -> bool:
         return yes or _confirm(shell, view.before_asking())
 
-    run = AgentRun(session, question, Kernel(approve, partial(run_code, shell), _describe(shell)), dry_run)
+    kernel = Kernel(approve, partial(run_code, shell), _describe(shell))
+    run = AgentRun(session, question, follow, kernel, stopped, dry_run)
     if dry_run:
         print(run.next_request())
         return None
-    return run.run(view.watch)
+    try:
+        return run.run(view.watch)
+    finally:
+        kept = _stops.get(latest_of(session), {}).items()
+        stops = _stops[latest_of(session)] = {
+            cell: each for cell, each in kept if cell and each.run is not stopped
+        }
+        if run.stopped:
+            stops[None] = stops[CELLS.current.cell] = _Stop(run.stopped, CELLS.current, CELLS.now())
+
+
+def _run_to_carry_on(session: Session, question: Question) -> StoppedRun | None:
+    """With no prompt `-c` carries on the last run, and with a prompt this cell's own.
+
+    A prompt in another cell is an ordinary follow-up, which sees the stopped run as an earlier turn.
+    """
+    latest, cell = latest_of(session), CELLS.current.cell
+    stop = _stops.get(latest, {}).get(None if is_bare(question) else cell or "")
+    if not stop or latest.answered_since(stop.execution, stop.time):
+        return None
+    is_own = stop.execution is not CELLS.current and latest.is_unchanged(stop.run.before, stop.time)
+    return stop.run if is_own or is_bare(question) else None
 
 
 def _describe(shell: Any) -> str:

@@ -15,7 +15,7 @@ _CELL = re.compile(rf"[ \t]*%%deepseek(?:(?:{_GAP}|\n)(.*))?", re.DOTALL)
 # A magic starts a line or follows an equals sign. The other branches step over text that is not code.
 _CALLS = re.compile(
     rf"""(?P<before>(?:^|=)[ \t]*+)
-        (?:%(?P<magic>deepseek|dsh(?=[^\S\n]+(?:explain|login)\b)){_GAP}(?P<rest>\S.*) | [%!].*)
+        (?:%(?P<magic>deepseek|dsh(?=[^\S\n]+(?:explain|history|login)\b)){_GAP}(?P<rest>\S.*) | [%!].*)
     | \#.*
     | (?P<long>"{{3}}|'{{3}}) (?s:\\.|(?!(?P=long)).)*+ (?P=long)?
     | (?P<short>["']) (?:\\(?s:.)|(?!(?P=short)).)*+ (?P=short)?""",

@@ -11,19 +11,19 @@ from typing import Any, NamedTuple
 from IPython.core.error import UsageError
 
 from ..api.usage import PRICES_READ_ON
-from ..chat.formats import FORMATS
-from ..chat.store import Store
+from ..chat.conversations import how_to_resume
 from ..chat.translator import translation_target
 from ..client import DeepSeek
 from ..config.settings import DEFAULT_ROUTER
 from ..display.bundles import answer_bundle
-from ..display.status import warning
 from ..errors import InputError, Note
 from ..text.files import user_path
 from ..text.language import current_language, listed, notice_prompt, tr, tr_noop, tr_plural
-from ..text.plain import did_you_mean, fence, table, visible
+from ..text.plain import did_you_mean, table, visible
 from ..text.redact import Secret
 from .as_typed import running_source
+from .following import latest_of
+from .history import list_answers, question_bundle, show_answer
 from .outputs import ask_user, confirm, show
 from .tuning import tune
 
@@ -119,44 +119,62 @@ def load(shell: Any, client: DeepSeek, argument: str) -> None:
 def chat(shell: Any, client: DeepSeek, argument: str) -> None:
     words = argument.split()
     name = _unquoted(" ".join(word for word in words if word != "--reset")) or client.chat
-    conversations = client.session().conversations
-    turns = conversations.named(name) if name else conversations.latest()
+    session = client.session()
+    latest = latest_of(session)
+    conversation = latest.last(name)
     if "--reset" in words:
-        name = name or next((turn.chat for turn in turns), "")
-        print(tr_plural("Forgot {n:,} turn.", "Forgot {n:,} turns.", conversations.forget(name)))
-        return
-    if not turns:
-        print(tr("No turns in {name} yet.", name=name) if name else tr("No turns in any conversation yet."))
-        if others := conversations.names():
+        latest.forget(name or next(iter(latest.chats()), ""))
+        print(tr_plural("Forgot {n:,} turn.", "Forgot {n:,} turns.", len(conversation or ())))
+    elif conversation:
+        for turn in conversation.turns:
+            show(question_bundle(turn.prompt))
+            show(answer_bundle(turn.answer))
+    else:
+        empty = tr("No turns in {name} yet.", name=name) if name else tr("No turns in any conversation yet.")
+        print(Note("", empty, how_to_resume(session, name)))
+        if others := sorted(filter(None, latest.chats())):
             print(tr("There are these conversations: {names}.", names=listed(others)))
-        return
-    markdown, plain = [], []
-    for reply in filter(None, (turn.reply for turn in turns)):
-        answer = answer_bundle(reply.text or warning(reply))
-        markdown += [f"**{tr('You')}**", fence(reply.prompt), "**DeepSeek**", answer["text/markdown"]]
-        plain += [f"{tr('You')}: {visible(reply.prompt)}", f"DeepSeek: {answer['text/plain']}"]
-    show({"text/markdown": "\n\n".join(markdown), "text/plain": "\n\n".join(plain)})
+
+
+def history(shell: Any, client: DeepSeek, argument: str) -> None:
+    store = client.session().required_store()
+    if argument.isdecimal() and len(argument) < 19:
+        show_answer(store, int(argument))
+    else:
+        list_answers(store, _unquoted(argument))
 
 
 def code(shell: Any, client: DeepSeek, argument: str) -> None:
-    turns = client.session().conversations.latest()
-    reply = turns[-1].reply if turns else None
-    if not reply or not (reply.format.next_cell(reply.text) or "```" in reply.text):
+    from ..text.markdown_parser import code_blocks
+
+    conversation = client.session().latest.last()
+    turn = conversation.turns[-1] if conversation else None
+    whole = turn and turn.format.next_cell(turn.answer)
+    blocks = [whole] if whole else code_blocks(turn.answer, "python") if turn else []
+    if not blocks:
         next_step = tr("Run the cell that asked for the code again, and then this one.")
         raise InputError("not-found", tr("The last reply holds no code."), next_step)
+    choices = {str(number): block for number, block in enumerate(blocks, 1)} | {"all": "\n".join(blocks)}
+    if (choice := argument or ("1" if len(blocks) == 1 else "")) not in choices:
+        cause = tr_plural(
+            "The last reply has {n} block of code.", "The last reply has {n} blocks of code.", len(blocks)
+        )
+        raise UsageError(
+            Note("bad-value", cause, tr("Name one, as in `%dsh code 1`, or write `%dsh code all`."))
+        )
     # The code takes this command's place, so that Run All has nothing to repeat.
-    alone = running_source(shell).split() == ["%dsh", "code"]
-    shell.set_next_input(visible(FORMATS["code"].next_cell(reply.text)), replace=alone)
+    alone = running_source(shell).split() == ["%dsh", "code", *argument.split()]
+    shell.set_next_input(visible(choices[choice].strip("\n")), replace=alone)
 
 
 def usage(shell: Any, client: DeepSeek, argument: str) -> None:
     from .usage_report import show_usage
 
-    show_usage(shell, _store(client).totals(), scripted=bool(client.demo))
+    show_usage(shell, client.session().required_store().totals(), scripted=bool(client.demo))
 
 
 def erase_store(shell: Any, client: DeepSeek, argument: str) -> None:
-    store = _store(client)
+    store = client.session().required_store()
     calls = sum(total.calls for total in store.totals())
     question = tr_plural(
         "Erase {path}, with its {n:,} call?", "Erase {path}, with its {n:,} calls?", calls, path=store.path
@@ -192,7 +210,8 @@ COMMANDS = {
         load, "FILE", tr_noop("use a router file, or the plugin settings in a DSH cordis.patch.yml")
     ),
     "chat": Command(chat, "[NAME] [--reset]", tr_noop("show a conversation, or forget it")),
-    "code": Command(code, "", tr_noop("put the last reply's code in this cell, without running it")),
+    "history": Command(history, "[WORDS|NUMBER]", tr_noop("list or search past answers, or show one again")),
+    "code": Command(code, "[N|all]", tr_noop("put the last reply's code in this cell, without running it")),
     "usage": Command(usage, "", tr_noop("calls, tokens and cost by level and by day, and what replay saved")),
     "erase-store": Command(
         erase_store, "", tr_noop("delete the stored replies and the call log, after asking")
@@ -220,14 +239,6 @@ def run(shell: Any, client: DeepSeek, line: str) -> None:
         raise UsageError(tr("Write `%dsh {command}` alone.", command=name))
     else:
         COMMANDS[name].run(shell, client, argument.strip())
-
-
-def _store(client: DeepSeek) -> Store:
-    if store := client.session().store:
-        return store
-    raise InputError(
-        "bad-value", tr("The store is off."), tr("Turn it on with `%config DeepSeek.store = True`.")
-    )
 
 
 def _unquoted(text: str) -> str:

@@ -24,8 +24,8 @@ from ..text.files import user_path
 from ..text.language import listed, tr
 from ..text.plain import did_you_mean, one_line, shorten
 from ..text.redact import Redactor
+from .cell_log import MOST_RECORDED_CELLS, CellLog, CellRun, Failure
 from .flags import Line
-from .history import MOST_RECORDED_CELLS, CellRun, Failure, History
 from .recording import LONGEST_OUTPUT, Output
 
 _MOST_PICTURES = 8
@@ -37,21 +37,23 @@ def fix_prompt() -> str:
     return tr("Find the cause of this error, and give the corrected cell.")
 
 
-def gather(flags: Line, namespace: dict[str, Any], history: History, redact: Redactor) -> list[Attachment]:
+def gather(
+    flags: Line, namespace: dict[str, Any], log: CellLog, failure: Failure | None, redact: Redactor
+) -> list[Attachment]:
     attachments = [
-        _expression(source, namespace, history, redact) for source in dict.fromkeys(flags.all("--var"))
+        _expression(source, namespace, log, redact) for source in dict.fromkeys(flags.all("--var"))
     ]
     attachments += [_file(path, flags.prompt, redact) for path in dict.fromkeys(flags.all("--file"))]
     code, shown = flags.get("--cells", 0), flags.get("--outputs", 0)
     if code or shown:
-        runs = history.last_cells(max(code, shown))
+        runs = log.cells_to_attach(max(code, shown))
         if not runs:
             raise InputError(
                 "not-found", tr("No cell has run yet, so there is none to attach."), tr("Run one first.")
             )
         attachments += _cells(runs, shown, Scrubber(redact))
-    if flags.get("--fix") and history.failure:
-        attachments += _failure(history.failure, Scrubber(redact))
+    if failure:
+        attachments += _failure(failure, Scrubber(redact))
     return attachments
 
 
@@ -66,7 +68,7 @@ def _file(path: str, prompt: str, redact: Redactor) -> Attachment:
     return attach_file(path, redact)
 
 
-def _expression(source: str, namespace: dict[str, Any], history: History, redact: Redactor) -> Attachment:
+def _expression(source: str, namespace: dict[str, Any], log: CellLog, redact: Redactor) -> Attachment:
     printed = io.StringIO()
     try:
         with redirect_stdout(printed):
@@ -77,7 +79,7 @@ def _expression(source: str, namespace: dict[str, Any], history: History, redact
         scrub = Scrubber(redact)
         return attach_scrubbed(scrub(source), as_on_screen(printed.getvalue(), scrub), scrub)
     if is_pyplot(value) and not value.get_fignums():  # A notebook closes each figure once it is shown.
-        runs = history.last_cells(MOST_RECORDED_CELLS)
+        runs = log.last_cells(MOST_RECORDED_CELLS)
         pictures = [each.picture for run in runs if run.outputs for each in run.outputs.items if each.picture]
         if pictures:
             return attach_image(source, base64.b64decode(pictures[-1]))

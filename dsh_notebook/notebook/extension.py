@@ -1,4 +1,4 @@
-"""Hooking into a shell, with tab completion, and out of it again."""
+"""Hooking into a shell, and out of it again."""
 
 import io
 import sys
@@ -6,13 +6,12 @@ from contextlib import ExitStack
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from IPython.core.error import TryNext
-
-from ..chat.executions import running_cells, stop_watching
 from ..client import default_client
 from .as_typed import LoadingCell, keep_as_typed
-from .commands import COMMANDS, stop_demo
-from .flags import BY_NAME, FLAGS
+from .cells import CELLS
+from .commands import stop_demo
+from .completion import add_completers
+from .following import watch_cells
 from .login import KeyEraser
 from .magics import DeepSeekMagics
 
@@ -28,11 +27,11 @@ def load(shell: Any) -> None:
     undo.callback(lambda: shell.config.pop("DeepSeek", None))
     undo.callback(stop_demo, client)
 
-    running_cells()
-    undo.callback(stop_watching, shell)
+    watch_cells(shell)
+    undo.callback(CELLS.stop_watching)
 
     magics = DeepSeekMagics(shell, client)
-    undo.callback(magics.history.close)
+    undo.callback(magics.log.close)
 
     shell.register_magics(magics)
     undo.callback(_unregister, shell, magics)
@@ -45,9 +44,7 @@ def load(shell: Any) -> None:
     undo.callback(LoadingCell(shell).close)
     undo.callback(KeyEraser(shell).close)
 
-    for name, completer in COMPLETERS.items():
-        shell.set_hook("complete_command", completer, str_key=name)
-        undo.callback(shell.strdispatchers["complete_command"].strs.pop, name, None)
+    add_completers(shell, undo)
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         undo.callback(sys.stdout.reconfigure, errors=sys.stdout.errors)
@@ -64,36 +61,3 @@ def _unregister(shell: Any, magics: DeepSeekMagics) -> None:
     for kind, names in magics.magics.items():
         for name in names:
             shell.magics_manager.magics[kind].pop(name, None)
-
-
-_MODELS = ["deepseek-flash", "deepseek-v4-pro"]
-
-
-def _previous_word(event: Any) -> str:
-    words = event.text_until_cursor.split()
-    return str(words[-1] if event.text_until_cursor[-1:].isspace() else words[-2] if len(words) > 1 else "")
-
-
-def _complete_flags(shell: Any, event: Any) -> list[str]:
-    flag = BY_NAME.get(_previous_word(event))
-    if not flag or not flag.value:
-        return [flag.long for flag in FLAGS]
-    if flag.long == "--var":
-        return [name for name in shell.user_ns if name not in shell.user_ns_hidden and name[0] != "_"]
-    if flag.long == "--model":
-        return _MODELS
-    if flag.choices:
-        return flag.choices
-    raise TryNext
-
-
-def _complete_commands(shell: Any, event: Any) -> list[str]:
-    options = {"%dsh": list(COMMANDS), "demo": ["off", "auto"], "chat": ["--reset"]}.get(
-        _previous_word(event)
-    )
-    if not options:
-        raise TryNext
-    return options
-
-
-COMPLETERS = {"%%deepseek": _complete_flags, "%deepseek": _complete_flags, "%dsh": _complete_commands}

@@ -7,7 +7,8 @@ same history as before, so they replay too.
 from contextlib import suppress
 from dataclasses import astuple, replace
 
-from ..chat.executions import current_execution
+from ..chat import conversations
+from ..chat.conversations import Follow
 from ..chat.reply import Reply
 from ..chat.request import Question, content_key
 from ..chat.session import Session
@@ -15,27 +16,27 @@ from ..chat.store import StoreError
 from ..effort.decision import Decision, Reason
 from ..errors import NO_NOTE, Note
 from ..text.language import tr
+from .cells import CELLS
 
 
 def keep_fix(session: Session, prompt: str, reply: Reply) -> None:
-    turns = session.conversations.latest()
-    if not (session.store and current_execution().cell_id and turns and turns[-1].reply is reply):
+    if not (session.store and CELLS.current.cell and reply.conversation):
         return
     record = {  # None of our own words are kept, since they may be read in another language.
-        "messages": turns[-1].messages,
+        "messages": reply.conversation.turns[-1].messages,
         "reply": reply.as_stored(),
         "decision": astuple(replace(reply.decision, note=NO_NOTE)),
-        "shown": {"reasoning_zh": reply.reasoning_zh, "prompt": reply.prompt, "model": reply.model},
+        "shown": {name: getattr(reply, name) for name in ("reasoning_zh", "prompt", "model", "key")},
         "ending": [reply.status, reply.error.kind],
     }
     with suppress(StoreError):  # The status line has reported any trouble with the store.
         session.store.put(_key(session, prompt), record)
 
 
-def recall_fix(session: Session, prompt: str, question: Question) -> Reply | None:
+def recall_fix(session: Session, prompt: str, question: Question, follow: Follow) -> Reply | None:
     """The running cell's last answer, put back in its conversation. Nothing is sent."""
     record = None
-    if session.store and current_execution().cell_id:
+    if session.store and CELLS.current.cell:
         with suppress(StoreError):
             record = session.store.find(_key(session, prompt))
     if not record:
@@ -48,11 +49,11 @@ def recall_fix(session: Session, prompt: str, question: Question) -> Reply | Non
     if kind:
         reply.error = Note(kind, tr("That answer was not finished."))
     reply.notes.append(Note("mended", tr("nothing to fix now, so this is the cell's earlier answer")))
-    turn, _ = session.conversations.join(question, session.settings)
-    session.conversations.finish(turn, record["messages"], reply)
+    before, _ = conversations.join(session, question, follow)
+    conversations.finish(session, before, record["messages"], reply)
     return reply
 
 
 def _key(session: Session, prompt: str) -> str:
     """`prompt` is as typed, since that of a bare --fix changes with the language."""
-    return content_key("fix", session.endpoint.identity, current_execution().cell_id, prompt)
+    return content_key("fix", session.endpoint.identity, CELLS.current.cell, prompt)

@@ -43,6 +43,7 @@ FLAGS = (
     Flag("--outputs", "", "N", tr_noop("attach the last N cells with what they printed, returned and drew")),
     Flag("--fix", "", "", tr_noop("attach the last failed cell and its traceback; needs no prompt")),
     Flag("--continue", "-c", "", tr_noop("follow on from the last reply")),
+    Flag("--after", "", "NAME", tr_noop("follow the Reply in a variable, or a number from `%dsh history`")),
     Flag("--chat", "", "NAME", tr_noop("join a named conversation")),
     Flag("--fresh", "", "", tr_noop("ask again instead of replaying a stored reply")),
     Flag("--dry-run", "", "", tr_noop("show the decision and the exact request; send nothing")),
@@ -52,7 +53,8 @@ FLAGS = (
 )
 BY_NAME = {name: flag for flag in FLAGS for name in (flag.long, flag.short) if name}
 
-_FLAG = re.compile(r"\s*(--?[A-Za-z][\w-]*|--)(=|(?=\s|\Z))")
+_DASHES = "-－—–"  # A Chinese keyboard types the others, and so does a word processor.
+_FLAG = re.compile(rf"\s*([{_DASHES}]{{1,2}}[A-Za-z][\w-]*|--)(=|(?=\s|\Z))")
 _VALUE = re.compile(r"""\s*(?:"((?:\\"(?=.*")|[^"])*)"|'([^']*)'|“([^”]*)”|([^\s"'“]\S*))(?=\s|\Z)""")
 _QUOTED = re.compile(r"""(['"])(?:\\.|(?!\1).)*\1""")
 _COMMA = re.compile(r"\s*[,，、]\s*")
@@ -79,6 +81,9 @@ def parse_line(text: str) -> Line:
         name, position = found[1], found.end()
         if name == "--":
             break
+        if not name.isascii():
+            name = name.lstrip(_DASHES)
+            name = f"--{name}" if len(name) > 1 else f"-{name}"
         flag = BY_NAME.get(name)
         value = None
         if flag and flag.long == "--var":

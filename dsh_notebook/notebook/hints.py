@@ -13,24 +13,31 @@ from ..text.language import listed, tr
 from .flags import BY_NAME, Line, parse_line
 
 _LONGEST_PROMPT = 1000  # A longer one is likely to hold what it speaks of.
-_CONTEXT_FLAGS = ("--var", "--file", "--cells", "--outputs", "--fix", "--continue", "--agent")
+_CONTEXT_FLAGS = ("--var", "--file", "--cells", "--outputs", "--fix", "--continue", "--after", "--agent")
 _SHOWN = r"(?:result|output|table|plot|figure|chart|code|cell|error)s?"
 _ABOVE = re.compile(rf"上面[的这那]|上述|上[图表]中|\b{_SHOWN} above\b|\babove {_SHOWN}\b", re.IGNORECASE)
+_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _FLAG = re.compile(r"(?<![!-~])--?[a-z][a-z-]*(?![^\s=])")
 
 
-def hints(flags: Line, prompt: str, namespace: Mapping[str, Any], in_chat: bool) -> list[Note]:
+def hints(
+    flags: Line, prompt: str, namespace: Mapping[str, Any], in_chat: bool, new_error: bool
+) -> list[Note]:
+    """`new_error` says whether a cell has failed since the last answer."""
+    follows = in_chat or flags.get("--continue")
+    if follows and new_error and not any(map(flags.all, ("--fix", "--outputs"))):
+        return [Note("not-attached", tr("the model has not seen the new traceback:"), tr("add --fix"))]
     if len(prompt) > _LONGEST_PROMPT:
         return []
     if flag := _stray_flag(prompt):
         cause = tr("{flag} was sent as text:", flag=flag)
         return [Note("stray-flag", cause, tr("put flags straight after the magic's name"))]
-    if in_chat or any(map(flags.all, _CONTEXT_FLAGS)) or "\n" in prompt.strip():
+    if in_chat or any(map(flags.all, _CONTEXT_FLAGS)):
         return []
-    if names := _frames_named(prompt, namespace):
+    if names := _frames_named(_CODE.sub("", prompt), namespace):
         cause = tr("the model has not seen {names}:", names=listed(names))
         return [Note("not-attached", cause, tr("add -v {names}", names=", ".join(names)))]
-    if _ABOVE.search(prompt):
+    if _ABOVE.search(prompt) and "\n" not in prompt.strip():  # Or it may be above in the prompt itself.
         cause = tr("the model has not seen the cells above:")
         return [Note("not-attached", cause, tr("add --outputs 1"))]
     return []

@@ -1,214 +1,74 @@
-"""What has happened in the shell: the cells that ran, what they showed, and the last failure."""
+"""`%dsh history`: listing, searching and showing past answers."""
 
-import ast
-import inspect
-import linecache
-import re
-import traceback
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
-from typing import Any, NamedTuple
+from ..chat import history
+from ..chat.store import Store
+from ..chinese.convert import to_simplified
+from ..display.bundles import Bundle, answer_bundle, fold_bundle, line_bundle
+from ..display.report import Report
+from ..text.language import tr
+from ..text.plain import fence, one_line, visible
+from .outputs import show
 
-from IPython.core.error import UsageError
-
-from ..attach.shown import without_run_details
-from ..attach.values import has_columns
-from ..chat.executions import Execution, running_cells
-from ..errors import DeepSeekError
-from .recording import Outputs, Recorder
-
-MOST_RECORDED_CELLS = 20
-_MOST_RECORDED = 30_000_000  # characters, most of them in pictures
-_MOST_FRAMES = 10
-_OURS = re.compile(r"^[ \t]*(?:[^#=\n]+= *)?%(?:%?deepseek|dsh)\b", re.MULTILINE | re.ASCII)
-_ONLY_LOADS_US = re.compile(r"\s*%(?:re)?load_ext dsh_notebook\s*")
-# A name, and the attributes and string keys after it: `df`, `self.train`, `data["train"]`.
-_PATH = re.compile(r"""(?<![\w.])([^\W\d]\w*)((?:\.\w+|\[["'][^"'\n]*["']\])*)""")
-_STEP = re.compile(r"""\.(\w+)|\[["']([^"'\n]*)["']\]""")
+_MOST_LISTED = 20
 
 
-def traceback_text(error: BaseException) -> str:
-    """A plain traceback, from the first frame that is the user's, with no values of variables."""
-    frames = error.__traceback__
-    while frames and _is_machinery(frames.tb_frame.f_code.co_filename):
-        frames = frames.tb_next
-    return without_run_details("".join(traceback.format_exception(type(error), error, frames))).rstrip()
-
-
-def _is_machinery(file: str) -> bool:
-    path = Path(file)
-    return (
-        path.parent == Path(__file__).parent
-        or "IPython" in path.parts
-        or path.name in ("ast.py", "codeop.py")
-    )
-
-
-class Failure(NamedTuple):
-    cell_id: str | None
-    source: str
-    traceback: str
-    frames: dict[str, Any]
-    """The data frames that the failed lines name, emptied of their rows."""
-
-    def is_of(self, cell_id: str | None, source: str) -> bool:
-        return source == self.source or bool(cell_id and cell_id == self.cell_id)
-
-
-@dataclass
-class CellRun:
-    number: int
-    """As the notebook shows it beside the cell."""
-    source: str
-    execution: Execution | None = None
-    outputs: Outputs | None = None
-    whole: bool = True
-    """False if it ran before the extension was loaded, or so long ago that its outputs are gone."""
-    traceback: str = ""
-
-
-class History:
-    def __init__(self, shell: Any) -> None:
-        self._shell = shell
-        self._runs: dict[str, CellRun] = {}  # By the cell's id, or else by its code. The oldest is first.
-        self._recorder = Recorder(shell)
-        self._running: CellRun | None = None
-        self._depth = 1  # %%capture and the like run a cell within the cell.
-        self.failure: Failure | None = None
-        self._recall()
-        shell.events.register("pre_run_cell", self._before_cell)
-        shell.events.register("post_run_cell", self._after_cell)
-
-    def close(self) -> None:
-        self._shell.events.unregister("pre_run_cell", self._before_cell)
-        self._shell.events.unregister("post_run_cell", self._after_cell)
-        self._recorder.close()
-        self._runs.clear()
-
-    def last_cells(self, number: int) -> list[CellRun]:
-        """The last cells that ran, without our own. Each is there once, in its newest form."""
-        cells = running_cells()
-        standing = (
-            run
-            for run in reversed(self._runs.values())
-            if not (cells and run.execution) or cells.stands(run.execution)
+def list_answers(store: Store, words: str) -> None:
+    # A single batch would fill the list, so its rows come last, or by a search.
+    found = history.search_history(store, words, _MOST_LISTED + 1, batches=False)
+    if words or not found:
+        found += history.search_history(store, words, _MOST_LISTED + 1 - len(found), batches=True)
+    if not found:
+        print(
+            tr("No stored question or answer has all of those words.")
+            if words
+            else tr("No answer is stored yet.")
         )
-        return list(islice(standing, number))[::-1]
-
-    def _recall(self) -> None:
-        """People load the extension because a cell has just failed, or has shown something puzzling."""
-        past = self._shell.history_manager
-        for number, source in enumerate(past.input_hist_raw):
-            if run := self._add(number, source, None):
-                run.whole = False
-                if text := past.output_hist_reprs.get(number):
-                    run.outputs = Outputs()
-                    run.outputs.receive("execute_result", {"data": {"text/plain": text}})
-        if (result := self._shell.last_execution_result) and result.info:
-            self._note_ending(result, self._runs.get(result.info.raw_cell.rstrip("\n")), None)
-        if run:  # The rest of the cell that is loading us can still be recorded.
-            self._runs.popitem()
-            self._start(run.number, run.source)
-
-    def _add(self, number: int, source: str, execution: Execution | None) -> CellRun | None:
-        source = source.rstrip("\n")
-        if not source.strip() or _OURS.search(source) or _ONLY_LOADS_US.fullmatch(source):
-            return None
-        key = (execution and execution.cell_id) or source
-        self._runs.pop(source, None)
-        self._runs.pop(key, None)
-        self._runs[key] = CellRun(number, source, execution)
-        return self._runs[key]
-
-    def _start(self, number: int, source: str) -> None:
-        cells = running_cells()
-        self._running = self._add(number, source, cells.current if cells else None)
-        if self._running:
-            self._running.outputs = Outputs()
-        self._recorder.start(self._running.outputs if self._running else None)
-
-    def _before_cell(self, info: Any) -> None:
-        if info.store_history:
-            self._depth = 1
-            self._start(len(self._shell.history_manager.input_hist_raw), info.raw_cell)
-            self._forget_old_outputs()
-        else:
-            self._depth += 1
-
-    def _after_cell(self, result: Any) -> None:
-        self._depth -= 1
-        if not self._depth:
-            self._recorder.finish()
-        if result and result.info:
-            cells = running_cells()
-            run = self._running if result.info.store_history else None
-            self._note_ending(result, run, cells.current.cell_id if cells else None)
-
-    def _forget_old_outputs(self) -> None:
-        size = 0
-        for age, run in enumerate(islice(reversed(self._runs.values()), MOST_RECORDED_CELLS + 1)):
-            size += run.outputs.size if run.outputs else 0
-            if age == MOST_RECORDED_CELLS or size > _MOST_RECORDED:
-                run.outputs, run.whole = None, False
-
-    def _note_ending(self, result: Any, run: CellRun | None, cell_id: str | None) -> None:
-        source, error = result.info.raw_cell, result.error_before_exec or result.error_in_exec
-        if isinstance(error, DeepSeekError) or (isinstance(error, UsageError) and _OURS.search(source)):
-            return
-        if isinstance(error, Exception):
-            frames = _frames_named(error, source, self._shell.user_ns)
-            self.failure = Failure(cell_id, source, traceback_text(error), frames)
-            if run:
-                run.traceback = self.failure.traceback
-        elif not error and self.failure and self.failure.is_of(cell_id, source):
-            self.failure = None
+        return
+    rows = [
+        [
+            str(each.number),
+            f"{each.when:%Y-%m-%d %H:%M}",
+            one_line(each.prompt, 50),
+            _excerpt(each.answer, words),
+        ]
+        for each in found[:_MOST_LISTED]
+    ]
+    more = tr("There are more. Add words to narrow them down, or use `dsh.history()`.")
+    Report(
+        [[tr("number"), tr("time"), tr("question"), tr("answer")], *rows],
+        more if len(found) > _MOST_LISTED else "",
+        tr(
+            "`%dsh history {number}` shows one, and `%%deepseek --after {number}` follows it up.",
+            number=rows[0][0],
+        ),
+    ).show()
 
 
-def _frames_named(error: Exception, cell: str, namespace: dict[str, Any]) -> dict[str, Any]:
-    """They are taken now, since the variables of a function are gone by the time of --fix."""
-    found: dict[str, Any] = {}
-    with suppress(Exception):  # The user's own objects are asked here.
-        for statement, variables in list(_failed_statements(error, namespace)) or [(cell, namespace)]:
-            for path in _PATH.finditer(statement):
-                name, frame = _frame_at(path, variables)
-                if frame is not None and len(found) < _MOST_FRAMES:
-                    found[name] = frame.iloc[:0].copy() if hasattr(frame, "iloc") else frame.clear()
-    return found
+def show_answer(store: Store, number: int) -> None:
+    entry = history.entry(store, number)
+    show(question_bundle(entry.prompt))
+    if reasoning := history.reasoning(store, entry):
+        show(fold_bundle(to_simplified(reasoning), reasoning))
+    show(answer_bundle(entry.answer))
+    parts = [
+        entry.level,
+        entry.model,
+        f"{entry.when:%Y-%m-%d %H:%M}",
+        entry.chat and tr("chat {name}", name=entry.chat),
+        tr("its attachments are not kept") if entry.attachments else "",
+        tr("--after {number} follows it up", number=number),
+    ]
+    show(line_bundle(list(filter(None, parts))))
 
 
-def _failed_statements(
-    error: Exception, namespace: dict[str, Any]
-) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    """The statement that each of the notebook's own frames had reached, and the variables that it saw."""
-    for frame, line in list(traceback.walk_tb(error.__traceback__))[:50]:
-        if frame.f_globals is not namespace:
-            continue
-        source = "".join(linecache.getlines(frame.f_code.co_filename))
-        with suppress(SyntaxError):
-            spans = [
-                (node.lineno, node.body[0].lineno - 1 if hasattr(node, "body") else node.end_lineno)
-                for node in ast.walk(ast.parse(source))
-                if isinstance(node, ast.stmt)
-            ]
-            first, last = next(((a, b) for a, b in spans if a <= line <= (b or a)), (line, line))
-            statement = "\n".join(source.split("\n")[first - 1 : last])
-            # A magic such as %%time runs code that has no source of its own.
-            if statement.strip():
-                yield statement, {**namespace, **frame.f_locals}
+def question_bundle(prompt: str) -> Bundle:
+    return {
+        "text/markdown": f"**{tr('You')}**\n\n{fence(prompt)}",
+        "text/plain": f"{tr('You')}: {visible(prompt)}",
+    }
 
 
-def _frame_at(path: re.Match[str], variables: Mapping[str, Any]) -> tuple[str, Any]:
-    """The first data frame along a path, found without running a property."""
-    name, value = path[1], variables.get(path[1])
-    for step in _STEP.finditer(path[2]):
-        if has_columns(value):
-            break
-        name += step[0]
-        if step[1]:
-            value = inspect.getattr_static(value, step[1], None)
-        else:
-            value = dict.get(value, step[2]) if isinstance(value, dict) else None
-    return name, value if has_columns(value) else None
+def _excerpt(answer: str, words: str) -> str:
+    """From just before the first word that it holds."""
+    place = next((at for word in words.lower().split() if (at := answer.lower().find(word)) >= 0), 0)
+    return one_line(answer if place < 40 else "…" + answer[place - 20 :], 60)

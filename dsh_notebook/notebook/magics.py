@@ -6,7 +6,8 @@ from typing import Any
 from IPython.core.error import UsageError
 from IPython.core.magic import MAGIC_NO_VAR_EXPAND_ATTR, Magics, magics_class
 
-from ..chat import pipeline
+from ..chat import conversations
+from ..chat.conversations import Follow
 from ..chat.formats import FORMATS
 from ..chat.reply import Reply
 from ..chat.request import Question
@@ -15,14 +16,15 @@ from ..client import DeepSeek
 from ..display.bundles import line_bundle, reply_bundles
 from ..errors import DeepSeekError, InputError, Interrupted
 from ..text.language import notice_prompt, tr
-from ..text.plain import visible
+from ..text.plain import did_you_mean, visible
 from . import commands
 from .as_typed import running_source
+from .cell_log import CellLog
 from .context import fix_prompt, gather
 from .fixes import keep_fix, recall_fix
 from .flags import Line, manual, parse_line
+from .following import latest_of
 from .hints import hints
-from .history import History
 from .outputs import is_rich, show
 from .terminal import TerminalView
 from .view import ReplyView
@@ -52,7 +54,7 @@ class DeepSeekMagics(Magics):
     def __init__(self, shell: Any, client: DeepSeek) -> None:
         super().__init__(shell)
         self.client = client
-        self.history = History(shell)
+        self.log = CellLog(shell)
         deepseek = _Magic(self.deepseek, manual)
         self.magics["line"].update(deepseek=deepseek, dsh=_Magic(self.dsh, commands.manual))
         self.magics["cell"].update(deepseek=deepseek)
@@ -66,10 +68,13 @@ class DeepSeekMagics(Magics):
     def refuse_code_above(self) -> None:
         prompt = running_source(self.shell).partition("%%deepseek")[2].partition("\n")[2]
         notice_prompt(prompt)
-        self.client.session().conversations.fail(prompt)
+        self._not_asked(prompt)
         raise UsageError(tr("%%deepseek must start its cell. Move the code above it to another cell."))
 
     def reply_to(self, line: str, cell: str | None = None) -> Reply | None:
+        if line.strip() and not line.strip("?？ "):
+            self.shell.run_line_magic("pinfo", "%%deepseek")
+            return None
         typed = cell if cell and cell.strip() else None
         notice_prompt(typed)  # First, so that a bad flag is reported in its language.
         flags = parse_line(line)
@@ -79,55 +84,60 @@ class DeepSeekMagics(Magics):
             reply = self._answer(flags, _prompt(flags, typed))
         except (DeepSeekError, KeyboardInterrupt, UsageError) as error:
             reply = error.reply if isinstance(error, DeepSeekError | Interrupted) else None
-            if not (reply or flags.get("--dry-run")):
-                self.client.session().conversations.fail(typed or flags.prompt or line)
+            if getattr(error, "kind", "") == "nothing-to-follow":
+                print(error)  # Like the --fix that it follows, it lets Run All go on.
+                return None
+            if not (reply or flags.get("--dry-run") or getattr(error, "kind", "") == "no-reply"):
+                self._not_asked(typed or flags.prompt or line)
             raise
         finally:
             if name := flags.get("--out"):
                 self.shell.user_ns[name] = reply
         return reply
 
+    def _not_asked(self, prompt: str, skipped: bool = False) -> None:
+        session = self.client.session()
+        latest_of(session).not_asked(session.redact(prompt), skipped)
+
     def _answer(self, flags: Line, prompt: str) -> Reply | None:
         settings = {name[2:].replace("-", "_"): flags.get(name) for name in _SETTING_FLAGS if flags.all(name)}
-        session = self.client.session(settings)
-        fixing = flags.get("--fix", False)
-        mended = fixing and not self.history.failure
-        if flags.get("--agent") and flags.get("--continue") and not (prompt or fixing):
+        session, namespace = self.client.session(settings), self.shell.user_ns
+        follow, fixing = _follow(flags, namespace), flags.get("--fix", False)
+        failure = self.log.failure_to_fix() if fixing else None
+        mended = fixing and not failure
+        if flags.get("--agent") and follow is True and not (prompt or fixing):
             from ..agent.stopped import CARRY_ON
 
             prompt = CARRY_ON
+        new_error = bool(
+            self.log.failure and self.log.failure.execution.time > latest_of(session).last_answered() >= 0
+        )
         question = Question(
             prompt or (fix_prompt() if fixing else ""),
-            [] if mended else gather(flags, self.shell.user_ns, self.history, session.redact),
+            [] if mended else gather(flags, namespace, self.log, failure, session.redact),
             FORMATS[flags.get("--format", "markdown")],
-            follow=flags.get("--continue", False),
             debugging=fixing,
             fresh=flags.get("--fresh", False),
-            notes=hints(flags, prompt, self.shell.user_ns, in_chat=bool(session.settings.chat)),
+            notes=hints(flags, prompt, namespace, bool(session.settings.chat), new_error),
         )
-        try:
-            if mended:
-                return self._earlier_fix(flags, session, prompt, question)
-            return self._ask(flags, session, prompt, question)
-        except InputError as error:
-            if error.kind != "nothing-to-follow":
-                raise
-            print(error)  # Like the --fix that it follows, it lets Run All go on.
-            return None
-
-    def _ask(self, flags: Line, session: Session, prompt: str, question: Question) -> Reply | None:
+        if mended:
+            return self._earlier_fix(flags, session, prompt, question, follow)
         if flags.get("--agent"):
             from .agent import run_agent
 
             approved = bool(flags.get("--yes") or (flags.get("--yes-in-demo") and self.client.demo))
-            return run_agent(self.shell, session, question, approved, flags.get("--dry-run"))
+            return run_agent(self.shell, session, question, follow, approved, flags.get("--dry-run"))
         if flags.get("--dry-run"):
-            print(pipeline.dry_run(session, question))
+            print(conversations.dry_run(session, question, follow))
             return None
+        return self._ask(flags, session, prompt, question, follow)
+
+    def _ask(self, flags: Line, session: Session, prompt: str, question: Question, follow: Follow) -> Reply:
         view = (ReplyView if is_rich(self.shell) else TerminalView)(session.settings.translate)
         reply: Reply | None = None
         try:
-            reply = pipeline.ask(session, question, view.watch)
+            reply = conversations.ask(session, question, follow, view.watch)
+            return reply
         except Interrupted as error:
             reply = error.reply  # It is complete if only a translation was outstanding.
             raise
@@ -136,18 +146,19 @@ class DeepSeekMagics(Magics):
                 self._offer_code(reply)
             if reply and flags.get("--fix"):
                 keep_fix(session, prompt, reply)
-        return reply
 
-    def _earlier_fix(self, flags: Line, session: Session, prompt: str, question: Question) -> Reply | None:
+    def _earlier_fix(
+        self, flags: Line, session: Session, prompt: str, question: Question, follow: Follow
+    ) -> Reply | None:
         asking = not flags.get("--dry-run")
-        if asking and (reply := recall_fix(session, prompt, question)):
+        if asking and (reply := recall_fix(session, prompt, question, follow)):
             for bundle in reply_bundles(reply):
                 show(bundle)
             self._offer_code(reply)
             return reply
         print(tr("Nothing to fix: no cell has failed, or it has since run well."))
         if asking and is_rich(self.shell):  # In a terminal, no line is waiting to follow this one.
-            session.conversations.skip(question.prompt)
+            self._not_asked(question.prompt, skipped=True)
         return None
 
     def _offer_code(self, reply: Reply) -> None:
@@ -163,6 +174,23 @@ class DeepSeekMagics(Magics):
             )
         else:
             self.shell.set_next_input(visible(code), replace=False)
+
+
+def _follow(flags: Line, namespace: dict[str, Any]) -> Follow:
+    name = flags.get("--after")
+    if name is None:
+        return bool(flags.get("--continue"))
+    if flags.get("--continue"):
+        raise UsageError(tr("-c and --after both say what to follow. Leave one out."))
+    if name.isdecimal() and int(name[:18]):
+        return int(name[:18])
+    if isinstance(reply := namespace.get(name), Reply):
+        return reply
+    replies = [name for name, value in namespace.items() if isinstance(value, Reply)]
+    advice = did_you_mean(
+        name, replies, tr("Keep a reply with `-o NAME`, or give a number from `%dsh history`.")
+    )
+    raise InputError("not-found", tr("There is no reply in a variable {name}.", name=name), advice)
 
 
 def _prompt(flags: Line, cell: str | None) -> str:

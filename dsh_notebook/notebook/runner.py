@@ -24,7 +24,7 @@ from ..agent.tools import Outcome
 from ..attach.images import is_instance
 from ..text.language import current_language, speaking
 from .capture import Capture, replaced
-from .history import traceback_text
+from .cell_log import traceback_text
 
 _PASS_STOP_ON = "if isinstance(__import__('sys').exception(), KeyboardInterrupt): raise"
 _CANCEL_SECONDS = 2

@@ -23,6 +23,7 @@ _spoken = ContextVar("language", default="auto")
 
 
 def choose_language(language: str) -> None:
+    """The setting of the default client, which holds wherever a call has none of its own."""
     global _chosen
     _chosen = language
 
@@ -38,6 +39,14 @@ def notice_prompt(prompt: object) -> None:
         opening = re.split("[:：\n]", own, maxsplit=1)[0]
         mostly_han = len(_HAN.findall(opening)) > len(_LATIN_WORD.findall(opening))
         _wrote_chinese = mostly_han and not _KANA_OR_HANGUL.search(own)
+
+
+def language_of_call(setting: object, prompt: object = None) -> str:
+    """The language that one call speaks. Only a prompt that the user has written is passed here."""
+    if isinstance(setting, str) and setting in ("zh", "en"):
+        return setting
+    notice_prompt(prompt)
+    return current_language()
 
 
 def current_language() -> str:

@@ -50,20 +50,24 @@ def answer_code(answer: str, language: str = "python") -> str:
     >>> answer_code("print(1)```")
     'print(1)'
     """
+    return "\n".join(code_blocks(answer, language) or [answer]).strip("\n")
+
+
+def code_blocks(answer: str, language: str) -> list[str]:
     text = answer
     if fence := _FIRST_FENCE.search(answer):
         before, after = answer[: fence.start()], answer[fence.end() :]
         if before.count('"""') % 2:  # The fence is inside a string.
-            return answer.strip("\r\n")
+            return [answer.strip("\r\n")]
         if _only_closes(before, after):
-            return before.rstrip().lstrip("\r\n")
+            return [before.rstrip().lstrip("\r\n")]
         if not _FENCE_LINE.fullmatch(before.rpartition("\n")[2] + fence[0]):
             text = f"{before}\n{fence[0]}{after}"
     text = _closers_on_own_lines(_OPENER_BEFORE_CODE.sub("\\g<0>\n", text))
     blocks = [token for token in _block_parser.parse(text) if token.type == "fence"]
     names = _PYTHON if language == "python" else (language,)
     wanted = [block for block in blocks if block.info.strip().lower() in names] or blocks[:1]
-    return "\n".join([block.content for block in wanted] or [answer]).strip("\n")
+    return [block.content for block in wanted]
 
 
 def finished_length(text: str) -> int:

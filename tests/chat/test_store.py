@@ -91,7 +91,7 @@ def test_the_store_is_one_private_versioned_file_with_no_attachment(client, path
     assert os.name == "nt" or stat.S_IMODE(path.stat().st_mode) == 0o600
     assert b"confidential" not in path.read_bytes()
     with closing(sqlite3.connect(path)) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (2,)
+        assert database.execute("PRAGMA user_version").fetchone() == (3,)
     [call] = Store(path).calls()
     assert (call.prompt, call.prompt_tokens, call.currency) == ("hello'); DROP TABLE calls; --", 100, "USD")
 

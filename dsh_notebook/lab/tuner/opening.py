@@ -4,7 +4,7 @@ from os import PathLike
 from typing import NamedTuple, Unpack
 from weakref import WeakKeyDictionary
 
-from ...chat.executions import Cells, Execution, running_cells
+from ...chat import runs
 from ...client import default_client
 from ...effort.router import Router
 from ...errors import InputError
@@ -18,14 +18,14 @@ MOST_OPEN = 4
 
 
 class _Opening(NamedTuple):
-    execution: Execution
+    run: runs.Run
     source: str
 
 
 # ipywidgets keeps every widget until it is closed, so somebody has to close the old ones.
 _open: dict[Tuner, _Opening] = {}
 # For each shell, the unsaved labels of each source of tasks. They outlast the tuner that they were given in.
-_unsaved: WeakKeyDictionary[Cells, dict[str, Changes]] = WeakKeyDictionary()
+_unsaved: WeakKeyDictionary[object, dict[str, Changes]] = WeakKeyDictionary()
 
 
 def tune(
@@ -51,18 +51,17 @@ def tune(
         raise InputError("bad-value", cause, tr("Give a Router, such as Router.load(path)."))
     Lettering(language)  # refused now, before there are widgets to leave open
     language = language or current_language()
-    cells = running_cells()
-    execution = cells.current if cells else Execution()
+    shell, run = runs.running_shell(), runs.current
     with speaking(language):
         loaded, start = load_tasks(tasks, **options), router or default_client().router
         source = str(loaded.path or (tasks if isinstance(tasks, str | PathLike) else ""))
-        outdated = [old for old, each in _open.items() if cells and not cells.stands(each.execution)]
+        outdated = [old for old, each in _open.items() if each.run.outdated]
         resumed = start
         for old in outdated:
-            same = _open[old].execution.cell_id == execution.cell_id and _open[old].source == source
+            same = _open[old].run.place == run.place and _open[old].source == source
             if same and old.still.page_was_reloaded and router in (None, old.opened_with):
                 resumed = old.router
-        unsaved = _unsaved.setdefault(cells, {}).setdefault(source, {}) if cells else {}
+        unsaved = _unsaved.setdefault(shell, {}).setdefault(source, {}) if shell else {}
         tuner = Tuner(Labelling(loaded, unsaved), start, resumed, language)
     staying = [old for old in _open if old not in outdated and old.comm is not None]
     surplus = [old for old in staying[: 1 - MOST_OPEN] if not old.labelling.is_in_use]
@@ -70,5 +69,5 @@ def tune(
         if old in surplus or old not in staying:
             old.close()
             del _open[old]
-    _open[tuner] = _Opening(execution, source)
+    _open[tuner] = _Opening(run, source)
     return tuner

@@ -8,7 +8,7 @@ from html import escape
 
 from IPython.display import display, update_display
 
-from ...chat.executions import current_execution, running_shell
+from ...chat import runs
 from ...text.language import tr
 from .picture import PANELS
 
@@ -39,7 +39,7 @@ class Still:
         display(self._bundle(), raw=True, display_id=self.token)
         self._displayed = True
         # A runner such as Voilà names no cell, and hands its widgets to a page that saves nothing.
-        self._page = _asking_page() if current_execution().cell_id else None
+        self._page = _asking_page() if runs.current.place else None
 
     def reaches_this_page(self) -> bool:
         """Whether the page whose message is being handled would see an update."""
@@ -67,7 +67,7 @@ class Still:
 
 
 def _asking_page() -> str | None:
-    kernel = getattr(running_shell(), "kernel", None)
+    kernel = getattr(runs.running_shell(), "kernel", None)
     return kernel.get_parent().get("header", {}).get("session") if kernel else None
 
 

@@ -1,0 +1,248 @@
+"""What has happened in the shell: the cells that ran, what they showed, and the last failure."""
+
+import ast
+import inspect
+import linecache
+import re
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from IPython.core.error import UsageError
+
+from ..attach.shown import without_run_details
+from ..attach.values import has_columns
+from ..errors import DeepSeekError
+from .cells import CELLS, Execution
+from .recording import Outputs, Recorder
+
+MOST_RECORDED_CELLS = 20
+_MOST_RECORDED = 30_000_000  # characters, most of them in pictures
+_MOST_FRAMES = 10
+_OURS = re.compile(r"^[ \t]*(?:[^#=\n]+= *)?%(?:%?deepseek|dsh)\b", re.MULTILINE | re.ASCII)
+_ONLY_LOADS_US = re.compile(r"\s*%(?:re)?load_ext dsh_notebook\s*")
+# A name, and the attributes and string keys after it: `df`, `self.train`, `data["train"]`.
+_PATH = re.compile(r"""(?<![\w.])([^\W\d]\w*)((?:\.\w+|\[["'][^"'\n]*["']\])*)""")
+_STEP = re.compile(r"""\.(\w+)|\[["']([^"'\n]*)["']\]""")
+
+
+def traceback_text(error: BaseException) -> str:
+    """A plain traceback, from the first frame that is the user's, with no values of variables."""
+    frames = error.__traceback__
+    while frames and _is_machinery(frames.tb_frame.f_code.co_filename):
+        frames = frames.tb_next
+    return without_run_details("".join(traceback.format_exception(type(error), error, frames))).rstrip()
+
+
+def _is_machinery(file: str) -> bool:
+    path = Path(file)
+    return (
+        path.parent == Path(__file__).parent
+        or "IPython" in path.parts
+        or path.name in ("ast.py", "codeop.py")
+    )
+
+
+class Failure(NamedTuple):
+    execution: Execution
+    source: str
+    traceback: str
+    frames: dict[str, Any]
+    """The data frames that the failed lines name, emptied of their rows."""
+
+    def is_of(self, execution: Execution, source: str) -> bool:
+        return source == self.source or bool(execution.cell and execution.cell == self.execution.cell)
+
+
+@dataclass
+class CellRun:
+    number: int
+    """As the notebook shows it beside the cell."""
+    source: str
+    execution: Execution | None = None
+    outputs: Outputs | None = None
+    whole: bool = True
+    """False if it ran before the extension was loaded, or so long ago that its outputs are gone."""
+    traceback: str = ""
+
+    @property
+    def key(self) -> str:
+        """The cell's id, or else its code."""
+        return (self.execution and self.execution.cell) or self.source
+
+
+class CellLog:
+    def __init__(self, shell: Any) -> None:
+        self._shell = shell
+        self._runs: dict[str, CellRun] = {}  # The oldest is first.
+        self._recorder = Recorder(shell)
+        self._running: CellRun | None = None
+        self._depth = 1  # %%capture and the like run a cell within the cell.
+        self.failure: Failure | None = None
+        self._fixing: dict[str | None, Failure | None] = {}
+        self._attaching: dict[str | None, tuple[int, list[CellRun]]] = {}
+        """What each cell's `--fix` took, and its `--cells` or `--outputs`, when it last ran."""
+        self._recall()
+        shell.events.register("pre_run_cell", self._before_cell)
+        shell.events.register("post_run_cell", self._after_cell)
+
+    def close(self) -> None:
+        self._shell.events.unregister("pre_run_cell", self._before_cell)
+        self._shell.events.unregister("post_run_cell", self._after_cell)
+        self._recorder.close()
+        self._runs.clear()
+
+    def last_cells(self, number: int) -> list[CellRun]:
+        """The last cells that ran, without our own. Each is there once, in its newest form."""
+        standing = (
+            run for run in reversed(self._runs.values()) if not run.execution or CELLS.stands(run.execution)
+        )
+        return list(islice(standing, number))[::-1]
+
+    # Like `-c`, a cell that is run again keeps what it took, until that is itself run again or deleted. In
+    # choosing afresh it passes over what ran in between, which on Run All is further down the page.
+
+    def cells_to_attach(self, number: int) -> list[CellRun]:
+        runs = self.last_cells(len(self._runs))
+        asked_for, kept = self._attaching.get(CELLS.current.cell, (0, []))
+        if asked_for == number:
+            if {run.number for run in kept} <= {run.number for run in runs}:
+                return kept
+            keys, then = {name for run in kept for name in (run.key, run.source)}, kept[-1].number
+            again = (run.number for run in runs if run.number > then and keys & {run.key, run.source})
+            between = range(then + 1, min(again, default=0))
+            runs = [run for run in runs if run.number not in between]
+        chosen = [replace(run) for run in runs[-number:]]  # Copies, whose outputs are not forgotten.
+        if chosen and CELLS.current.cell:
+            self._attaching[CELLS.current.cell] = number, chosen
+        return chosen
+
+    def failure_to_fix(self) -> Failure | None:
+        cell, failure = CELLS.current.cell, self.failure
+        kept = self._fixing.get(cell)
+        if kept and (kept is failure or (kept.execution.cell and CELLS.stands(kept.execution))):
+            return kept
+        since = (kept and CELLS.newest(kept.execution)) or CELLS.previous
+        if failure and cell in self._fixing and failure.execution.time < since.time:
+            failure = None
+        if cell:
+            self._fixing[cell] = failure or kept
+        return failure
+
+    def _recall(self) -> None:
+        """People load the extension because a cell has just failed, or has shown something puzzling."""
+        past = self._shell.history_manager
+        for number, source in enumerate(past.input_hist_raw):
+            if run := self._add(number, source, None):
+                run.whole = False
+                if text := past.output_hist_reprs.get(number):
+                    run.outputs = Outputs()
+                    run.outputs.receive("execute_result", {"data": {"text/plain": text}})
+        if (result := self._shell.last_execution_result) and result.info:
+            self._note_ending(result, self._runs.get(result.info.raw_cell.rstrip("\n")), CELLS.previous)
+        if run:  # The rest of the cell that is loading us can still be recorded.
+            self._runs.popitem()
+            self._start(run.number, run.source)
+
+    def _add(self, number: int, source: str, execution: Execution | None) -> CellRun | None:
+        source = source.rstrip("\n")
+        if not source.strip() or _OURS.search(source) or _ONLY_LOADS_US.fullmatch(source):
+            return None
+        run = CellRun(number, source, execution)
+        self._runs.pop(source, None)
+        self._runs.pop(run.key, None)
+        self._runs[run.key] = run
+        return run
+
+    def _start(self, number: int, source: str) -> None:
+        self._running = self._add(number, source, CELLS.current)
+        if self._running:
+            self._running.outputs = Outputs()
+        self._recorder.start(self._running.outputs if self._running else None)
+
+    def _before_cell(self, info: Any) -> None:
+        if info.store_history:
+            self._depth = 1
+            self._start(len(self._shell.history_manager.input_hist_raw), info.raw_cell)
+            self._forget_old_outputs()
+        else:
+            self._depth += 1
+
+    def _after_cell(self, result: Any) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._recorder.finish()
+        if result and result.info:
+            run = self._running if result.info.store_history else None
+            self._note_ending(result, run, CELLS.current)
+
+    def _forget_old_outputs(self) -> None:
+        size = 0
+        for age, run in enumerate(islice(reversed(self._runs.values()), MOST_RECORDED_CELLS + 1)):
+            size += run.outputs.size if run.outputs else 0
+            if age == MOST_RECORDED_CELLS or size > _MOST_RECORDED:
+                run.outputs, run.whole = None, False
+
+    def _note_ending(self, result: Any, run: CellRun | None, execution: Execution) -> None:
+        source, error = result.info.raw_cell, result.error_before_exec or result.error_in_exec
+        if isinstance(error, DeepSeekError) or (isinstance(error, UsageError) and _OURS.search(source)):
+            return
+        if isinstance(error, Exception):
+            frames = _frames_named(error, source, self._shell.user_ns)
+            self.failure = Failure(execution, source, traceback_text(error), frames)
+            self._fixing.pop(execution.cell, None)
+            if run:
+                run.traceback = self.failure.traceback
+        elif not error and self.failure and self.failure.is_of(execution, source):
+            self.failure = None
+
+
+def _frames_named(error: Exception, cell: str, namespace: dict[str, Any]) -> dict[str, Any]:
+    """They are taken now, since the variables of a function are gone by the time of --fix."""
+    found: dict[str, Any] = {}
+    with suppress(Exception):  # The user's own objects are asked here.
+        for statement, variables in list(_failed_statements(error, namespace)) or [(cell, namespace)]:
+            for path in _PATH.finditer(statement):
+                name, frame = _frame_at(path, variables)
+                if frame is not None and len(found) < _MOST_FRAMES:
+                    found[name] = frame.iloc[:0].copy() if hasattr(frame, "iloc") else frame.clear()
+    return found
+
+
+def _failed_statements(
+    error: Exception, namespace: dict[str, Any]
+) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """The statement that each of the notebook's own frames had reached, and the variables that it saw."""
+    for frame, line in list(traceback.walk_tb(error.__traceback__))[:50]:
+        if frame.f_globals is not namespace:
+            continue
+        source = "".join(linecache.getlines(frame.f_code.co_filename))
+        with suppress(SyntaxError):
+            spans = [
+                (node.lineno, node.body[0].lineno - 1 if hasattr(node, "body") else node.end_lineno)
+                for node in ast.walk(ast.parse(source))
+                if isinstance(node, ast.stmt)
+            ]
+            first, last = next(((a, b) for a, b in spans if a <= line <= (b or a)), (line, line))
+            statement = "\n".join(source.split("\n")[first - 1 : last])
+            # A magic such as %%time runs code that has no source of its own.
+            if statement.strip():
+                yield statement, {**namespace, **frame.f_locals}
+
+
+def _frame_at(path: re.Match[str], variables: Mapping[str, Any]) -> tuple[str, Any]:
+    """The first data frame along a path, found without running a property."""
+    name, value = path[1], variables.get(path[1])
+    for step in _STEP.finditer(path[2]):
+        if has_columns(value):
+            break
+        name += step[0]
+        if step[1]:
+            value = inspect.getattr_static(value, step[1], None)
+        else:
+            value = dict.get(value, step[2]) if isinstance(value, dict) else None
+    return name, value if has_columns(value) else None
