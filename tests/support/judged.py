@@ -1,0 +1,82 @@
+"""Invented workloads of everyday prompts, judged with the noise of real judges. Their truth is known."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from dsh_notebook.effort.decision import LEVELS
+from dsh_notebook.lab.sweeps import Run, Sweep
+from dsh_notebook.lab.tasks.dataset import Task
+from tests.support.data import rows
+
+JUDGES = ("GPT-4", "ChatGPT", "LLaMA2", "PaLM2")
+HIGH = LEVELS.index("high")
+# Output tokens: an answer, and the thinking at each level, of which reasoning work takes three times as much.
+ANSWER, THINKING = 400, np.array([0, 300, 700, 1500])
+
+
+@cache
+def verdicts(judge):
+    """For each of LLMBar's pairs, what the worse answer scored when shown first and when shown second."""
+    scores = []
+    for row in rows("judged/llmbar-pairs.jsonl"):
+        both, worse = row["verdicts"][judge], 3 - row["human"]
+        if None not in both:
+            scores.append([float(winner == worse) for winner in (both if worse == 1 else both[::-1])])
+    return np.array(scores)
+
+
+@cache
+def prompts():
+    return list({row["text"]: row for row in rows("everyday/everyday.jsonl")}.values())
+
+
+@dataclass
+class Workload:
+    """Below the level that it `needs`, a prompt gets a worse answer. From there up, answers are equally good."""
+
+    texts: list[str]
+    needs: np.ndarray
+    cost: np.ndarray
+    judge: str
+
+    def truth(self, router):
+        """Against always high: the share of cost saved, the preference, and the share that is shortchanged."""
+        picked = np.array([LEVELS.index(router.route(text).level) for text in self.texts])
+        saved = 1 - self.cost[np.arange(len(picked)), picked].sum() / self.cost[:, HIGH].sum()
+        short = (picked < self.needs).mean()
+        return saved, 0.5 + short * (verdicts(self.judge).mean() - 0.5), short
+
+    def sweep(self, seed=0):
+        """Each comparison takes the two verdicts of a real pair. Of equal answers, luck picks the worse."""
+        generator, real, runs = np.random.default_rng(seed), verdicts(self.judge), []
+        cost = self.cost * generator.lognormal(-0.08, 0.4, self.cost.shape)
+        for task, need in enumerate(self.needs):
+            luck_of_high = generator.normal()  # All of a task's comparisons share high's answer.
+            for rank, level in enumerate(LEVELS):
+                both = real[generator.integers(len(real))]
+                if rank >= need and generator.normal() > luck_of_high:
+                    both = 1 - both[::-1]
+                judged = {} if rank == HIGH else {"verdicts": tuple(both)}
+                score, spent = 0.5 if rank == HIGH else both.mean(), cost[task, rank]
+                runs.append(Run(task, level, score, spent, "", seconds=spent / 50, **judged))
+        settings = {"repeats": 1, "model": "invented", "unit": "tokens", "scripted": False}
+        return Sweep(map(Task, self.texts), runs, levels=LEVELS, judge=self.judge, **settings)
+
+
+def everyday(seed, judge, needs, size=200, reasoning_share=None):
+    """`size` prompts to audit, and the rest as new ones. `needs` gives a level to each kind of work."""
+    generator, pool = np.random.default_rng(seed), prompts()
+    if reasoning_share:
+        hard = [row for row in pool if row["work"] == "reasoning"]
+        others = generator.permutation([row for row in pool if row["work"] != "reasoning"])
+        pool = [*hard, *others[: round(len(hard) * (1 / reasoning_share - 1))]]
+    pool = generator.permutation(pool)
+
+    def workload(part):
+        thinking = np.array([3 if row["work"] == "reasoning" else 1 for row in part])[:, None] * THINKING
+        needed = np.array([LEVELS.index(needs[row["work"]]) for row in part])
+        return Workload([row["text"] for row in part], needed, ANSWER + thinking, judge)
+
+    return workload(pool[:size]), workload(pool[size:])
