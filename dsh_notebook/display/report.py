@@ -15,7 +15,7 @@ _HEADING = f"{_CELL};border-bottom:1px solid rgba(128,128,128,0.6)"
 
 
 class Report:
-    """Each part is a paragraph or a table, and an empty one is left out. All of it is shown as text.
+    """Each part is a paragraph or a table, and an empty one is left out. `lead` comes first, in bold.
 
     >>> Report("Two levels:", [["level", "right"], ["low", "90%"]])
     Two levels:
@@ -23,14 +23,17 @@ class Report:
     low    90%
     """
 
-    def __init__(self, *parts: str | Rows) -> None:
-        self.parts = [part for part in parts if part]
+    def __init__(self, *parts: str | Rows, lead: str = "") -> None:
+        self.lead, self.parts = lead, [part for part in (lead, *parts) if part]
 
     def __repr__(self) -> str:
         return "\n".join(part if isinstance(part, str) else table(part) for part in self.parts)
 
     def _repr_html_(self) -> str:
-        parts = (_paragraph(part) if isinstance(part, str) else _table(part) for part in self.parts)
+        parts = (
+            _paragraph(each, each is self.lead) if isinstance(each, str) else _table(each)
+            for each in self.parts
+        )
         return f'<div class="{NO_MATHS}" style="overflow-x:auto">{"".join(parts)}</div>'
 
     def show(self) -> None:
@@ -57,8 +60,9 @@ class Reported(ABC):
         return self.report()._repr_html_()
 
 
-def _paragraph(text: str) -> str:
-    return f'<p style="margin:0.4em 0;white-space:pre-wrap">{escape_html(text.strip())}</p>'
+def _paragraph(text: str, bold: bool) -> str:
+    style = "margin:0.4em 0;white-space:pre-wrap" + (";font-weight:600" if bold else "")
+    return f'<p style="{style}">{escape_html(text.strip())}</p>'
 
 
 def _table(rows: Rows) -> str:

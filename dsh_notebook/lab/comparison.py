@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle, islice
+from itertools import chain, compress, count, cycle, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,12 +14,12 @@ from ..effort.decision import LEVELS, Level, nearest_level
 from ..effort.router import Router
 from ..errors import InputError, Note
 from ..stats import Estimate, paired_bootstrap, proportion
-from ..text.language import speaking, tr, tr_plural
+from ..text.language import speaking, tr, tr_noop, tr_plural
 from ..text.plain import one_line
 from .loading import TaskSource, load_tasks
 from .metrics import count_seen, show_shares
 from .sweeps import Sweep, data_frame
-from .tasks.dataset import Floats, Tasks
+from .tasks.dataset import Floats
 from .tradeoff import ROUNDING, Measurements, Point, random_mix, saving
 
 if TYPE_CHECKING:
@@ -29,6 +29,11 @@ if TYPE_CHECKING:
 _MIX = "random"
 _SEEN = "†"
 _MARKERS = "Ds^vPX*"
+_OUR_NAMES = {
+    "shipped": tr_noop("shipped router"),
+    "current": tr_noop("current router"),
+    "fitted": tr_noop("fitted router"),
+}
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,9 @@ class Result:
     """How one fixed level or one router did. `cost` is the mean for a task, in the sweep's unit.
 
     `gain` is the accuracy over each fixed level, and over a "random" mix of them at the same cost.
-    `saving` is the share of each fixed level's cost that is saved. `baseline` is the cheapest level that
-    is as accurate. `seen` counts the tasks that the router was fitted on.
+    `saving` is the share of each fixed level's cost that is saved, and `waiting` that of its time, where
+    that is known. `baseline` is the cheapest level that is as accurate, or high under a judge. `seen` counts
+    the tasks that the router was fitted on.
     """
 
     name: str
@@ -46,6 +52,7 @@ class Result:
     cost: Estimate
     gain: dict[str, Estimate]
     saving: dict[Level, Estimate]
+    waiting: dict[Level, Estimate]
     baseline: Level
     shares: dict[Level, float]
     seen: int
@@ -60,7 +67,8 @@ class Result:
 
     @property
     def label(self) -> str:
-        name = one_line(self.name, 40) if self.is_router else tr("always {level}", level=self.name)
+        name = tr(_OUR_NAMES[self.name]) if self.name in _OUR_NAMES else one_line(self.name, 40)
+        name = name if self.is_router else tr("always {level}", level=self.name)
         return f"{name} {_SEEN}" if self.seen else name
 
 
@@ -81,10 +89,15 @@ class Comparison(Reported):
     def report(self) -> Report:
         data = self.measured
         rows = [["", f"{data.quality}, %", data.cost_scale[1], tr("sent to")]]
-        for result in self._results:
+        for result in self.results:
             shares = show_shares(result.shares) if result.is_router else ""
             rows.append(
-                [result.label, _show(result.accuracy, _points), _show(result.cost, data.amount), shares]
+                [
+                    result.label,
+                    with_interval(result.accuracy, points),
+                    with_interval(result.cost, data.amount),
+                    shares,
+                ]
             )
         heading = tr_plural(
             "{n:,} measured task, with 95% intervals.",
@@ -95,27 +108,32 @@ class Comparison(Reported):
         return Report(heading, rows, *differences, *self.notes)
 
     @property
-    def _results(self) -> list[Result]:
+    def results(self) -> list[Result]:
         return [*self.levels.values(), *self.routers.values()]
 
     def _differences(self, result: Result) -> tuple[Rows, str]:
         rows = [[tr("{router} against", router=result.label), tr("points gained"), tr("cost saved, %")]]
         for level, fixed in self.levels.items():
             rows.append(
-                [fixed.label, _show(result.gain[level], _signed), _show(result.saving[level], _signed)]
+                [
+                    fixed.label,
+                    with_interval(result.gain[level], signed),
+                    with_interval(result.saving[level], signed),
+                ]
             )
-        rows.append([tr("a random mix"), _show(result.gain[_MIX], _signed), tr("the same cost")])
+        rows.append([tr("a random mix"), with_interval(result.gain[_MIX], signed), tr("the same cost")])
         point = Point(result.cost.value, result.accuracy.value)
         return rows, self.measured.bargain(point, result.beats_mix)
 
     def to_frame(self) -> "DataFrame":
         """A row for each fixed level and router. Each figure has its interval in `_ci_low` and `_ci_high`."""
         rows = []
-        for result in self._results:
+        for result in self.results:
             figures = {"accuracy": result.accuracy, "cost": result.cost, "saved": result.saved}
             figures["gained"] = result.gain[result.baseline]
             figures |= {f"gain_vs_{name}": gain for name, gain in result.gain.items()}
             figures |= {f"saved_vs_{level}": each for level, each in result.saving.items()}
+            figures |= {f"waiting_saved_vs_{level}": each for level, each in result.waiting.items()}
             row: dict[str, Any] = {"kind": "router" if result.is_router else "fixed"}
             for name, (value, low, high) in figures.items():
                 row |= {name: value, f"{name}_ci_low": low, f"{name}_ci_high": high}
@@ -179,7 +197,7 @@ class Comparison(Reported):
         looks = [(LEVEL_COLOURS[level], "o") for level in self.levels]
         looks += islice(zip(cycle(ROUTER_COLOURS), cycle(_MARKERS)), len(self.routers))
         handles: list[Any] = []
-        for result, (colour, marker) in zip(self._results, looks, strict=True):
+        for result, (colour, marker) in zip(self.results, looks, strict=True):
             cost, accuracy = np.array(result.cost) * scale, np.array(result.accuracy)
             bars = ax.errorbar(
                 cost[0],
@@ -218,40 +236,62 @@ def compare(sweep: TaskSource, routers: Mapping[str, Router] | Router | None = N
     if not isinstance(tasks, Sweep) or tasks.measured is None:
         cause = tr("compare needs tasks that were measured at every level.")
         raise InputError("not-measured", cause, tr("Pass the result of a finished dsh.sweep."))
-    data = tasks.measured
-    finished = Tasks(task for task, done in zip(tasks, data.finished, strict=True) if done)
+    finished = list(compress(tasks, tasks.finished))
     picked = {
-        name: [router.route(**task.signals).level for task in finished] for name, router in named.items()
+        name: [[router.route(**task.signals).level for task in finished]] for name, router in named.items()
     }
-    choices = [np.full(len(finished), column) for column in range(len(data.levels))]
-    choices += [
-        data.columns_of(np.array([LEVELS.index(level) for level in each])) for each in picked.values()
-    ]
-    columns = np.column_stack(choices)
-    rights = np.take_along_axis(data.accuracy, columns, axis=1)
-    # means[0] has each contender's cost and means[1] its accuracy, with the fixed levels first.
-    estimate = paired_bootstrap(np.stack([np.take_along_axis(data.cost, columns, axis=1), rights], axis=1))
-    fixed = len(data.levels)
+    return compare_picks(
+        tasks, picked, {name: count_seen(router, finished) for name, router in named.items()}
+    )
 
-    def result(i: int, name: str, router: Router | None = None) -> Result:
-        gain: dict[str, Estimate] = {}
-        saved: dict[Level, Estimate] = {}
-        for j, level in enumerate(data.levels):
-            gain[level] = estimate(partial(_gain, i, j))
-            saved[level] = estimate(partial(_saving, i, j))
-        gain[_MIX] = estimate(
-            lambda means: means[1, i] - random_mix(means[0, :fixed], means[1, :fixed], means[0, i])
-        )
-        accuracy = proportion(float(rights[:, i].sum()), len(finished))
-        cost, baseline = estimate(lambda means: means[0, i]), data.baseline(accuracy.value)
-        seen = count_seen(router, finished) if router else 0
-        return Result(
-            name, bool(router), accuracy, cost, gain, saved, baseline, data.shares(columns[:, i]), seen
-        )
 
-    levels = {level: result(i, level) for i, level in enumerate(data.levels)}
-    results = {name: result(i, name, router) for i, (name, router) in enumerate(named.items(), fixed)}
-    return Comparison(levels, results, data, partial(_notes, tasks, results, picked))
+def compare_picks(
+    sweep: Sweep, picked: Mapping[str, list[list[Level]]], seen: Mapping[str, int]
+) -> Comparison:
+    """`picked` has each router's level for each finished task.
+
+    Where it has several such lists, the first gives the figures, and the intervals hold those of them all.
+    """
+    data = sweep.measured
+    assert data
+    fixed, size = len(data.levels), len(data.cost)
+    contenders = [*([[level] * size] for level in data.levels), *picked.values()]
+    ranks = [[LEVELS.index(level) for level in picks] for picks in chain(*contenders)]
+    columns = data.columns_of(np.array(ranks)).T
+    # A task with a time missing adds nothing to any level's total.
+    seconds = sweep.seconds[data.finished]
+    seconds = np.where(np.isnan(seconds).any(axis=1, keepdims=True), 0, seconds)
+    outcomes = [np.take_along_axis(each, columns, axis=1) for each in (data.cost, data.accuracy, seconds)]
+    # means[0] has each column's cost, means[1] its accuracy and means[2] its time. Fixed levels are first.
+    bootstrap = paired_bootstrap(np.stack(outcomes, axis=1))
+    places = count()
+
+    def result(name: str, lists: int, is_router: bool) -> Result:
+        own = list(islice(places, lists))
+
+        def estimate(statistic: Callable[[Floats, Floats], Floats]) -> Estimate:
+            """`statistic` takes the means of this contender, and those of the fixed levels."""
+            found = [bootstrap(lambda means, i=i: statistic(means[:, i], means[:, :fixed])) for i in own]  # type: ignore[misc]
+            return Estimate(found[0].value, min(each.low for each in found), max(each.high for each in found))
+
+        def against_each(row: int, change: Callable[[Floats, Floats], Floats]) -> dict[Any, Estimate]:
+            return {
+                level: estimate(lambda mine, levels, j=j: change(mine[row], levels[row, j]))  # type: ignore[misc]
+                for j, level in enumerate(data.levels)
+            }
+
+        gain = against_each(1, np.subtract)
+        gain[_MIX] = estimate(lambda mine, levels: mine[1] - random_mix(levels[0], levels[1], mine[0]))
+        right = proportion(float(outcomes[1][:, own[0]].sum()), size)
+        accuracy = estimate(lambda mine, _: mine[1]) if data.judged else right
+        savings = against_each(0, saving), against_each(2, saving) if seconds.any() else {}
+        figures = accuracy, estimate(lambda mine, _: mine[0]), gain, *savings
+        shares = data.shares(columns[:, own[0]])
+        return Result(name, is_router, *figures, data.baseline(accuracy.value), shares, seen.get(name, 0))
+
+    levels = {level: result(level, 1, False) for level in data.levels}
+    results = {name: result(name, len(lists), True) for name, lists in picked.items()}
+    return Comparison(levels, results, data, partial(_notes, sweep, results, picked))
 
 
 def _by_name(routers: Mapping[str, Router] | Router | None) -> dict[str, Router]:
@@ -265,15 +305,9 @@ def _by_name(routers: Mapping[str, Router] | Router | None) -> dict[str, Router]
     return {str(name): router for name, router in routers.items()}
 
 
-def _gain(first: int, second: int, means: Floats) -> Any:
-    return means[1, first] - means[1, second]
-
-
-def _saving(first: int, second: int, means: Floats) -> Any:
-    return saving(means[0, first], means[0, second])
-
-
-def _notes(sweep: Sweep, results: dict[str, Result], picked: dict[str, list[Level]]) -> Iterator[Note]:
+def _notes(
+    sweep: Sweep, results: dict[str, Result], picked: Mapping[str, list[list[Level]]]
+) -> Iterator[Note]:
     for name, result in results.items():
         if result.seen:
             cause = tr(
@@ -283,7 +317,7 @@ def _notes(sweep: Sweep, results: dict[str, Result], picked: dict[str, list[Leve
             )
             yield Note("fitted-on", cause, tr("Fit on one part of sweep.split(), and compare on the other."))
         for level in LEVELS:
-            if level in picked[name] and level not in sweep.levels:
+            if level in picked[name][0] and level not in sweep.levels:
                 cause = tr(
                     "{router} picks {level}, which was not measured, so {nearest} stands in for it.",
                     router=one_line(name, 40),
@@ -299,13 +333,13 @@ def _notes(sweep: Sweep, results: dict[str, Result], picked: dict[str, list[Leve
     yield from sweep.measured.notes if sweep.measured else ()
 
 
-def _show(estimate: Estimate, number: Callable[[float], str]) -> str:
+def with_interval(estimate: Estimate, number: Callable[[float], str]) -> str:
     return f"{number(estimate.value)} [{number(estimate.low)}, {number(estimate.high)}]"
 
 
-def _points(share: float) -> str:
+def points(share: float) -> str:
     return f"{100 * share:.1f}"
 
 
-def _signed(share: float) -> str:
+def signed(share: float) -> str:
     return f"{100 * share:+z.1f}"

@@ -123,7 +123,7 @@ def _read_object(source: Any, options: LoadOptions) -> Tasks:
         return _from_table(read_object(items, options), options)
     # Tasks picked from other tasks are checked like any record, and keep their rows.
     records = [
-        {name: getattr(item, name) for name in _FIELDS} if isinstance(item, Task) else item for item in items
+        {name: item.cell(name) for name in _FIELDS} if isinstance(item, Task) else item for item in items
     ]
     entries, _ = read_rows(read_object(records, options), options)
     pairs = ((entry.task(), items[entry.row.number - 1]) for entry in entries)

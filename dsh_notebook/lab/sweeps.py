@@ -253,7 +253,10 @@ class Sweep(Reported, Tasks):
             cause = tr("{name} is a version {version} sweep.", name=path.name, version=repr(version))
             raise InputError("newer-version", cause, tr("Upgrade dsh-notebook."))
         with suppress(LookupError, TypeError, ValueError, OverflowError):
-            tasks = [Task(**task) for task in content["tasks"]]
+            tasks = [
+                Task(**{**task, "earlier": tuple(map(tuple, task.get("earlier", ())))})
+                for task in content["tasks"]
+            ]
             runs = [Run(**{**run, "verdicts": tuple(run.get("verdicts", ()))}) for run in content["runs"]]
             settings: dict[str, Any] = {name: str(content[name]) for name in ("model", "unit", "stopped")}
             if version > 1 and (kind := settings["stopped"]):  # Version 1 holds a sentence.
@@ -264,7 +267,7 @@ class Sweep(Reported, Tasks):
             if (
                 settings["repeats"] > 0
                 and len(set(settings["levels"])) > 1
-                and all(isinstance(task.text, str) and task.label in RANKS for task in tasks)
+                and all(isinstance(task.text + task.system, str) and task.label in RANKS for task in tasks)
                 and all(run.task >= 0 and 0 <= run.correct <= 1 and 0 <= run.cost < math.inf for run in runs)
             ):
                 sweep = cls(tasks, runs, keep_labels=True, **settings)  # they may be a person's corrections

@@ -18,8 +18,8 @@ from .tasks.dataset import Floats, Integers
 
 # Sums in a different order differ in their last digits, which must not tell equal outcomes apart.
 ROUNDING = 1e-9
-# What a fit aims for by default: from a sweep, and from labels.
-MAX_LOSS, UNDER_COST = 0.01, 1.5
+# What a fit aims for by default: from a graded sweep, from a judged one, and from labels.
+MAX_LOSS, JUDGED_LOSS, UNDER_COST = 0.01, 0.025, 1.5
 # What a judge's verdict on an answer counts for, against high's answer.
 LOSS, TIE, WIN = 0.0, 0.5, 1.0
 
@@ -80,6 +80,10 @@ class Measurements:
         cost = show_saving(saving(point.cost, usual.cost))
         said = tr("Against always {level}, it {outcome} and {cost}.", level=level, outcome=outcome, cost=cost)
         return said if beats_mix else sentences([said, tr("It is no better than a random mix of levels.")])
+
+    @property
+    def usual_loss(self) -> float:
+        return JUDGED_LOSS if self.judged else MAX_LOSS
 
     @property
     def quality(self) -> str:
@@ -230,7 +234,7 @@ class Tradeoff:
 
     def cheapest_within(self, max_loss: float) -> int:
         """The first row of `frontier` that loses at most this share of the best level's right answers."""
-        needed = (1 - max_loss) * max(point.accuracy for point in self.always.values())
+        needed = (1 - max_loss) * self.always[self.measured.baseline(1)].accuracy
         return min(int(np.searchsorted(self.frontier[:, 1], needed - ROUNDING)), len(self.frontier) - 1)
 
 

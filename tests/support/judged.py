@@ -34,7 +34,7 @@ def prompts():
 
 @dataclass
 class Workload:
-    """Below the level that it `needs`, a prompt gets a worse answer. From there up, answers are equally good."""
+    """Below the level that it `needs`, a prompt gets a worse answer. From there up, all are as good."""
 
     texts: list[str]
     needs: np.ndarray
@@ -42,7 +42,7 @@ class Workload:
     judge: str
 
     def truth(self, router):
-        """Against always high: the share of cost saved, the preference, and the share that is shortchanged."""
+        """Against always high: the share of cost saved, the preference, and the share shortchanged."""
         picked = np.array([LEVELS.index(router.route(text).level) for text in self.texts])
         saved = 1 - self.cost[np.arange(len(picked)), picked].sum() / self.cost[:, HIGH].sum()
         short = (picked < self.needs).mean()

@@ -9,7 +9,7 @@ from ...errors import InputError
 from ...text.language import tr
 from ..loading import LoadOptions, TaskSource, load_tasks
 from ..sweeps import Sweep
-from ..tradeoff import MAX_LOSS, UNDER_COST
+from ..tradeoff import UNDER_COST
 from .shared import Fit
 from .to_costs import CostFit, fit_to_costs
 from .to_labels import LabelFit, fit_to_labels
@@ -29,7 +29,7 @@ def fit(
     """Fit a router to a sweep or to labelled tasks, and show how it did on tasks that it had not seen.
 
     max_loss    for a sweep: the share of the best fixed level's right answers that the router may be
-                expected to lose, 0.01 by default. It is the cheapest router within that loss.
+                expected to lose, 0.01 by default and 0.025 under a judge. It is the cheapest within that.
     under_cost  for labels: one level too low costs this many times one too high, 1.5 by default.
                 Given with a sweep, it fits the sweep's labels and not its measurements.
     start       the router to begin from, by default the shipped one. Its keywords are kept.
@@ -65,7 +65,7 @@ def fit_with_report(
         raise InputError("bad-value", cause, tr("Give only one of them."))
     tasks, start = load_tasks(tasks, **options), start or Router()
     if isinstance(tasks, Sweep) and under_cost is None:
-        return fit_to_costs(tasks, start, MAX_LOSS if max_loss is None else float(max_loss))
+        return fit_to_costs(tasks, start, max_loss)
     if max_loss is not None:
         cause = tr("max_loss needs measured tasks.")
         raise InputError("not-measured", cause, tr("Pass the result of dsh.sweep, or leave max_loss out."))

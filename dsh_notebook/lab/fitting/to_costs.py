@@ -5,9 +5,12 @@
    the text can foretell, and both steps are run once more on just those.
 3. The accuracy of each level is smoothed along those scores, so that luck is not mistaken for a gain.
 4. The thresholds are the cheapest whose smoothed loss is within `max_loss`.
+
+A judged sweep is scored once, and `verdicts.py` takes the place of step 3.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -26,14 +29,20 @@ from ...text.language import tr, tr_plural
 from ..metrics import percent, show_shares
 from ..sweeps import Sweep
 from ..tasks.dataset import Floats, Integers
-from ..tradeoff import ROUNDING, Measurements, adjusted, cuts_among, with_cuts
+from ..tradeoff import ROUNDING, TIE, Measurements, adjusted, cuts_among, with_cuts
 from .shared import Fit, Words, folds_of
+from .verdicts import expected_losses
 
 Mask = NDArray[np.bool_]
 
 FOLDS = 10
 ENOUGH_TASKS = 100
 _RIDGE = 4.0
+# Verdicts are noisier than a key's, so words are held back more and the starting router is believed at first:
+# a standard deviation of its score is taken to lose this much.
+_JUDGED_RIDGE, _TRUST = 16.0, 0.1
+# The permitted loss is not spent on tasks that are expected to fall this far under a tie.
+_MOST_RISK = 0.1
 # How much a task's extra cost counts against its gain, when both are as large as the workload's mean.
 _COST_SHARE = 0.4
 # The starting router's score and the length are each worth more than a word, so they are held back less.
@@ -63,6 +72,9 @@ class CostFit(Fit):
 
     @property
     def heading(self) -> str:
+        if self.measured.judged:
+            judged = tr("Fitted to {n:,} judged tasks, so that at most {loss} more lose to high than win.")
+            return judged.format(n=len(self.columns), loss=percent(self.max_loss))
         return tr_plural(
             "Fitted to {n:,} measured task, to lose at most {loss} of the best level's right answers.",
             "Fitted to {n:,} measured tasks, to lose at most {loss} of the best level's right answers.",
@@ -85,7 +97,7 @@ class CostFit(Fit):
             )
             cautions.append(Note("fixed-level", cause))
         accuracy = self.measured.accuracy
-        best = accuracy[:, accuracy.mean(axis=0).argmax()]
+        best = accuracy[:, -1 if self.measured.judged else accuracy.mean(axis=0).argmax()]
         loss = paired_difference(best, accuracy[np.arange(len(best)), self.columns])
         if loss.value > self.max_loss * best.mean() + ROUNDING:
             cause = tr(
@@ -102,7 +114,7 @@ class CostFit(Fit):
         return cautions + self.measured.notes
 
 
-def fit_to_costs(sweep: Sweep, start: Router, max_loss: float) -> CostFit:
+def fit_to_costs(sweep: Sweep, start: Router, max_loss: float | None) -> CostFit:
     data = sweep.measured
     if data is None:
         cause = tr("No task in this sweep has all its runs.")
@@ -110,16 +122,24 @@ def fit_to_costs(sweep: Sweep, start: Router, max_loss: float) -> CostFit:
     if not data.accuracy.any():
         cause = tr("No reply in this sweep was graded right, so there is nothing to fit.")
         raise InputError("all-wrong", cause, tr("Compare the replies with the answers in to_frame()."))
+    max_loss = data.usual_loss if max_loss is None else max_loss
     tasks = [task for task, finished in zip(sweep, data.finished, strict=True) if finished]
-    words, need = Words(tasks), _need(data)
-    features = sweep.features(start)[:, data.finished]
-    folds = folds_of(tasks, FOLDS)
-    _, first_scores = _learn_scores(start, words, features, need, folds)
-    router, scores = _learn_scores(start, words, features, _steadied(need, data, first_scores), folds)
-
-    expected = _expected_accuracy(scores, need, data.accuracy)
-    # A gain over the best fixed level is not spent on losses elsewhere: it is the likeliest to be luck.
-    losses = np.maximum(expected[:, [expected.mean(axis=0).argmax()]] - expected, 0)
+    words, features = Words(tasks), sweep.features(start)[:, data.finished]
+    learn = partial(_learn_scores, start, words, features, folds_of(tasks, FOLDS))
+    if data.judged:  # A judge says only how an answer stands to high's, so that is the standard to keep.
+        top = data.levels.index("high") + 1
+        data = replace(
+            data, levels=data.levels[:top], cost=data.cost[:, :top], accuracy=data.accuracy[:, :top]
+        )
+        router, scores = learn((TIE - data.accuracy).sum(axis=1) / max(top - 1, 1), _JUDGED_RIDGE, _TRUST)
+        losses = np.column_stack([expected_losses(scores, data.accuracy[:, :-1]), np.zeros(len(tasks))])
+        losses[losses > max(_MOST_RISK, max_loss)] = 1
+    else:
+        need = _need(data)
+        router, scores = learn(_steadied(need, data, learn(need)[1]))
+        expected = _expected_accuracy(scores, need, data.accuracy)
+        # A gain over the best fixed level is not spent on losses elsewhere: it is the likeliest to be luck.
+        losses = np.maximum(expected[:, [expected.mean(axis=0).argmax()]] - expected, 0)
     allowed = max_loss * data.accuracy.mean(axis=0).max() + ROUNDING
     cuts = cuts_among(len(data.levels))
     lost = cuts.means(scores, losses)
@@ -177,24 +197,37 @@ def _steadied(need: Floats, data: Measurements, scores: Floats) -> Floats:
 
 
 def _learn_scores(
-    start: Router, words: Words, features: Floats, need: Floats, folds: Integers
+    start: Router,
+    words: Words,
+    features: Floats,
+    folds: Integers,
+    need: Floats,
+    ridge: float = _RIDGE,
+    trust: float = 0,
 ) -> tuple[Router, Floats]:
     """A router whose score follows `need`, and each task's score from a fit that left out its fold."""
     feature = dict(zip((weight.name for weight in formula.WEIGHTS), features, strict=True))
     usual = sum(getattr(start, name) * feature[name] for name in _TEXT_WEIGHTS)
     hints = _HINT_SCALE * np.column_stack([usual, feature["length_weight"]])
     inputs = sparse.hstack([sparse.csr_array(hints), words.matrix], format="csr")
+    prior = np.zeros(inputs.shape[1])
+    prior[0] = trust / max(hints[:, 0].std(), 0.1)
     everything = np.ones(len(need), dtype=bool)
     # A hint that points backwards is dropped, so that "hard" keywords and length never lower a score.
     used = np.ones(inputs.shape[1], dtype=bool)
-    while (backwards := (found := _ridge(inputs, need, everything, used))[:2] < 0).any():
+
+    def learn(rows: Mask) -> Floats:
+        believed: Floats = prior * used
+        return believed + _ridge(inputs, need - inputs @ believed, rows, used, ridge)
+
+    while (backwards := (found := learn(everything))[:2] < 0).any():
         used[:2] &= ~backwards
 
     centre = inputs.mean(axis=0)
     unseen = np.zeros(len(need))
     for fold in np.unique(folds):
         held = folds == fold
-        values = _ridge(inputs, need, ~held, used)
+        values = learn(~held)
         unseen[held] = inputs[held] @ values - centre @ values
 
     spread = np.ptp(unseen)
@@ -209,7 +242,7 @@ def _learn_scores(
     return router, scores.clip(0, 1)
 
 
-def _ridge(inputs: sparse.csr_array, target: Floats, rows: Mask, columns: Mask) -> Floats:
+def _ridge(inputs: sparse.csr_array, target: Floats, rows: Mask, columns: Mask, ridge: float) -> Floats:
     """Ridge regression on some of the rows and columns.
 
     It is centred on all the rows. A fold's own intercept would lean away from the tasks left out of it.
@@ -225,7 +258,7 @@ def _ridge(inputs: sparse.csr_array, target: Floats, rows: Mask, columns: Mask) 
         return np.where(columns, errors @ inputs - centre * errors.sum(), 0)
 
     centred = LinearOperator(inputs.shape, forward, backward, dtype=np.float64)
-    values: Floats = lsqr(centred, (target - target.mean()) * rows, _RIDGE**0.5, atol=1e-4, btol=1e-4)[0]
+    values: Floats = lsqr(centred, (target - target.mean()) * rows, ridge**0.5, atol=1e-4, btol=1e-4)[0]
     return values
 
 

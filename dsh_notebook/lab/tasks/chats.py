@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 from .columns import cell_text, structure
 
@@ -12,6 +13,7 @@ _SPEAKERS = {
     "chatgpt": "assistant",
     "bot": "assistant",
     "model": "assistant",
+    "developer": "system",
 }
 
 
@@ -40,13 +42,20 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def question_and_reply(turns: list[tuple[str, str]]) -> tuple[str, str]:
-    """Everything up to the user's last message, and the reply that ends the conversation."""
+class Chat(NamedTuple):
+    """A conversation around the user's last message."""
+
+    system: str = ""
+    earlier: tuple[tuple[str, str], ...] = ()
+    question: str = ""
+    reply: str = ""
+
+
+def read_chat(turns: list[tuple[str, str]]) -> Chat:
     asked = [place for place, (speaker, text) in enumerate(turns) if speaker == "user" and text]
     if not asked:
-        return "", ""
-    before = [(speaker, text) for speaker, text in turns[: asked[-1] + 1] if text]
+        return Chat()
+    before = [(speaker, text) for speaker, text in turns[: asked[-1]] if text]
+    system = [text for _, text in takewhile(lambda turn: turn[0] == "system", before)]
     reply = turns[-1][1] if len(turns) > asked[-1] + 1 else ""
-    if all(speaker in ("system", "developer") for speaker, _ in before[:-1]):
-        return "\n\n".join(text for _, text in before), reply
-    return "\n\n".join(f"{speaker.capitalize()}: {text}" for speaker, text in before), reply
+    return Chat("\n\n".join(system), tuple(before[len(system) :]), turns[asked[-1]][1], reply)

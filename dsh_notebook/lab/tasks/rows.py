@@ -11,7 +11,7 @@ from ...text.language import listed, sentences, tr, tr_plural
 from ...text.plain import one_line
 from ..answers.extraction import solution_answer
 from . import choices
-from .chats import question_and_reply, turns_of
+from .chats import Chat, read_chat, turns_of
 from .choices import LETTERS, Choices
 from .columns import PLACEHOLDER, LoadOptions, cell_text, find, plain_name, role_of, structure
 from .labels import LABELS, Label, scale_of
@@ -26,7 +26,8 @@ class Task:
     """A request, with the level it deserves and its expected answer where those are known.
 
     A todo item has the instruction that it serves as `parent`. `errors` counts failed tool calls.
-    `row` holds every column of the source, for a grader of your own.
+    `row` holds every column of the source, for a grader of your own. A sweep sends the `system` prompt
+    and the `earlier` messages, each a role and its text, before the request.
     """
 
     text: str
@@ -35,6 +36,8 @@ class Task:
     parent: str | None = None
     errors: int = 0
     row: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    system: str = ""
+    earlier: tuple[tuple[str, str], ...] = ()
 
     @property
     def prompt(self) -> str:
@@ -45,7 +48,19 @@ class Task:
     def signals(self) -> dict[str, Any]:
         """The arguments with which a router would meet this task."""
         todo = self.text if self.parent else None
-        return {"text": self.parent or self.text, "todo": todo, "errors": self.errors}
+        text = self.written if self.earlier else self.parent or self.text
+        return {"text": text, "todo": todo, "errors": self.errors, "system": self.system}
+
+    @property
+    def written(self) -> str | list[dict[str, str]]:
+        """The text as a file holds it: as messages, where anything comes before it."""
+        turns = [("system", self.system), *self.earlier, ("user", self.text)]
+        messages = [{"role": role, "content": text} for role, text in turns if text]
+        return messages if self.system or self.earlier else self.text
+
+    def cell(self, name: str) -> Any:
+        """A field, in the form in which a table is read."""
+        return self.written if name == "text" else getattr(self, name)
 
 
 @dataclass
@@ -108,10 +123,20 @@ class Entry:
     answer: str | None
     parent: str | None
     errors: int
+    chat: Chat
     label: Label | None = None
 
     def task(self) -> Task:
-        return Task(self.text, self.label, self.answer, self.parent, self.errors, self.row.cells)
+        return Task(
+            self.text,
+            self.label,
+            self.answer,
+            self.parent,
+            self.errors,
+            self.row.cells,
+            self.chat.system,
+            self.chat.earlier,
+        )
 
 
 def read_rows(table: Table, options: LoadOptions) -> tuple[list[Entry], Reading]:
@@ -156,7 +181,7 @@ def _note_columns(reading: Reading, layouts: Sequence[Layout], names: Sequence[s
 def _entry(row: Row, layout: Layout, table: Table, options: LoadOptions) -> Entry:
     cells = row.cells
     answer = _answer_text(cells.get(layout.answer)) if layout.answer else ""
-    parts, listed = {}, None
+    parts, listed, chat = {}, None, Chat()
     for name in layout.text:
         value = cells.get(name)
         if (turns := turns_of(value)) is not None:
@@ -166,8 +191,10 @@ def _entry(row: Row, layout: Layout, table: Table, options: LoadOptions) -> Entr
                     tr("{where}: a message holds more than text.", where=table.where(row)),
                     tr("Remove the row."),
                 )
-            value, reply = question_and_reply(cast("list[tuple[str, str]]", turns))
-            answer = answer or (reply if options.get("answer") is None else "")
+            chat = read_chat([("system", chat.system), *cast("list[tuple[str, str]]", turns)])
+            value, answer = chat.question, answer or (chat.reply if options.get("answer") is None else "")
+        elif plain_name(name) in ("system", "systemprompt") and len(layout.text) > 1 and not layout.template:
+            value, chat = "", chat._replace(system=_flat_text(value) or chat.system)
         elif isinstance(value, Mapping) and "stem" in value:  # ARC's own files.
             value, listed = value["stem"], value.get("choices")
         parts[name] = _flat_text(value)
@@ -196,7 +223,7 @@ def _entry(row: Row, layout: Layout, table: Table, options: LoadOptions) -> Entr
     parent = cell_text(cells[layout.parent]) if layout.parent else ""
     errors = _error_count(row, layout.errors, table) if layout.errors else 0
     return Entry(
-        row, layout, found, word, _text(parts, found, layout), answer or None, parent or None, errors
+        row, layout, found, word, _text(parts, found, layout), answer or None, parent or None, errors, chat
     )
 
 

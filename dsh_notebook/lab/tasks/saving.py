@@ -67,7 +67,7 @@ def _file(tasks: Sequence[Task], path: Path) -> bytes:
 def _records(tasks: Sequence[Task], *, as_cells: bool) -> list[dict[str, Any]]:
     """The source's columns with the labels. If those alone would not read back, also the text and answer."""
     fields = [name for name in _FIELDS if any(getattr(task, name) for task in tasks)]
-    sources = [task.row or {name: getattr(task, name) for name in fields} for task in tasks]
+    sources = [task.row or {name: task.cell(name) for name in fields} for task in tasks]
     names = list(dict.fromkeys(name for source in sources for name in source))
     # A column of the user's own ratings, or of answers, is kept as it is.
     is_free = all(name == "label" for name in names if role_of(name) == "label") and all(
@@ -76,7 +76,7 @@ def _records(tasks: Sequence[Task], *, as_cells: bool) -> list[dict[str, Any]]:
 
     def with_columns(own: dict[str, str]) -> list[dict[str, Any]]:
         records = [
-            {name: source.get(name) for name in names} | {name: getattr(task, own[name]) for name in own}
+            {name: source.get(name) for name in names} | {name: task.cell(own[name]) for name in own}
             for task, source in zip(tasks, sources, strict=True)
         ]
         if as_cells:

@@ -11,7 +11,7 @@ from ...effort.router import Router
 from ...effort.workload import Workload
 from ...text.language import tr
 from ..evaluation import Evaluation
-from ..tradeoff import MAX_LOSS, ROUNDING, UNDER_COST, Tradeoff, adjusted
+from ..tradeoff import MAX_LOSS, ROUNDING, UNDER_COST, Measurements, Tradeoff, adjusted
 from .controls import box, explained, set_faded
 from .markup import block, inert
 
@@ -29,11 +29,16 @@ def under_cost_field() -> Any:
     )
 
 
-def loss_field() -> Any:
+def loss_field(measured: Measurements | None) -> Any:
     help_text = tr("The share of the best fixed level's right answers that the router may lose")
     name = tr("permitted loss, %")
     return widgets.BoundedFloatText(
-        100 * MAX_LOSS, min=0, max=50, step=0.5, description=name, **explained(help_text)
+        100 * (measured.usual_loss if measured else MAX_LOSS),
+        min=0,
+        max=50,
+        step=0.5,
+        description=name,
+        **explained(help_text),
     )
 
 

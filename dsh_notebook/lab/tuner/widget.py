@@ -52,7 +52,7 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
         self.review = Review(evaluation, self.relabel, language)
         self.saving = Saving(self.save)
         self.frontier = Frontier(self.pick)
-        self.under_cost, self.max_loss = under_cost_field(), loss_field()
+        self.under_cost, self.max_loss = under_cost_field(), loss_field(evaluation.measured)
         self.title, self.tiles, self.verdict, self.message = (widgets.HTML() for _ in range(4))
         self.images = {name: widgets.Image(format="png").add_class(f"dsh-{name}") for name in PANELS}
         self.prompt = widgets.Text(placeholder=tr("Try any prompt, in Chinese or English"))

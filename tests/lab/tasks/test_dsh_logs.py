@@ -43,7 +43,7 @@ def test_the_recorded_sessions():
     old, new = (dsh.load_tasks(folder / f"{version}-todo-write.jsonl") for version in ("v0", "v4"))
     assert old == new
     assert [task.text for task in new[1:]] == ["read the code", "watch the background build", "write the fix"]
-    assert new[1].signals == {"text": new[0].text, "todo": "read the code", "errors": 0}
+    assert new[1].signals == {"text": new[0].text, "todo": "read the code", "errors": 0, "system": ""}
     assert [task.errors for task in dsh.load_tasks(folder / "v0-four-turns-tool-error.jsonl")] == [0, 0, 0, 1]
     assert len(dsh.load_tasks(folder / "v0-effort-max.jsonl.zstd")) == 1
     assert len(dsh.load_tasks(folder)) == 9

@@ -130,8 +130,9 @@ SHAPES = {
                 {"role": "assistant", "content": "4"},
             ]
         },
-        Task("Be brief.\n\n2+2?", answer="4"),
+        Task("2+2?", answer="4", system="Be brief."),
     ),
+    "a system column": ({"system_prompt": "Be brief.", "question": "2+2?"}, Task("2+2?", system="Be brief.")),
     "ShareGPT": (
         {
             "id": "x1",
@@ -140,7 +141,7 @@ SHAPES = {
                 for speaker, text in (("human", "2+2?"), ("gpt", "4"), ("human", "Doubled?"), ("gpt", "8"))
             ],
         },
-        Task("User: 2+2?\n\nAssistant: 4\n\nUser: Doubled?", answer="8"),
+        Task("Doubled?", answer="8", earlier=(("user", "2+2?"), ("assistant", "4"))),
     ),
     "HumanEval": ({"task_id": "Own/0", "prompt": "def f():", "canonical_solution": "pass"}, Task("def f():")),
     "a class": ({"text": "A fine film", "label": "positive"}, Task("A fine film", answer="positive")),

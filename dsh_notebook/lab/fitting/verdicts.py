@@ -1,0 +1,46 @@
+"""What a judge's verdicts say that each level loses, along a score.
+
+One verdict says little, since a judge picks a winner between equal answers too. So no curve is drawn through
+them. A few plain accounts are weighed instead, each by how well it explains the verdicts. In each, a share of
+the tasks needs more than a level gives, those lie more or less towards the high scores, and they lose a gap.
+"""
+
+from itertools import combinations_with_replacement, product
+
+import numpy as np
+from scipy.special import expit, logit, ndtri, softmax
+
+from ..tasks.dataset import Floats
+from ..tradeoff import TIE
+
+_BINS = 50
+_SHARES = np.array([0.001, 0.03, 0.07, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.999])
+# In log odds for a standard deviation of score. At 0 the score says nothing.
+_SLOPES = (0, 1, 2, 3, 5)
+# Real judges give the worse of two answers from 19% to 30%, and a perfect one would give it nothing.
+_GAPS = (0.2, 0.3, 0.5)
+
+
+def expected_losses(scores: Floats, preferred: Floats) -> Floats:
+    """How far under a tie each task is expected to fall. `preferred` has a column for each lower level."""
+    tasks, levels = preferred.shape
+    # Tasks are pooled by rank, so that the work does not grow with their number.
+    ranks = sum(np.searchsorted(np.sort(scores), scores, side) for side in ("left", "right"))
+    bins = ranks * _BINS // (2 * tasks)
+    counts = np.bincount(bins, minlength=_BINS)[:, None]
+    means = (bins == np.arange(_BINS)[:, None]) @ preferred / np.maximum(counts, 1)
+    standing = ndtri((np.arange(_BINS)[:, None] + 0.5) / _BINS)
+    # The levels share high's answer, and so its luck. The second term keeps a few verdicts from being proof.
+    centred = preferred - preferred.mean(axis=0)
+    precision = np.linalg.inv((centred.T @ centred + np.eye(levels)) / tasks)
+    # A level leaves no more tasks short than the one below it.
+    shares = np.array(list(combinations_with_replacement(_SHARES[::-1], levels)))[:, None, :]
+    accounts = [
+        gap * expit(logit(shares) * np.hypot(1, 0.6 * slope) + slope * standing)
+        for slope, gap in product(_SLOPES, _GAPS)
+    ]
+    losses = np.concatenate(accounts)
+    surprises = means - TIE + losses
+    evidence = -0.5 * ((surprises @ precision) * surprises * counts).sum(axis=(1, 2))
+    expected: Floats = np.tensordot(softmax(evidence), losses, 1)[bins]
+    return expected
