@@ -46,7 +46,7 @@ def fold_markdown(shown: str, original: str) -> str:
     """Finished reasoning, rendered and folded away. Markdown, since VS Code typesets no maths in HTML."""
     from ..text.markdown import safe_markdown
 
-    inside = f'<div style="{_REASONING}">\n\n{safe_markdown(shown, keep_lines=True)}\n\n</div>'
+    inside = f'<div style="{_REASONING}">\n\n{safe_markdown(shown)}\n\n</div>'
     if original and original != shown:
         inside += _details(tr("Original"), reasoning_html(original, escape_everything))
     return _details(

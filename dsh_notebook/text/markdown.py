@@ -39,26 +39,48 @@ _COMMANDS = {
     r"\degree": r"{}^\circ",
     r"\hdots": r"\dots",
     r"\textsc": r"\text",
+    r"\mbox": r"\text",
     **{f"\\{letter}": rf"\mathbb{{{letter}}}" for letter in "RNZQCE"},
 }
-_TEX_TEXT = re.compile(r"(\\(?:text(?:bf|it|tt|rm|sf)?|mbox)) ?\{((?:\\.|[^{}\\]|\{[^{}]*+\})*+)\}")
+# KaTeX lacks these, and MathJax fails on a label that it has met in an earlier frame.
+_REWRITES = {
+    r"\\label ?\{[^{}]*\}": "",
+    r"\\eqref ?(\{[^{}]*\})": r"(\\text\1)",
+    r"\\ref ?(?=\{)": r"\\text",
+    r"\\begin\{eqnarray\*?\}": r"\\begin{array}{rcl}",
+    r"\\end\{eqnarray\*?\}": r"\\end{array}",
+    r"\{multline\*?\}": "{gathered}",
+    r"\\no(?:number|tag)\b": "",
+}
+_CHEMISTRY = re.compile(r"\\ce ?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}")
+# The notation of mhchem: counts, charges, hydrates, gases and precipitates, bonds, and arrows.
+_CHEMICAL_REWRITES = {
+    r"(?<=[A-Za-z)\]])\d+": r"_{\g<0>}",
+    r"\^(\d*[+-]|\d+)|(?<=[\w)\]}])([+-])(?![^\s(])": r"^{\1\2}",
+    r" ?\* ?": r"\\cdot ",
+    r" \^(?!\S)": r"\\uparrow ",
+    r" v(?!\S)": r"\\downarrow ",
+    r"(?<=\w)#": r"{\\equiv}",
+    r"->\[([^\]]*)\](?:\[([^\]]*)\])?": r"\\xrightarrow[\2]{\1}",
+    r"<=>\[([^\]]*)\](?:\[([^\]]*)\])?": r"\\underset{\2}{\\overset{\1}{<=>}}",
+    r"<=>": r"\\rightleftharpoons ",
+    r"<->": r"\\leftrightarrow ",
+    r"->": r"\\rightarrow ",
+    r"<-": r"\\leftarrow ",
+}
+_TEX_TEXT = re.compile(r"(\\text(?:bf|it|tt|rm|sf)?) ?\{((?:\\.|[^{}\\]|\{[^{}]*+\})*+)\}")
 _SPECIAL_IN_TEXT = re.compile(r"(?<!\\)\$(?P<maths>[^$]++)(?<!\s)\$(?!\d)|\\?(?P<character>[_&#$%^])")
+# VS Code skips a formula that touches a letter or a digit, or follows <strong>, unless this comes between.
+_GAP = "<!---->"
+_TOUCHES_MATHS = re.compile(r"[\w$]", re.ASCII)
 _NAMED = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 _TAGS = {"strong": "strong", "em": "em", "s": "del"}
 _ALIGNMENTS = {"text-align:left": ":--", "text-align:center": ":-:", "text-align:right": "--:"}
 
 
-def safe_markdown(text: str, *, keep_lines: bool = False) -> str:
-    """Markdown that reads like `text`, but holds no live HTML and fetches nothing.
-
-    With `keep_lines`, a paragraph's lines are not run together, which suits reasoning.
-    """
-    tokens = parse(visible(text))
-    if keep_lines:
-        for child in (child for token in tokens for child in token.children or []):
-            if child.type == "softbreak":
-                child.type = "hardbreak"
-    return "\n\n".join(_blocks(iter(tokens)))
+def safe_markdown(text: str) -> str:
+    """Markdown that reads like `text`, line for line, but holds no live HTML and fetches nothing."""
+    return "\n\n".join(_blocks(iter(parse(visible(text)))))
 
 
 def _blocks(tokens: Iterator[Token]) -> list[str]:
@@ -80,9 +102,10 @@ def _blocks(tokens: Iterator[Token]) -> list[str]:
 def _block(token: Token, tokens: Iterator[Token]) -> str:
     match token.type:
         case "paragraph_open":
-            return _content(tokens)
+            # VS Code takes a line that begins with $$ for a formula that runs on to the next $$.
+            return re.sub(r"\A(?=\$\$)", "<span></span>", _content(tokens))
         case "heading_open":
-            return "#" * int(token.tag[1]) + " " + _content(tokens).replace("\n", " ")
+            return "#" * int(token.tag[1]) + " " + _content(tokens)
         case "blockquote_open":
             return "> " + "\n\n".join(_blocks(tokens)).replace("\n", "\n> ")
         case "bullet_list_open" | "ordered_list_open":
@@ -129,15 +152,14 @@ def _inline(tokens: list[Token], in_table: bool, in_link: bool = False) -> str:
     for token in stream:
         content = restore(token.content)
         match token.type:
-            case "softbreak":
-                piece = "\n"
-            case "hardbreak":
+            case "softbreak" | "hardbreak":
                 piece = "<br>"
             case "code_inline":
                 piece = _code(content)
             case "maths":
-                gap = " " if pieces and pieces[-1].endswith("$") else ""
-                piece = gap + _maths(token, in_table)
+                piece = _maths(token, in_table)
+                if pieces and (token.level or _TOUCHES_MATHS.match(pieces[-1][-1])):
+                    piece = _GAP + piece
             case "link_open":
                 label = _inside(token, stream)
                 piece = _link(_inline(label, in_table, in_link=True), str(token.attrGet("href")), in_link)
@@ -151,6 +173,8 @@ def _inline(tokens: list[Token], in_table: bool, in_link: bool = False) -> str:
                 # A line break is the one tag that a table cell cannot do without.
                 lines = re.split(r"<br ?/?>", content) if in_table else [content]
                 piece = "<br>".join(_text(line, links=not in_link) for line in lines)
+        if pieces and pieces[-1].endswith("$") and _TOUCHES_MATHS.match(piece):
+            pieces.append(_GAP)
         if piece:
             pieces.append(piece)
     return "".join(pieces)
@@ -204,7 +228,8 @@ def _maths(token: Token, in_table: bool) -> str:
 def _portable_tex(tex: str) -> str:
     """What the model meant, in TeX that MathJax 2 and 3 and KaTeX all accept."""
     tex = re.sub(r"\\(?:[A-Za-z]+|.)", lambda command: _COMMANDS.get(command[0], command[0]), tex)
-    tex = _TEX_TEXT.sub(_plain_text, tex)
+    tex = _CHEMISTRY.sub(lambda found: rf"\mathrm{{{_rewritten(found[1], _CHEMICAL_REWRITES)}}}", tex)
+    tex = _TEX_TEXT.sub(_plain_text, _rewritten(tex, _REWRITES)).strip()
     # Models mean per cent by %, and "number of" by # outside a colour.
     tex = re.sub(r"(?<!\\)(?:%|(?<!color\{)(?<!colorbox\{)#)", r"\\\g<0>", tex)
     if "\\begin" in tex or not re.search(r"(?<!\\)&", tex):
@@ -212,6 +237,12 @@ def _portable_tex(tex: str) -> str:
     if "\\\\" in tex or "&=" in tex:
         return rf"\begin{{aligned}}{tex}\end{{aligned}}"
     return re.sub(r"(?<!\\)&", r"\\&", tex)
+
+
+def _rewritten(tex: str, rewrites: dict[str, str]) -> str:
+    for pattern, replacement in rewrites.items():
+        tex = re.sub(pattern, replacement, tex)
+    return tex
 
 
 def _plain_text(found: re.Match[str]) -> str:

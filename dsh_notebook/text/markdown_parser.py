@@ -30,8 +30,14 @@ _OPENER = re.compile(MATHS_OPENER)
 _LOOKS_LIKE_MATHS = re.compile(r"[\\=^_+]|\n[ \t>]*+\$\$")
 _BOXED = re.compile(r"\\boxed\{(?:[^{}\n]|\{(?:[^{}\n]|\{[^{}\n]*+\})*+\})*+\}")
 _DOLLARS = re.compile(DOLLAR_MATHS)
-# "$5，成本是$" and "$HOME/$" fit the rule for a formula, and are not one.
-_NOT_MATHS = re.compile(r"\$\d[^\\=^_]*[\u3000-\u9fff\uff00-\uffef]|\$[A-Z_{}]{3,}[/:]\$")
+# "$5，成本是$", "$HOME/$" and R's "df$x + df$y" fit the rule for a formula, and are not one.
+_NOT_MATHS = re.compile(
+    r"\$\d[^\\=^_$]*[\u3000-\u9fff\uff00-\uffef]|\$[A-Z_{}]{3,}[/:]\$"
+    r"|(?:(?<=[A-Za-z\]])|(?<=[A-Za-z_]\d))\$[^\W\d_][^$\\]*[\w\]]\$[^\W\d]"
+)
+# Before a backslash: a drive, with folders that may hold spaces, or a word that is a path already.
+_IN_PATH = re.compile(r"(?<![A-Za-z])[A-Za-z]:(?:\\(?!\\)[^$`\n,，。]*)?\Z|[\w%.~]\\[^\W_][^\s$`]*\Z")
+_PATH_FOLLOWS = re.compile(r"\\[\\_.][\w.-]++\\[^\W_]")
 
 
 def parse(text: str) -> list[Token]:
@@ -148,6 +154,21 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _path_backslash(state: StateInline, silent: bool) -> bool:
+    """In a Windows path, a backslash escapes nothing."""
+    text, start = state.src, state.pos
+    if text[start] != "\\":
+        return False
+    in_path = _IN_PATH.search(text, max(0, start - 260), start) and not text.startswith("\\\\", start)
+    if not (
+        found := (in_path or _PATH_FOLLOWS.match(text, start)) and re.match(r"\\+_*", text[start : start + 9])
+    ):
+        return False
+    state.pending += "" if silent else found[0]
+    state.pos += found.end()
+    return True
+
+
 def _hide_pipes(row: re.Match[str]) -> str:
     """The bar in `$P(A|B)$` does not end a table cell."""
     text = row[0]
@@ -176,7 +197,7 @@ def _inline_maths(state: StateInline, silent: bool) -> bool:
     if opener := _OPENER.match(state.src, state.pos):
         end = maths_end(opener, partial=False)
     elif found := _DOLLARS.match(state.src, state.pos) or _BOXED.match(state.src, state.pos):
-        end = None if _NOT_MATHS.match(found[0]) else found.end()
+        end = None if _NOT_MATHS.match(state.src, state.pos) else found.end()
     if not end or end > state.posMax:
         return False
     if not silent:
@@ -248,6 +269,7 @@ def _make_parser() -> MarkdownIt:
     # Link definitions stay text: the answer is drawn in pieces, which could not see each other's.
     parser = MarkdownIt("js-default", {"maxNesting": _DEEPEST_LEVEL + 4}).disable("reference")
     parser.inline.ruler.before("escape", "maths", _inline_maths)
+    parser.inline.ruler.before("escape", "path", _path_backslash)
     parser.inline.ruler.before("emphasis", "our_emphasis", _emphasis)
     parser.block.ruler.before("blockquote", "too_deep", _too_deep)
     parser.block.ruler.before("lheading", "maths_in_text", _maths_in_text, {"alt": ["paragraph"]})

@@ -26,7 +26,7 @@ FENCE_OPENER = (
 )
 MATHS_OPENER = (
     r"(?<!\\)(?P<opener>\$\$|\\[\[(]"
-    r"|\\begin\{(?:equation|align|aligned|gather|cases|array|[pbv]?matrix)\*?\})"
+    r"|\\begin\{(?:equation|eqnarray|multline|align|aligned|gather|cases|array|[pbv]?matrix)\*?\})"
 )
 _MATHS_CLOSERS = {"$$": "$$", r"\[": r"\]", r"\(": r"\)"}
 _PROSE_RESUMES = r"\n[ \t\r]*+\n(?:[^\x00-\x7f]|[A-Za-z']{2,},? [a-z]{2,} )"
@@ -47,6 +47,7 @@ DOLLAR_MATHS = (
     rf"(?<!\\)\$(?:(?![\s$]){_TEX}(?<!\s)| (?=[^$\n]*?[\\=^_+<>]){_TEX}(?<= )"
     rf"|(?<![\d$]\$)(?<!\d \$)(?= *+[^\s$])(?!\d)(?:{_SYMBOLS}|(?=[^$\n]*?\\[a-z]){_TEX})"
     r"(?!\$[A-Za-z_{(]))\$(?!\d)"
+    rf"|(?<!\\)\$(?=\\[A-Za-z]){_TEX}(?<!\s)\$"  # 3$\times$4
 )
 # Chinese follows a URL with no space, so it belongs to the URL only straight after a separator.
 _URL = (

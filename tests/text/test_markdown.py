@@ -78,7 +78,9 @@ def seen(text):
         "$5 and $10",
         "售价$5，成本$x",
         "a_b * c ~ d",
-        "C:\\new",
+        *[r"C:\new", r"C:\Users\me\_data", r"D:\_a_\.venv\#1\(old)", r"C:\Program Files\_x", "C:\\dir\\"],
+        *[r"\\server\share\_x", r"data\_raw\a.csv", r"%APPDATA%\pip\.cache", r"在D:\数据\_备份里"],
+        *["df$x 与 df$y", "df1$a+df2$b", "df$年龄和df$性别", "fit$model$terms", "x[[1]]$a - x[[2]]$a"],
         "[1]: http://h/a_b",
         "$HOME/$USER",
         "a[0] & b",
@@ -134,7 +136,13 @@ def test_text_stays_text(text):
         (r"$$\text{if $x_1$ is}$$", r"$${\text{if }x_1\text{ is}}$$"),
         (r"$$a &= b \\ &= c$$", r"$$\begin{aligned}a &= b \\ &= c\end{aligned}$$"),
         ("So we get $$\na\n- b\n$$ in all.", "So we get $$a - b$$ in all."),
-        ("$$a\n- b$$，其中 \\(c\n+ d\\)", "$$a - b$$，其中 $c + d$"),
+        ("$$a\n- b$$，其中 \\(c\n+ d\\)", "<span></span>$$a - b$$，其中 $c + d$"),
+        (
+            r"my\_name \* C:\\dir",
+            'my_name &#42; C:<span class="tex2jax_ignore mathjax_ignore">&#92;</span>dir',
+        ),
+        (r"$\ce{2H2 + SO4^2- -> Na+}$", r"$\mathrm{2H_{2} + SO_{4}^{2-} \rightarrow  Na^{+}}$"),
+        (r"$$a \label{eq:a}$$", "$$a$$"),
         ("```py\nf()```\nText\n```py\ng()```", "```py\nf()\n```\n\nText\n\n```py\ng()\n```"),
         ("```py\n# ends with ```\nf()\n```", "````py\n# ends with ```\nf()\n````"),
         ("$\\color{red}{x}$", "$\\color{red}{x}$"),
@@ -160,8 +168,8 @@ def test_no_depth_of_nesting_loses_text(depth):
     assert seen("> " * 3 * depth + "deep\n\nend").split()[-2:] == ["deep", "end"]
 
 
-def test_reasoning_keeps_its_lines():
-    assert safe_markdown("a\nb", keep_lines=True) == "a<br>b"
+def test_lines_do_not_run_together():
+    assert safe_markdown("1）第一点\n2）第二点") == "1）第一点<br>2）第二点"
 
 
 @pytest.mark.parametrize(
