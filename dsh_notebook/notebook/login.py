@@ -43,6 +43,7 @@ def _forget_copies(shell: Any, typed: str, clean: str) -> None:
     """IPython also keeps a cell in `_i`, `_i7` and the like, and in its last result."""
     history, result = shell.history_manager, shell.last_execution_result
     holders = [shell.user_ns, shell.user_ns_hidden, vars(history), history._trait_values]
+    holders += getattr(history, "_input_hist_cells", [])  # Colab's second history.
     if result and result.info:
         holders.append(vars(result.info))
     for holder in holders:
