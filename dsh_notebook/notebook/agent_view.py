@@ -25,7 +25,7 @@ from ..display.steps import (
 )
 from ..text.language import tr
 from ..text.plain import escape_everything, one_line
-from .outputs import EMPTY, Slot, show
+from .outputs import EMPTY, Slot, Transcript, show
 from .terminal import TerminalView
 from .view import last_lines
 
@@ -50,7 +50,8 @@ class AgentView:
     """
 
     def __init__(self) -> None:
-        self._checklist, self._checklist_slot = Checklist(), Slot()
+        self._transcript = Transcript()
+        self._checklist, self._checklist_slot = Checklist(), Slot(self._transcript)
         self._folds: list[Bundle] = []
         self._drawn: list[_Drawn] = []
         self._outputs = 1
@@ -72,7 +73,7 @@ class AgentView:
             case events.Finished(reply):
                 if reply.steps:
                     self._draw_step(reply.steps[-1])
-                show(status_bundle(reply))
+                Slot(self._transcript).draw(status_bundle(reply))
                 return
             case events.Waiting(seconds):
                 self._alert = stall(seconds) or self._alert
@@ -91,7 +92,7 @@ class AgentView:
 
     def before_asking(self) -> str:
         """Gives the label of the code that waits."""
-        self._outputs += 1
+        self._outputs += 1 + self._transcript.flush()
         # A question travels apart from the outputs. If it overtook the clearing, that would remove its box.
         time.sleep(max(0.0, self._cleared_at + _CLEARING_SECONDS - time.monotonic()))
         return self._drawn[-1].section.label
@@ -126,7 +127,7 @@ class AgentView:
         if added > 0 and self._outputs + added > MOST_OUTPUTS:
             self._fold_earlier_steps()
         while len(drawn.slots) < len(outputs):
-            drawn.slots.append(Slot())
+            drawn.slots.append(Slot(self._transcript))
             self._outputs += 1
         drawn.outputs = outputs
         for slot, output in zip(drawn.slots, outputs, strict=False):
@@ -137,7 +138,7 @@ class AgentView:
     def _fold_earlier_steps(self) -> None:
         *earlier, current = self._drawn
         self._folds += [folded(each.section, each.outputs) for each in earlier]
-        self._drawn, current.slots, self._checklist_slot = [current], [], Slot()
+        self._drawn, current.slots, self._checklist_slot = [current], [], Slot(self._transcript)
         clear_output(wait=True)
         self._draw_checklist(current.section.step)
         show(earlier_steps(self._folds))

@@ -13,6 +13,7 @@ from ..errors import InputError, Interrupted
 from ..text.language import tr
 
 EMPTY: Bundle = {"text/plain": ""}
+_TEXT_TYPES = {"text/plain", "text/markdown", "text/html"}
 _CHARACTERS_A_SECOND = 12_000
 
 
@@ -25,11 +26,38 @@ def show(bundle: Bundle, metadata: dict[str, Any] | None = None, **options: Any)
     publish_display_data(bundle, metadata or {}, **options)
 
 
+class Transcript:
+    """For Qt Console, Spyder and jupyter_console, which print an output's first frame and ignore updates.
+
+    The plain text of a first frame is all that they have not seen yet. A notebook shows the frame's HTML or
+    Markdown instead, and an update then puts the plain text right, so no front end has to be recognised.
+    """
+
+    def __init__(self) -> None:
+        self._unseen: dict[Slot, str] = {}
+        self._seen: dict[Slot, str] = {}
+
+    def note(self, slot: "Slot", text: str) -> None:
+        self._unseen[slot] = text
+
+    def take(self) -> str:
+        news = [text.removeprefix(self._seen.get(slot, "")) for slot, text in self._unseen.items()]
+        self._seen, self._unseen = self._seen | self._unseen, {}
+        return "\n".join(filter(None, news))
+
+    def flush(self) -> bool:
+        """Catch up now, as before a question. Says if it had to add an empty output."""
+        behind = any(text not in ("", self._seen.get(slot)) for slot, text in self._unseen.items())
+        if behind:
+            Slot(self).draw(EMPTY)
+        return behind
+
+
 class Slot:
     """It takes its place among the outputs when it is first drawn."""
 
-    def __init__(self) -> None:
-        self._id = uuid.uuid4().hex
+    def __init__(self, transcript: Transcript) -> None:
+        self._id, self._transcript = uuid.uuid4().hex, transcript
         self._drawn: Bundle | None = None
         self._rest_until = 0.0
 
@@ -37,10 +65,19 @@ class Slot:
     def placed(self) -> bool:
         return self._drawn is not None
 
-    def draw(self, bundle: Bundle, metadata: dict[str, Any] | None = None) -> None:
-        if bundle != self._drawn:
-            show(bundle, metadata, transient={"display_id": self._id}, update=self.placed)
-            self._drawn = bundle
+    def draw(self, bundle: Bundle, metadata: dict[str, Any] | None = None, *, passing: bool = False) -> None:
+        """A console is not told of a `passing` frame."""
+        if (
+            not self._drawn and not bundle.keys() <= _TEXT_TYPES
+        ):  # A console draws a picture, and not its text.
+            self._transcript.flush()
+        self._transcript.note(self, "" if passing else bundle.get("text/plain", ""))
+        if not self.placed:
+            first = bundle | {"text/plain": self._transcript.take()}
+            if first != bundle and len(bundle) == 1:  # Or a notebook would flash this text.
+                first["text/html"] = ""
+            self._send(first, metadata)
+        self._send(bundle, metadata)
 
     def redraw(self, size: int, make: Callable[[], Bundle]) -> bool:
         """Draw a passing frame, unless the last one was too recent for its size. Says if it did."""
@@ -48,8 +85,13 @@ class Slot:
         if now < self._rest_until:
             return False
         self._rest_until = now + size / _CHARACTERS_A_SECOND
-        self.draw(make())
+        self.draw(make(), passing=True)
         return True
+
+    def _send(self, bundle: Bundle, metadata: dict[str, Any] | None) -> None:
+        if bundle != self._drawn:
+            show(bundle, metadata, transient={"display_id": self._id}, update=self.placed)
+            self._drawn = bundle
 
 
 def ask_user(read: Callable[[], str], otherwise: str) -> str:

@@ -15,7 +15,7 @@ from ..display.bundles import Bundle, answer_bundle, fold_bundle, line_bundle, s
 from ..display.status import decision_parts, score_hint, stall
 from ..text.language import tr
 from ..text.plain import fence, one_line, visible
-from .outputs import EMPTY, Slot
+from .outputs import EMPTY, Slot, Transcript
 
 _SMALLEST_PAGE = 300  # characters
 _LARGEST_LIVE = 8000
@@ -32,7 +32,8 @@ class ReplyView:
 
     def __init__(self, translating: bool) -> None:
         self._translating = translating
-        self._free = [Slot()]
+        self._transcript = Transcript()
+        self._free = [Slot(self._transcript)]
         """The outputs below the text. The first holds the waiting or status line, until text needs it."""
         self._fold: Slot | None = None
         self._answer: _Answer | None = None
@@ -67,6 +68,9 @@ class ReplyView:
                 self._free, self._answer = self._answer.slots + self._free, None
             case events.Finished(reply):
                 self._reply, self._finished = reply, True
+                if self._free[0].placed and (self._fold or self._answer):  # A console needs a new output.
+                    self._free[0].draw(EMPTY)
+                    self._free = [Slot(self._transcript)]
                 self._free[0].draw(status_bundle(reply))
 
     def _start(self, reply: Reply) -> None:
@@ -78,7 +82,7 @@ class ReplyView:
 
     def _take_slot(self) -> Slot:
         slot, *rest = self._free
-        self._free = rest or [Slot()]
+        self._free = rest or [Slot(self._transcript)]
         return slot
 
     def _heading(self, *more: str, alert: str = "") -> Bundle:

@@ -74,7 +74,7 @@ def test_child_processes_logging_and_broken_figures(server, kernel):
     server.queue(runs(*sources), stream("done"))
     run = kernel.run("%deepseek --agent --yes go")
     from_child, logged, drawn = server.said()[2:]
-    assert "[secret]" in from_child and KEY not in run.everything
+    assert "[API key]" in from_child and KEY not in run.everything
     assert "inside" in logged and drawn.startswith("Traceback") and not run.traceback
     assert "afterwards" in kernel.run("logging.warning('afterwards')").printed
 
@@ -86,7 +86,7 @@ def test_each_piece_of_code_has_its_own_state_and_a_declined_item_is_skipped(ser
     calls = [todo("in_progress"), ("run_python", {"code": "a = 1"}), ("run_python", {"code": "b = 2"})]
     server.queue(stream("", calls=[*calls, todo("completed")]), stream("done"))
     run = kernel.run("%deepseek --agent go", answers=["n", "y"])
-    checklist, first, second = (output["text/plain"] for output in run.outputs[:3])
+    checklist, first, second, *_ = filter(None, (output["text/plain"] for output in run.outputs))
     assert (
         checklist.startswith("⊘ tidy") and first.endswith("skipped\na = 1") and second.endswith("done\nb = 2")
     )

@@ -86,7 +86,7 @@ def test_a_rejected_answer_stays_above_the_next_try(page, capsys, view):
 def test_the_window_costs_the_same_however_long_the_reasoning(page):
     watch = started(ReplyView(translating=False))
     watch(events.Thinking("想" * 1_000_000, "最后", "最后"))
-    assert "最后" in str(page.outputs) and page.sent < 2000
+    assert "最后" in str(page.outputs) and page.sent < 3000
 
 
 @pytest.mark.parametrize(
