@@ -7,6 +7,8 @@ from ..errors import Note
 from ..text.language import listed, tr
 
 Rows = list[list[Any]]
+Part = str | Rows
+"""A paragraph or a table."""
 LeftOut = Counter[str]
 """How many there are of each kind. A kind is a message for `tr`."""
 

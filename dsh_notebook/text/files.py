@@ -1,15 +1,21 @@
 """Users' files: their paths as typed, their bytes as text, and saves that lose nothing."""
 
+import codecs
 import errno
 import os
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
-# What editors and Excel write for Chinese and English. A wider search misreads short files.
-_LIKELY_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252"]
-# ASCII reads alike in all but UTF-16, and would outvote the one Chinese comment in a script.
-_LONG_ASCII = re.compile(rb"(?<=[\t-~]{8})[\t-~]+(?=[\t-~]{8})")
+# What Windows writes for Chinese and English, and the bytes of each one's everyday characters. No library
+# will do: chardet 7 makes Colab's `requests` warn, and charset_normalizer reads "It’s" as Chinese.
+_EVERYDAY = {
+    "gb18030": re.compile(rb"[\xa1-\xa3\xb0-\xd7][\xa1-\xfe]"),
+    "cp1252": re.compile(rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])"),
+    "big5": re.compile(rb"[\xa1-\xc6][\x40-\x7e\xa1-\xfe]"),
+}
+_ASCII = bytes(range(128))
 
 
 def user_path(name: str | os.PathLike[str]) -> Path:
@@ -17,25 +23,21 @@ def user_path(name: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
-def encoding_of(data: bytes) -> str | None:
-    import chardet
-
-    return chardet.detect(
-        _LONG_ASCII.sub(b"", data),
-        include_encodings=_LIKELY_ENCODINGS,
-        max_bytes=len(data) + 1,
-        compat_names=False,
-        no_match_encoding=None,
-    )["encoding"]
-
-
 def decode(data: bytes) -> str | None:
-    """The text, or None if it is in none of the likely encodings."""
-    encoding = encoding_of(data)
-    try:
-        return data.decode(encoding) if encoding else None
-    except UnicodeDecodeError:  # The file ends in the middle of a character.
-        return None
+    """UTF-8 or UTF-16, or else the encoding that gives the fewest rare characters. None if most are rare."""
+    even, odd = data[:1000:2].count(0), data[1:1000:2].count(0)
+    with suppress(UnicodeDecodeError):
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return data.decode("utf-16")
+        if max(even, odd) > 4 * min(even, odd) + 1:  # In UTF-16, half of each ASCII character is 0.
+            return data.decode("utf-16-le" if odd > even else "utf-16-be")
+        return data.decode("utf-8-sig")
+    rare = {name: len(usual.sub(b"", data).translate(None, _ASCII)) for name, usual in _EVERYDAY.items()}
+    for name in sorted(rare, key=rare.__getitem__):
+        if rare[name] <= 2 + 0.7 * len(data.translate(None, _ASCII)):
+            with suppress(UnicodeDecodeError):
+                return data.decode(name)
+    return None
 
 
 def write_whole(path: Path, data: bytes, *, overwrite: bool) -> None:

@@ -61,6 +61,8 @@ SCRIPT = "# Read the table and print the mean of each column.\nprint(frame.mean(
         ("你好", "gbk"),
         ("改名", "gbk"),
         ("Müller’s", "cp1252"),
+        ("It’s 5°C, and Größe is “size”", "cp1252"),
+        ("張三在臺北開會，討論預算", "gbk"),
         ("姓名,城市\r\n張三,臺北\r\n", "big5"),
         ("", "utf-8"),
         ("\x1b[31m好\x1b[0m", "utf-8"),

@@ -1,0 +1,204 @@
+"""A Word document as text and tables, with its formulas in LaTeX and its tracked changes accepted."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import Any
+from zipfile import ZipFile
+
+from ..text.language import tr_noop
+from .content import LeftOut, Part, styled
+from .disk import open_zip
+
+_TEXT_PARTS = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
+_MARGINS = re.compile(r"word/(?:header|footer)\d*\.xml")
+_KEEP_SPACES = "{http://www.w3.org/XML/1998/namespace}space"
+# What these fonts draw for the codes from 32 and from 161.
+_SYMBOL = " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼"
+_SYMBOL_HIGH = "ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…⏐⎯↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑"
+_FONTS = {
+    "Symbol": dict(enumerate(_SYMBOL, 32)) | dict(enumerate(_SYMBOL_HIGH, 161)) | {0xF1: "⟩", 0xF2: "∫"},
+    "Wingdings": dict(zip(b"lno\x9f\xa7\xa8\xd8\xe0\xfb\xfc\xfd\xfe", "●■☐•▪☐➢→✗✓☒☑", strict=True)),
+    "Wingdings 2": dict(zip(b"OPQRST\xa3", "✗✓☒☑☒☒☐", strict=True)),
+}
+_FORMULA = ("[a formula, left out]", tr_noop("formulas in MathType or an older editor"))
+_OBJECT = ("[an embedded object, left out]", tr_noop("embedded objects"))
+_PICTURE = ("[a picture, left out]", tr_noop("pictures"))
+_CHART = ("[a chart or a diagram, left out]", tr_noop("charts"))
+
+
+def read_word(content: bytes, name: str) -> tuple[list[Part], LeftOut]:
+    from anydoc import to_document
+    from lxml import etree
+
+    archive, plain, left_out = open_zip(content, name), io.BytesIO(), LeftOut()
+    names, parser = archive.namelist(), etree.XMLParser(resolve_entities=False)
+
+    def tree(part: str) -> Any:
+        return etree.fromstring(archive.read(part) if part in names else b"<none/>", parser)
+
+    styles = {_attribute(style, "styleId"): style for style in tree("word/styles.xml").iter("{*}style")}
+    with ZipFile(plain, "w") as copy:
+        for part in names:
+            if _TEXT_PARTS.fullmatch(part):
+                _spell_out(root := tree(part), styles, left_out)
+                copy.writestr(part, etree.tostring(root, encoding="utf-8"))
+            elif part.endswith((".xml", ".rels")):
+                copy.writestr(part, archive.read(part))
+    margins = [part for part in names if _MARGINS.fullmatch(part) and tree(part).find(".//{*}t") is not None]
+    left_out[tr_noop("headers and footers")] = len(margins)
+    left_out[tr_noop("comments")] = len(tree("word/comments.xml").findall("{*}comment"))
+    document = to_document(plain.getvalue(), "docx")
+    parts = list(_blocks(document.blocks))
+    for note in document.notes:
+        parts.append(f"[^{note.id}]: {_flat(note.blocks)}")
+    return parts, left_out
+
+
+def _attribute(element: Any, name: str = "val", default: str = "") -> str:
+    """Strict documents have a namespace of their own."""
+    return str(element.get(element.tag[: element.tag.index("}") + 1] + name, default))
+
+
+def _spell_out(root: Any, styles: dict[str, Any], left_out: LeftOut) -> None:
+    """Write as plain text what anydoc would drop or flatten, and take out what Word does not show."""
+    from lxml import etree
+
+    etree.strip_elements(root, "{*}Fallback", "{*}moveFrom", "{*}rt", "{*}rubyPr")
+    for deleted in list(root.iter("{*}del")):
+        deleted[:] = []
+    # Content controls also wrap whole rows. A phonetic guide stands inside a run, and holds runs.
+    for holder in [ruby.getparent() for ruby in root.iter("{*}ruby")]:
+        holder.tag = "unwrapped"
+    etree.strip_elements(root, "{*}sdtPr", "{*}sdtEndPr")
+    etree.strip_tags(root, "unwrapped", "{*}ruby", "{*}rubyBase", "{*}sdt", "{*}sdtContent")
+    namespace = root.tag[: root.tag.index("}") + 1]
+    for paragraph in list(root.iter(f"{namespace}p")):
+        inherited = _look(paragraph.find("{*}pPr/{*}pStyle"), styles)
+        for run in paragraph.iter(f"{namespace}r"):
+            if next(run.iterancestors(paragraph.tag)) is not paragraph:  # It is in a text box.
+                continue
+            look = inherited | _look(run.find("{*}rPr/{*}rStyle"), styles) | _properties(run)
+            if look.get("vanish"):
+                left_out[tr_noop("pieces of hidden text")] += run.find("{*}t") is not None
+                run[:] = []
+            for child in list(run):
+                if (text := _text_of(child, look.get("font"), left_out)) is not None:
+                    written = run.makeelement(f"{namespace}t", {_KEEP_SPACES: "preserve"})
+                    written.text = styled(text, look.get("vertAlign")) if text[:1] != "[" else text
+                    run.replace(child, written)
+
+
+def _properties(holder: Any) -> dict[str, Any]:
+    look: dict[str, Any] = {}
+    for each in holder.iterfind("{*}rPr/*"):
+        match each.tag.rpartition("}")[2]:
+            case "vanish":
+                look["vanish"] = _attribute(each, default="1") in ("1", "true", "on")
+            case "vertAlign":
+                look["vertAlign"] = _attribute(each)
+            case "rFonts" if font := _attribute(each, "ascii"):
+                look["font"] = font
+    return look
+
+
+def _look(reference: Any, styles: dict[str, Any], depth: int = 20) -> dict[str, Any]:
+    """The properties of a style, and of those that it is based on."""
+    style = None if reference is None or not depth else styles.get(_attribute(reference))
+    return {} if style is None else _look(style.find("{*}basedOn"), styles, depth - 1) | _properties(style)
+
+
+def _text_of(element: Any, font: str | None, left_out: LeftOut) -> str | None:
+    """What a part of a run shows, or None for a part that anydoc reads well."""
+    match element.tag.rpartition("}")[2]:
+        case "t":
+            return _in_font(element.text or "", font, left_out)
+        case "sym":
+            code = int(_attribute(element, "char"), 16)
+            return _in_font(chr(code | 0xF000 if code < 256 else code), _attribute(element, "font"), left_out)
+        case "noBreakHyphen":
+            return "-"
+        case "instrText" if (element.text or "").lstrip().upper().startswith("EQ "):
+            left_out[_FORMULA[1]] += 1
+            return None
+        case "object":
+            programs = "".join(each.get("ProgID", "") for each in element.iter("{*}OLEObject"))
+            mark, kind = _FORMULA if "Equation" in programs else _OBJECT
+        case "drawing" | "pict" if element.find(".//{*}txbxContent") is None:
+            if next(element.iter("{*}chart", "{*}relIds"), None) is not None:
+                mark, kind = _CHART
+            elif next(element.iter("{*}blip", "{*}imagedata"), None) is not None:
+                mark, kind = _PICTURE
+            else:
+                return None
+        case _:
+            return None
+    left_out[kind] += 1
+    return mark
+
+
+def _in_font(text: str, font: str | None, left_out: LeftOut) -> str:
+    """A font of symbols has codes of its own, which Word stores as they are or from U+F000."""
+
+    def drawn(found: re.Match[str]) -> str:
+        symbol = _FONTS.get(font or "", _FONTS["Symbol"] if not font else {}).get(ord(found[0]) & 0xFF)
+        left_out[tr_noop("symbols")] += not symbol
+        return symbol or "[a symbol]"
+
+    return re.sub("[!-\xff\uf020-\uf0ff]" if font in _FONTS else "[\uf020-\uf0ff]", drawn, text)
+
+
+def _blocks(blocks: list[Any], indent: str = "") -> Iterator[Part]:
+    for block in blocks:
+        if block.kind == "table":  # Each place in the grid has a slot, also under a merged cell.
+            yield [[_flat(slot.cell.blocks) if slot.cell else "" for slot in row] for row in block.table.grid]
+        elif block.kind == "list":
+            yield from _items(block.list, indent)
+        elif block.kind == "block_quote":
+            yield from _blocks(block.blocks, indent)
+        elif block.kind == "math":
+            yield f"$${block.text}$$"
+        elif text := (block.text or _inlines(block.content or [])).strip():
+            yield f"{'#' * block.level} {text}" if block.level else text
+
+
+def _items(items: Any, indent: str) -> Iterator[Part]:
+    for number, item in enumerate(items.items, items.start):
+        marker = item.marker_label or _marker(items.marker, number)
+        first, *rest = list(_blocks(item.blocks, f"{indent}  ")) or [""]
+        yield from [f"{indent}{marker} {first}"] if isinstance(first, str) else [marker, first]
+        yield from rest
+
+
+def _marker(kind: str, number: int) -> str:
+    text = str(number)
+    if kind.endswith("alpha"):
+        text = chr(ord("a") + (number - 1) % 26) * (1 + (number - 1) // 26)
+    elif kind.endswith("roman"):
+        text = "x" * (number // 10) + ",i,ii,iii,iv,v,vi,vii,viii,ix".split(",")[number % 10]
+    return "-" if kind == "bullet" else f"{text.upper() if kind.startswith('upper') else text}."
+
+
+def _flat(blocks: list[Any]) -> str:
+    return "\n".join(
+        part if isinstance(part, str) else "\n".join(map(" | ".join, part)) for part in _blocks(blocks)
+    )
+
+
+def _inlines(inlines: list[Any]) -> str:
+    text = ""
+    for each in inlines:
+        match each.kind:
+            case "text":
+                text += styled(each.text, struck=each.style.strike)
+            case "link":
+                text += _inlines(each.content)
+            case "math":
+                text += f"${each.text}$"
+            case "note_ref":
+                text += f"[^{each.note_id}]"
+            case "checkbox":
+                text += "☑" if each.checked else "☐"
+            case "line_break":
+                text += "\n"
+    return text.replace("~~~~", "")
