@@ -1,19 +1,24 @@
 """What is sent beside a prompt: values, files and cells, bounded and with their secrets taken out."""
 
+import base64
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Number
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import InputError, Note
-from ..text.files import decode, user_path
+from ..files.content import in_words
+from ..files.disk import format_of, read_bytes, reading
+from ..text.files import user_path
 from ..text.language import listed, speaking, tr, tr_plural
-from ..text.plain import did_you_mean, one_line, shorten
+from ..text.plain import one_line, shorten
 from ..text.redact import Redactor
 from . import LONGEST_ATTACHMENT
 from .scrubbing import Scrubber
+
+if TYPE_CHECKING:
+    from .documents import Document
 
 MOST_ATTACHMENTS = 20
 _LARGEST_FILE = 50_000_000  # bytes
@@ -29,6 +34,8 @@ class Attachment(NamedTuple):
     """What was cut or redacted."""
     title: str = ""
     """Its name on the status line, where that is not `label`. It is never sent."""
+    for_model: "Callable[[bool], list[Attachment]] | None" = None
+    """What goes in place of a PDF, given whether the model sees pictures."""
 
     def as_text(self) -> str:
         name = self.label.replace('"', "'")
@@ -87,35 +94,45 @@ def attach_value(label: str, value: Any, redact: Redactor) -> Attachment:
 
 
 def attach_file(name: str | os.PathLike[str], redact: Redactor) -> Attachment:
-    from .documents import READERS, folder_listing, read_document
+    from .documents import folder_listing, read_document
 
     path, scrub = user_path(name), Scrubber(redact)
-    label, ending = scrub(path.name or str(path)), path.suffix.lower()
-    try:
-        if path.is_dir():
-            listing = folder_listing(path)
-            return attach_scrubbed(label, scrub(listing.text), scrub, partial=listing.partial)
-        content = _content(path)
-    except OSError as error:
-        raise InputError(
-            "unreadable",
-            tr("{name} cannot be read ({error}).", name=name, error=error.strerror),
-            tr("Check the file."),
-        ) from None
-    if ending in _IMAGE_ENDINGS:
-        return attach_image(label, content)
-    if ending in READERS:
-        document = read_document(label, content, READERS[ending], scrub)
-        return attach_scrubbed(label, document.text, scrub, partial=document.partial)
-    text = decode(content)
-    if text is None or "\0" in text:
-        raise InputError(
-            "unreadable",
-            tr("{name} is not text, an image, or one of {endings}.", name=name, endings=listed(READERS)),
-            tr("Save it as one of those, or load it and attach the variable."),
+    label, ending = scrub(path.name or str(path)), format_of(path)
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a long name)
+        with reading(label):
+            document = folder_listing(path, scrub)
+    elif ending in _IMAGE_ENDINGS:
+        return attach_image(label, read_bytes(path, _LARGEST_FILE))
+    else:
+        document = read_document(read_bytes(path, _LARGEST_FILE), ending, label, scrub)
+    attachment = _attach_document(label, document, scrub)[0]
+    if choose := document.for_model:
+        return attachment._replace(for_model=lambda sees: _attach_document(label, choose(sees), scrub))
+    return attachment
+
+
+def _attach_document(label: str, document: "Document", scrub: Scrubber) -> list[Attachment]:
+    """Its text, and then the pictures of its pages."""
+    attachment = attach_scrubbed(label, document.text, scrub, partial=document.partial)
+    name, text, notes = one_line(label, 60), attachment.text, [*attachment.notes]
+    if document.pictures:
+        n, total = len(document.pictures), document.pages
+        notes.append(
+            Note("pages", tr("{name}: {n:,} of {total:,} pages as pictures", name=name, n=n, total=total))
         )
-    text = re.sub("\r\n?", "\n", text)
-    return attach_scrubbed(label, scrub.printed(text), scrub)
+    if document.left_out.total():
+        notes.append(
+            Note("left-out", tr("{name}: without {things}", name=name, things=in_words(document.left_out)))
+        )
+        with speaking("en"):  # The request must not change with the language.
+            text += f"\n\n[Left out of this file: {in_words(document.left_out)}.]"
+    pictures = [
+        Attachment(
+            label, f"A picture of page {number}.", f"data:image/jpeg;base64,{base64.b64encode(page).decode()}"
+        )
+        for number, page in document.pictures.items()
+    ]
+    return [Attachment(label, text, notes=tuple(notes)), *pictures]
 
 
 def attach_image(label: str, content: bytes, title: str = "") -> Attachment:
@@ -138,15 +155,7 @@ def attachments_from(attach: Any, redact: Redactor) -> list[Attachment]:
     return [attach_value(str(label), value, redact) for label, value in named.items()]
 
 
-def _content(path: Path) -> bytes:
-    if not path.is_file():
-        siblings = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
-        next_step = did_you_mean(path.name, sorted(siblings), tr("Check the path."))
-        raise InputError("not-found", tr("There is no file {path}.", path=path), next_step)
-    if path.stat().st_size > _LARGEST_FILE:
-        raise InputError(
-            "too-large",
-            tr("{name} is over {size} MB.", name=path, size=_LARGEST_FILE // 10**6),
-            tr("Load it and attach the variable."),
-        )
-    return path.read_bytes()
+def for_model(attachments: Sequence[Attachment], sees_pictures: bool) -> list[Attachment]:
+    return [
+        part for each in attachments for part in (each.for_model(sees_pictures) if each.for_model else [each])
+    ]

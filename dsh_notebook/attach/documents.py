@@ -1,81 +1,65 @@
-"""Files that are not plain text, as text: PDF, Word, Excel, Parquet, Stata, notebooks and folders."""
+"""A file as text for a model: without its secrets, within the limit, and with what is missing named."""
 
-import datetime
 import io
-import logging
 import os
 import re
-import warnings
-import zipfile
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
-from itertools import zip_longest
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import InputError
+from ..files.content import Formatted, LeftOut, Part, Rows
+from ..files.disk import read_parquet, reading
+from ..files.pdf import SCANS, Page, draw_pages, read_pages
+from ..files.word import read_word
+from ..files.workbooks import WORKBOOK_ENDINGS, open_workbook
 from ..text.files import decode
-from ..text.language import tr
+from ..text.language import listed, tr, tr_noop
 from ..text.plain import shorten
 from . import LONGEST_ATTACHMENT
 from .scrubbing import Scrubber, as_csv, header_position
 from .shown import as_on_screen, bundle_text, longest_output, without_embedded_files
 from .values import describe
 
-_LARGEST_UNPACKED = 500_000_000  # bytes
-_MOST_SHEET_CELLS = 500_000
-_MOST_PARQUET_CELLS = 100_000_000
+MOST_PAGE_PICTURES = 20
+_MOST_SHEET_CELLS = 2_000_000
+_FIRST_ROWS = 20
 _MOST_ENTRIES = 500
 
-Rows = list[list[Any]]
 
-
-class Document(NamedTuple):
+@dataclass(frozen=True)
+class Document:
     text: str
     """With its secrets already taken out."""
     partial: bool = False
-    """Whether some of the file is left out. The text says what."""
+    """Whether it was too long to send whole. The text says what was cut."""
+    left_out: LeftOut = field(default_factory=LeftOut)
+    for_model: "Callable[[bool], Document] | None" = None
+    """Of a PDF: what to send, given whether the model sees pictures."""
+    pictures: dict[int, bytes] = field(default_factory=dict)
+    """Pages as JPEG, by their numbers."""
+    pages: int = 0
 
 
-class TooLargeError(Exception):
-    """A file that is small on disk and too large once it is unpacked."""
+def read_document(content: bytes, ending: str, name: str, scrub: Scrubber) -> Document:
+    with reading(name):
+        return READERS.get(ending, _text)(content, name, scrub)
 
 
-def read_document(
-    name: str, content: bytes, read: Callable[[bytes, Scrubber], Document], scrub: Scrubber
-) -> Document:
-    """Run one of `READERS`, and turn whatever its library raises into one line."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # About styles and extensions that we do not read.
-            return read(content, scrub)
-    except ImportError as error:
-        raise InputError(
-            "missing-package",
-            tr("Reading {name} needs the package {package}.", name=name, package=error.name or "pyarrow"),
-            tr("Run {command}, and then this cell again.", command='%pip install "dsh-notebook[files]"'),
-        ) from None
-    except TooLargeError:
-        raise InputError(
-            "too-large",
-            tr("{name} is too large once it is unpacked.", name=name),
-            tr("Load it and attach the variable."),
-        ) from None
-    except InputError:
-        raise
-    except Exception as error:  # Each library has many errors of its own.
+def _text(content: bytes, name: str, scrub: Scrubber) -> Document:
+    text = decode(content)
+    if text is None or "\0" in text:
         raise InputError(
             "unreadable",
-            tr(
-                "{name} is damaged, has a password, or is not what its ending says ({error}).",
-                name=name,
-                error=type(error).__name__,
-            ),
-            tr("Open it, save a copy with no password, and attach that."),
-        ) from None
+            tr("{name} is not text, an image, or one of {endings}.", name=name, endings=listed(READERS)),
+            tr("Save it as one of those, or load it and attach the variable."),
+        )
+    return Document(scrub.printed(re.sub("\r\n?", "\n", text)))
 
 
-def folder_listing(folder: Path) -> Document:
+def folder_listing(folder: Path, scrub: Scrubber) -> Document:
     """Names only, the nearest first. Sizes and dates would change each time the notebook is saved."""
     entries: list[str] = []
     waiting = deque([folder])
@@ -96,184 +80,116 @@ def folder_listing(folder: Path) -> Document:
     lines = ["A folder, without its hidden files:", *(sorted(entries[:_MOST_ENTRIES]) or ["(empty)"])]
     if cut := len(entries) > _MOST_ENTRIES:
         lines.append(f"[... cut after {_MOST_ENTRIES} names ...]")
-    return Document("\n".join(lines), cut)
+    return Document(scrub("\n".join(lines)), cut)
 
 
-def _pdf(content: bytes, scrub: Scrubber) -> Document:
-    from pypdf import PdfReader
-
-    # With no handler, each small flaw that pypdf mends would be printed in the cell.
-    logger = logging.getLogger("pypdf")
-    if not logger.handlers:
-        logger.addHandler(logging.NullHandler())
-    pages = PdfReader(io.BytesIO(content)).pages
-    parts: list[str] = []
-    room, blank = LONGEST_ATTACHMENT - 100, 0
-    for number, page in enumerate(pages, 1):
-        words = scrub(page.extract_text().strip())
-        blank += not words
-        part = f"[Page {number} of {len(pages)}]\n{words or '[no text; perhaps a scan]'}"
-        room -= len(part) + 2
-        if room < 0 and parts:
-            return Document("\n\n".join([*parts, f"[... pages {number} to {len(pages)} cut ...]"]), True)
-        parts.append(part)
-    if blank == len(pages):
-        raise InputError(
-            "unreadable",
-            tr("This PDF holds no text, so it is probably a scan."),
-            tr("Attach its pages as images."),
-        )
-    return Document("\n\n".join(parts), blank > 0)
+def _joined(parts: list[Part], scrub: Scrubber) -> str:
+    return "\n\n".join(part if isinstance(part, str) else as_csv(scrub.table(part)) for part in parts)
 
 
-def _unpackable(content: bytes) -> io.BytesIO:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _LARGEST_UNPACKED:
-            raise TooLargeError
-    return io.BytesIO(content)
+def _word(content: bytes, name: str, scrub: Scrubber) -> Document:
+    parts, left_out = read_word(content, name)
+    return Document(scrub(_joined(parts, scrub)), left_out=left_out)
 
 
-def _word(content: bytes, scrub: Scrubber) -> Document:
-    import docx
-    from docx.oxml.ns import qn
+def _pdf(content: bytes, name: str, scrub: Scrubber) -> Document:
+    pages: list[Page] = []
+    room = LONGEST_ATTACHMENT - 100
+    for page in read_pages(content):
+        for table in page.tables:
+            scrub.table(table)
+        # This teaches `scrub` each secret before any page is written: one may be named pages after its use.
+        room -= len(scrub(_joined(page.parts, scrub))) + 50
+        if room < 0 and pages:
+            break
+        pages.append(page)
+    texts, drawable, total = [], [], pages[0].total
+    for page in pages:
+        secrets, words = scrub.count, scrub(_joined(page.parts, scrub))
+        for table in page.tables:
+            scrub.table(table)
+        scrub(page.second_reading)
+        if scrub.count == secrets:  # A picture cannot be redacted.
+            drawable.append(page)
+        scan = "\n[A scan, or text that cannot be read]" if SCANS in page.left_out else ""
+        texts.append(f"[Page {page.number} of {total}]{scan}\n{words or '[no text]'}")
+    if cut := len(pages) < total:
+        texts.append(f"[... pages {len(pages) + 1} to {total} cut ...]")
+    text = Document("\n\n".join(texts), cut, sum((page.left_out for page in pages), LeftOut()), pages=total)
 
-    marks = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:drawing"): "[picture]", qn("w:noBreakHyphen"): "-"}
-    # Formatting, text that was moved away, and the second copy of a text box.
-    unseen = ("}pPr", "}moveFrom", "}del", "}Fallback")
+    def for_model(sees_pictures: bool) -> Document:
+        # The pages that their text cannot stand for come first.
+        needy = sorted(drawable, key=lambda page: (SCANS not in page.left_out, not page.left_out))
+        drawn = sorted(needy[:MOST_PAGE_PICTURES] if sees_pictures else [], key=lambda page: page.number)
+        if not drawn and not any(page.parts for page in pages):
+            cause = tr("{name} holds no text, and this model is not known to see pictures.", name=name)
+            raise InputError("unreadable", cause, tr("Use deepseek-flash, or attach its pages as images."))
+        numbers = [page.number for page in drawn]
+        with reading(name):
+            pictures = dict(zip(numbers, draw_pages(content, numbers), strict=True))
+        shown = sum((page.left_out for page in drawn), LeftOut())
+        withheld = LeftOut({tr_noop("pictures of pages with secrets"): len(pages) - len(drawable)})
+        left_out = text.left_out - shown + withheld if sees_pictures else text.left_out
+        return replace(text, left_out=left_out, pictures=pictures)
 
-    def words(element: Any) -> str:
-        # python-docx's own `text` leaves out tracked insertions, form fields, formulas and text boxes.
-        if element.tag in (qn("w:t"), qn("m:t")):
-            return str(element.text or "")
-        inside = "".join(words(child) for child in element if not str(child.tag).endswith(unseen))
-        return f"{inside}\n" if element.tag == qn("w:p") else inside or marks.get(element.tag, "")
-
-    document = docx.Document(_unpackable(content))
-    headings = {
-        style.style_id: style.name[-1]
-        for style in document.styles
-        if re.fullmatch(r"Heading \d", style.name or "")
-    }
-    blocks = []
-    for block in document.element.body:
-        if block.tag == qn("w:tbl"):
-            cells = [[words(cell).strip() for cell in row.tc_lst] for row in block.tr_lst]
-            blocks.append(as_csv(scrub.table(cells)))
-        elif text := words(block).strip():
-            level = headings.get(getattr(block, "style", None))
-            is_item = block.find(f"{qn('w:pPr')}/{qn('w:numPr')}") is not None
-            blocks.append(f"{'#' * int(level)} {text}" if level else f"- {text}" if is_item else text)
-    return Document(scrub("\n\n".join(blocks)))
-
-
-def _excel(content: bytes, scrub: Scrubber) -> Document:
-    from openpyxl import load_workbook
-
-    def rows(sheet: Any) -> Iterator[Sequence[Any]]:
-        sheet.reset_dimensions()  # Some programs record a wrong size.
-        formulas[sheet.title].reset_dimensions()
-        # A file that a program wrote holds its formulas, and none of their results.
-        for values, sources in zip(sheet.values, formulas[sheet.title].values, strict=True):
-            yield [
-                source if value is None and isinstance(source, str) else value
-                for value, source in zip_longest(values, sources)
-            ]
-
-    with (
-        closing(load_workbook(_unpackable(content), read_only=True, data_only=True)) as book,
-        closing(load_workbook(io.BytesIO(content), read_only=True)) as formulas,
-    ):
-        return _sheets(
-            [(each.title, each.sheet_state == "visible", rows(each)) for each in book.worksheets], scrub
-        )
+    return replace(text, for_model=for_model)
 
 
-def _old_excel(content: bytes, scrub: Scrubber) -> Document:
-    import xlrd
-
-    def value(cell: Any) -> Any:
-        if cell.ctype == xlrd.XL_CELL_DATE:
-            return xlrd.xldate_as_datetime(cell.value, book.datemode)
-        if cell.ctype == xlrd.XL_CELL_ERROR:
-            return xlrd.error_text_from_code[cell.value]
-        return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
-
-    book = xlrd.open_workbook(file_contents=content, logfile=io.StringIO())
-    return _sheets(
-        [(each.name, not each.visibility, (map(value, row) for row in each.get_rows())) for each in book],
-        scrub,
-    )
-
-
-def _sheets(sheets: list[tuple[str, bool, Iterable[Iterable[Any]]]], scrub: Scrubber) -> Document:
-    """Each sheet whole if it fits, and otherwise described as a frame is."""
-    parts, partial = [], False
-    room, cells_left = LONGEST_ATTACHMENT * 9 // 10, _MOST_SHEET_CELLS
-    for title, visible, source in sheets:
-        heading = f"Sheet {scrub(title)!r}"
-        if not visible:
-            parts.append(f"{heading} is hidden, and left out.")
-            continue
-        rows, whole = _filled_rows(source, max(cells_left, _MOST_SHEET_CELLS // 50))
-        cells_left -= sum(map(len, rows))
-        if whole and len(as_csv(rows)) <= max(room, 2000):
-            parts.append(f"{heading}, as CSV:\n{scrub(as_csv(scrub.table(rows))) or '(empty)'}")
+def _workbook(content: bytes, name: str, scrub: Scrubber) -> Document:
+    """Each sheet whole if it fits, and otherwise its first rows and what its columns hold."""
+    book = open_workbook(content, name)
+    left_out, cells_left, sheets = book.left_out, _MOST_SHEET_CELLS, []
+    left_out[tr_noop("hidden sheets")] = len(book.hidden)
+    for title in [title for title in book.sheets if title not in book.hidden]:
+        sheet = book.sheets[title](max(cells_left, _MOST_SHEET_CELLS // 200))
+        cells_left -= sum(map(len, sheet.rows.values()))
+        left_out += sheet.left_out
+        sheets.append((title, scrub.table(list(sheet.rows.values())), sheet.is_whole))
+    parts, partial, room = [], False, LONGEST_ATTACHMENT * 9 // 10
+    for title, rows, is_whole in sheets:
+        if is_whole and len(rows) < LONGEST_ATTACHMENT // 2 and len(text := as_csv(rows)) <= max(room, 2000):
+            parts.append(scrub(f"Sheet {title!r}, as CSV:\n{text or '(empty)'}"))
         else:
-            extent = "too long to send whole" if whole else f"cut after {len(rows):,} rows"
-            parts.append(f"{heading}, {extent}:\n{_as_frame(rows, scrub)}")
+            extent = "too long to send whole" if is_whole else f"cut after {len(rows):,} rows"
+            first = scrub(f"Sheet {title!r}, {extent}. It begins, as CSV:\n{as_csv(rows[:_FIRST_ROWS])}")
+            parts.append(
+                f"{shorten(first, 10_000)}\nIts values, unformatted:\n{describe(_frame(rows), scrub)}"
+            )
             partial = True
         room -= len(parts[-1])
-    return Document("\n\n".join(parts), partial)
+    return Document("\n\n".join(parts), partial, left_out)
 
 
-def _filled_rows(source: Iterable[Iterable[Any]], most_cells: int) -> tuple[Rows, bool]:
-    """The rows that hold something, and whether that is all of them."""
-    rows: Rows = []
-    for cells in source:
-        if most_cells <= 0:
-            return rows, False
-        row = [_as_shown(cell) for cell in cells]
-        most_cells -= len(row)
-        while row and row[-1] is None:
-            row.pop()
-        if row:
-            rows.append(row)
-    return rows, True
-
-
-def _as_shown(cell: Any) -> Any:
-    """Excel keeps every number as a float, which it shows to 15 digits, and every date with a time."""
-    if isinstance(cell, float):
-        return int(cell) if cell.is_integer() and abs(cell) < 1e15 else float(f"{cell:.15g}")
-    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
-        return cell.date()
-    return None if cell == "" else cell
-
-
-def _as_frame(rows: Rows, scrub: Scrubber) -> str:
+def _frame(rows: Rows) -> Any:
+    """A row is the header only if it is all words, and stands above a number. Otherwise every row is data."""
     import pandas as pd
 
+    def stored(cell: Any) -> Any:
+        return cell.value if isinstance(cell, Formatted) and not cell.isdigit() else cell  # 000651 is a code.
+
     at = header_position(rows)
-    frame = pd.DataFrame(rows[at + 1 :])
-    frame.columns = [name for name, _ in zip_longest(rows[at], frame.columns)][: frame.shape[1]]
-    return f"{scrub(as_csv(scrub.table(rows[:at])))}\n{describe(frame, scrub)}".lstrip()
+    names, below = rows[at], rows[at + 1 : at + 1 + _FIRST_ROWS]
+    words = {place for place, name in enumerate(names) if name is not None}
+    is_header = all(type(names[place]) is str for place in words) and any(
+        place in words and cell is not None and type(cell) is not str
+        for row in below
+        for place, cell in enumerate(row)
+    )
+    frame = pd.DataFrame([[*map(stored, row)] for row in rows[at + is_header :]])
+    given = dict(enumerate(names)) if is_header else {}
+    frame.columns = [given.get(place) or f"column {place + 1}" for place in frame.columns]
+    return frame
 
 
-def _parquet(content: bytes, scrub: Scrubber) -> Document:
-    import pandas  # noqa: F401 (so that its absence is reported before the file is read)
-    from pyarrow.parquet import ParquetFile
-
-    file = ParquetFile(io.BytesIO(content))
-    if file.metadata.num_rows * file.metadata.num_columns > _MOST_PARQUET_CELLS:
-        raise TooLargeError
-    return Document(describe(file.read().to_pandas(date_as_object=False), scrub))
+def _parquet(content: bytes, name: str, scrub: Scrubber) -> Document:
+    return Document(describe(read_parquet(content, name).to_pandas(date_as_object=False), scrub))
 
 
-def _stata(content: bytes, scrub: Scrubber) -> Document:
+def _stata(content: bytes, name: str, scrub: Scrubber) -> Document:
     import pandas as pd
 
     with pd.read_stata(io.BytesIO(content), iterator=True) as reader:
-        labels = [f"{name!r} is {label!r}" for name, label in reader.variable_labels().items() if label]
+        labels = [f"{column!r} is {label!r}" for column, label in reader.variable_labels().items() if label]
     try:
         frame = pd.read_stata(io.BytesIO(content))
     except ValueError:  # Stata lets two codes share a label, and pandas does not.
@@ -282,7 +198,7 @@ def _stata(content: bytes, scrub: Scrubber) -> Document:
     return Document("\n".join(parts))
 
 
-def _notebook(content: bytes, scrub: Scrubber) -> Document:
+def _notebook(content: bytes, name: str, scrub: Scrubber) -> Document:
     """Every cell whole. The outputs share the room that is left, and only the longest are cut."""
     from nbformat import convert, reader
 
@@ -310,12 +226,10 @@ def _saved_output(output: Any, scrub: Scrubber) -> str:
     return bundle_text(output.data, scrub)
 
 
-READERS = {
+READERS: dict[str, Callable[[bytes, str, Scrubber], Document]] = {
     ".pdf": _pdf,
     ".docx": _word,
-    ".xlsx": _excel,
-    ".xlsm": _excel,
-    ".xls": _old_excel,
+    **dict.fromkeys(WORKBOOK_ENDINGS, _workbook),
     ".parquet": _parquet,
     ".pq": _parquet,
     ".dta": _stata,

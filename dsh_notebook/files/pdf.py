@@ -6,23 +6,29 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from ..text.language import tr_noop
-from .content import LeftOut, Part, styled
+from .content import LeftOut, Part, Rows
+from .pdf_styles import Glyph, glyphs_of, with_styles
 
 _LONGEST_SIDE = 1400  # pixels
-_CHARACTER_WIDTH = 6  # points, for placing columns
-_SCRIPT = re.compile(r"<(sup|sub)>(.*?)</\1>")
+_PASSWORD_FIELD = 1 << 13
+_MATHS_FONT = re.compile("CMEX|CMMI|Math|MT.?Extra")
+_SCRIPT_TAG = re.compile("</?su[pb]>")
 SCANS = tr_noop("scanned or unreadable pages")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Page:
     number: int
     total: int
     parts: list[Part]
+    tables: list[Rows]
+    """All that look like tables. Those without rules are in `parts` as lines of text."""
+    second_reading: str
+    """The text in the order in which the file holds it."""
     left_out: LeftOut
     """What only a picture of the page shows."""
 
@@ -42,15 +48,22 @@ def read_pages(content: bytes) -> Iterator[Page]:
         extract_blocks=True,
         extract_form_fields=True,
         extract_annotations=True,
+        extract_vector_graphics=True,
         include_complexity=True,
     )
     batches = parser.parse_batches(content, 10)
     with _opened(content) as document:
         for batch in batches:
             for page in batch.result.pages:
-                parts = [*_parts(page), *_comments(page)]
-                parts += _dropped(parts, document[page.page_num - 1].get_textpage().get_text_bounded())
-                yield Page(page.page_num, batch.total_pages, parts, _not_text(page))
+                source = document[page.page_num - 1]
+                text = source.get_textpage()
+                glyphs, second = glyphs_of(source, text, page.vector_graphics.lines), text.get_text_bounded()
+                for item in page.text_items:
+                    item.text = with_styles(item.text, item, glyphs)
+                parts = [*_parts(page, glyphs), *_comments(page)]
+                parts += _dropped(parts, second)
+                tables = [_rows(block, glyphs) for block in page.blocks if block.kind == "table"]
+                yield Page(page.page_num, batch.total_pages, parts, tables, second, _not_text(page))
 
 
 def draw_pages(content: bytes, numbers: Iterable[int]) -> Iterator[bytes]:
@@ -69,38 +82,53 @@ def _opened(content: bytes) -> Any:
     return closing(PdfDocument(content))
 
 
-def _parts(page: Any) -> Iterator[Part]:
-    """liteparse's own paragraphs join the lines of code and of unruled tables, so we keep the lines."""
+def _parts(page: Any, glyphs: list[Glyph]) -> Iterator[Part]:
+    """liteparse's paragraphs and unruled tables join lines that belong apart, so we keep the lines."""
     from liteparse.types import TextItem
 
-    tables = [block for block in page.blocks if block.kind == "table" and block.bbox]
+    layout = page.complexity.layout
+
+    def is_ruled(block: Any) -> bool:
+        return bool(block.kind == "table" and block.bbox and layout.ruled_table_count)
+
+    # A field's value need not be drawn in the file, and a tick is no text.
+    fields = [field for field in page.form_fields if field.rect and _filled_in(field)]
+    taken = [block.bbox for block in filter(is_ruled, page.blocks)] + [field.rect for field in fields]
     waiting = {
-        at: item for at, item in enumerate(page.text_items) if not any(_is_in(item, each) for each in tables)
+        at: item for at, item in enumerate(page.text_items) if not any(_is_in(item, box) for box in taken)
     }
-    boxes = [field for field in page.form_fields if field.checked is not None and field.rect]
-    ticks = [TextItem("☑" if box.checked else "☐", **vars(box.rect)) for box in boxes]
-    has_columns = page.complexity.layout and page.complexity.layout.column_count > 1
     groups: list[Any] = []
-    for is_table, blocks in groupby(page.blocks, lambda block: block.kind == "table" and bool(block.bbox)):
-        for block in blocks if is_table else ():
-            groups.append(block)
-        owned = [[waiting.pop(at) for at in each.text_item_indices if at in waiting] for each in blocks]
-        groups += owned if has_columns else [[item for items in owned for item in items]]
-    groups.append(list(waiting.values()))
-    for tick in ticks:
-        near = (
-            each for each in groups if isinstance(each, list) and any(_beside(tick, item) for item in each)
-        )
-        next(near, groups[-1]).append(tick)
-    for group in filter(None, groups):
-        if isinstance(group, list):
-            yield _laid_out(group)
+    for are_tables, blocks in groupby(page.blocks, is_ruled):
+        if are_tables:
+            groups += blocks
         else:
-            yield [[_cell(each.text) for each in row] for row in filter(None, [group.header, *group.rows])]
+            owned = [[waiting.pop(at) for at in each.text_item_indices if at in waiting] for each in blocks]
+            groups += owned if layout.column_count > 1 else [[*chain(*owned)]]
+    groups.append(list(waiting.values()))
+    apart = []
+    for field in fields:
+        value = TextItem(_filled_in(field), **vars(field.rect))
+        near = (
+            each for each in groups if isinstance(each, list) and any(_beside(value, item) for item in each)
+        )
+        if group := next(near, None):
+            group.append(value)
+        else:
+            apart.append(f"[The field {field.alternate_name or field.name}: {value.text}]")
+    yield from (_laid_out(each) if isinstance(each, list) else _rows(each, glyphs) for each in groups if each)
+    yield from apart
 
 
-def _is_in(item: Any, block: Any) -> bool:
-    box, x, y = block.bbox, item.x + item.width / 2, item.y + item.height / 2
+def _filled_in(field: Any) -> str:
+    if field.type in ("checkbox", "radio") or field.checked is not None:
+        return "☑" if field.checked else "☐"
+    return (
+        "" if field.field_flags & _PASSWORD_FIELD else ", ".join(field.selected_options) or field.value or ""
+    )
+
+
+def _is_in(item: Any, box: Any) -> bool:
+    x, y = item.x + item.width / 2, item.y + item.height / 2
     return bool(box.x <= x <= box.x + box.width and box.y <= y <= box.y + box.height)
 
 
@@ -109,43 +137,40 @@ def _beside(one: Any, other: Any) -> bool:
     return bool(shared > 0.3 * min(one.height, other.height))
 
 
-def _cell(text: str) -> str:
-    return _SCRIPT.sub(
-        lambda found: styled(found[2], {"sup": "superscript"}.get(found[1], "subscript")), text
-    )
+def _rows(table: Any, glyphs: list[Glyph]) -> Rows:
+    def text(cell: Any) -> str:
+        return with_styles(_SCRIPT_TAG.sub("", cell.text), cell.bbox, glyphs) if cell.bbox else str(cell.text)
+
+    return [[*map(text, row)] for row in [table.header, *table.rows] if row]
 
 
 def _laid_out(items: list[Any]) -> str:
     """Line by line. After a wide gap, text starts in the column where it stands on the page."""
     lines: list[list[Any]] = []
+    tallest = None
     for item in sorted(items, key=lambda each: (bool(each.rotation), each.y + each.height / 2)):
-        if lines and not item.rotation and _beside(item, max(lines[-1], key=lambda each: each.height)):
+        if tallest and not item.rotation and _beside(item, tallest):
             lines[-1].append(item)
+            tallest = item if item.font_size and item.height > tallest.height else tallest
         else:
-            lines.append([item])
+            lines.append([tallest := item])
     margin, texts = min(item.x for item in items), []
+    column = sum(item.width for item in items) / max(1, sum(_width(item.text) for item in items)) or 1
     for line in lines:
-        text, end, base = "", margin, None
+        text, end = "", margin
         for item in sorted(line, key=lambda each: each.x):
-            gap = (item.x - end) / (item.height or 1)
-            position = _position(item, base) if base and gap < 0.5 else None
+            gap = (item.x - end) / (min(item.height, 12) or 1)
             if gap > 1:
-                width = len(text) + sum(unicodedata.east_asian_width(each) == "W" for each in text)
-                text += " " * max(2, min(200, round((item.x - margin) / _CHARACTER_WIDTH)) - width)
-            elif gap > 0.15 and text and not position:
+                text += " " * max(2, min(200, round((item.x - margin) / column)) - _width(text))
+            elif gap > 0.15 and text:
                 text += " "
-            text += styled(item.text, position)
-            end, base = item.x + item.width, base if position else item
+            text, end = text + item.text, item.x + item.width
         texts.append(text.rstrip())
     return "\n".join(texts)
 
 
-def _position(item: Any, base: Any) -> str | None:
-    """Smaller type whose middle is clearly above or below that of the text before it."""
-    rise = (base.y + base.height / 2 - item.y - item.height / 2) / (base.height or 1)
-    if item.height > 0.9 * base.height or abs(rise) < 0.15:
-        return None
-    return "superscript" if rise > 0 else "subscript"
+def _width(text: str) -> int:
+    return len(text.encode("gb18030", "replace"))  # Two for a Chinese character, as in a terminal.
 
 
 def _comments(page: Any) -> Iterator[str]:
@@ -170,10 +195,12 @@ def _dropped(parts: list[Part], second_reading: str) -> list[Part]:
 
 def _not_text(page: Any) -> LeftOut:
     signs = page.complexity
-    is_scan = signs.full_page_image or signs.largest_image_coverage > 0.6 or "vector-text" in signs.reasons
-    if signs.is_garbled or (is_scan and signs.text_length < 500):
+    is_picture = signs.full_page_image or signs.largest_image_coverage > 0.6
+    if signs.is_garbled or (is_picture and signs.text_length < 500):  # A stamp on a scan is text.
         return LeftOut([SCANS])
-    drawings = signs.layout.figure_count - signs.layout.ruled_table_count if signs.layout else 0
-    return +LeftOut(
-        {tr_noop("pictures"): signs.image_block_count + signs.full_page_image, tr_noop("charts"): drawings}
-    )
+    left_out = LeftOut({tr_noop("pictures"): signs.image_block_count + signs.full_page_image})
+    drawings = max(signs.layout.figure_count - signs.layout.ruled_table_count, "vector-text" in signs.reasons)
+    left_out[tr_noop("drawings")] = drawings
+    has_maths = any(_MATHS_FONT.search(item.font_name or "") for item in page.text_items)
+    left_out[tr_noop("exact formulas of pages with maths")] = has_maths
+    return +left_out

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 from zipfile import ZipFile
 
@@ -12,6 +13,7 @@ from .disk import open_zip
 
 _TEXT_PARTS = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
 _MARGINS = re.compile(r"word/(?:header|footer)\d*\.xml")
+_NEEDLESS, _INSIDE = re.compile(r"\\mathrm\{([^a-zA-Z{}]*)\}"), r"\1"  # Digits and signs are upright anyway.
 _KEEP_SPACES = "{http://www.w3.org/XML/1998/namespace}space"
 # What these fonts draw for the codes from 32 and from 161.
 _SYMBOL = " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼"
@@ -38,20 +40,23 @@ def read_word(content: bytes, name: str) -> tuple[list[Part], LeftOut]:
         return etree.fromstring(archive.read(part) if part in names else b"<none/>", parser)
 
     styles = {_attribute(style, "styleId"): style for style in tree("word/styles.xml").iter("{*}style")}
+    margins: list[str] = []
     with ZipFile(plain, "w") as copy:
         for part in names:
             if _TEXT_PARTS.fullmatch(part):
                 _spell_out(root := tree(part), styles, left_out)
                 copy.writestr(part, etree.tostring(root, encoding="utf-8"))
+            elif _MARGINS.fullmatch(part):
+                _spell_out(root := tree(part), styles, LeftOut())
+                margins += ["".join(line.itertext("{*}t", with_tail=False)) for line in root.iter("{*}p")]
             elif part.endswith((".xml", ".rels")):
                 copy.writestr(part, archive.read(part))
-    margins = [part for part in names if _MARGINS.fullmatch(part) and tree(part).find(".//{*}t") is not None]
-    left_out[tr_noop("headers and footers")] = len(margins)
     left_out[tr_noop("comments")] = len(tree("word/comments.xml").findall("{*}comment"))
     document = to_document(plain.getvalue(), "docx")
-    parts = list(_blocks(document.blocks))
+    parts = [*_blocks(document.blocks)]
     for note in document.notes:
         parts.append(f"[^{note.id}]: {_flat(note.blocks)}")
+    parts += [f"[In a header or footer: {line}]" for line in dict.fromkeys(margins) if line.strip()]
     return parts, left_out
 
 
@@ -157,7 +162,7 @@ def _blocks(blocks: list[Any], indent: str = "") -> Iterator[Part]:
         elif block.kind == "block_quote":
             yield from _blocks(block.blocks, indent)
         elif block.kind == "math":
-            yield f"$${block.text}$$"
+            yield f"$${_NEEDLESS.sub(_INSIDE, block.text)}$$"
         elif text := (block.text or _inlines(block.content or [])).strip():
             yield f"{'#' * block.level} {text}" if block.level else text
 
@@ -175,7 +180,9 @@ def _marker(kind: str, number: int) -> str:
     if kind.endswith("alpha"):
         text = chr(ord("a") + (number - 1) % 26) * (1 + (number - 1) // 26)
     elif kind.endswith("roman"):
-        text = "x" * (number // 10) + ",i,ii,iii,iv,v,vi,vii,viii,ix".split(",")[number % 10]
+        text = (
+            "x" * (number // 10) + ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"][number % 10]
+        )
     return "-" if kind == "bullet" else f"{text.upper() if kind.startswith('upper') else text}."
 
 
@@ -186,19 +193,18 @@ def _flat(blocks: list[Any]) -> str:
 
 
 def _inlines(inlines: list[Any]) -> str:
-    text = ""
-    for each in inlines:
-        match each.kind:
-            case "text":
-                text += styled(each.text, struck=each.style.strike)
-            case "link":
-                text += _inlines(each.content)
-            case "math":
-                text += f"${each.text}$"
-            case "note_ref":
-                text += f"[^{each.note_id}]"
-            case "checkbox":
-                text += "☑" if each.checked else "☐"
-            case "line_break":
-                text += "\n"
-    return text.replace("~~~~", "")
+    runs = groupby(inlines, lambda each: bool(each.style and each.style.strike))
+    return "".join(styled("".join(map(_inline, run)), struck=is_struck) for is_struck, run in runs)
+
+
+def _inline(each: Any) -> str:
+    match each.kind:
+        case "link":
+            return _inlines(each.content)
+        case "math":
+            return f"${_NEEDLESS.sub(_INSIDE, each.text)}$"
+        case "note_ref":
+            return f"[^{each.note_id}]"
+        case "checkbox":
+            return "☑" if each.checked else "☐"
+    return "\n" if each.kind == "line_break" else each.text or ""

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
@@ -103,11 +104,12 @@ def _open_xlsx(archive: ZipFile) -> Workbook:
     package.read_manifest()
     package.read_workbook()
     parts = {link.Type.rpartition("/")[2]: link.target for link in package.parser.rels.values()}
-    strings = []
+    strings: list[str | Element] = []
     if "sharedStrings" in parts:
         for _, element in iterparse(archive.open(parts["sharedStrings"])):
             if element.tag == f"{_MAIN}si":
-                strings.append(_rich_text(element))
+                # A string in several runs is kept, since its look depends on the font of its cell.
+                strings.append(copy(element) if len(element) > 1 else _rich_text(element))
                 element.clear()
     styles = fromstring(archive.read(parts["styles"]) if "styles" in parts else "<none/>")
     codes = BUILTIN_FORMATS | CHINESE_FORMATS
@@ -146,17 +148,18 @@ def _is_struck(font: Element) -> bool:
     return any(each.get("val", "1") in _ON for each in font.iter(f"{_MAIN}strike"))
 
 
-def _rich_text(element: Element) -> str:
-    text = element.findtext(f"{_MAIN}t") or ""
+def _rich_text(element: Element, struck: bool = False) -> str:
+    text = styled(element.findtext(f"{_MAIN}t") or "", struck=struck)
     for run in element.findall(f"{_MAIN}r"):
         position = next((each.get("val") for each in run.iter(f"{_MAIN}vertAlign")), None)
-        text += styled(run.findtext(f"{_MAIN}t") or "", position, struck=_is_struck(run))
+        is_struck = struck if run.find(f"{_MAIN}rPr") is None else _is_struck(run)
+        text += styled(run.findtext(f"{_MAIN}t") or "", position, struck=is_struck)
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text) if "_x" in text else text
 
 
 def _xlsx_sheet(
     archive: ZipFile,
-    strings: list[str],
+    strings: list[str | Element],
     looks: dict[str, tuple[str, bool]],
     epoch: datetime.datetime,
     asks_to_calculate: bool,
@@ -179,7 +182,7 @@ def _xlsx_sheet(
             if stored == "0" or (not stored and (asks_to_calculate or kind != "str")):
                 return Unclear.of(getattr(formula, "text", formula), why)
         if kind == "inlineStr":
-            return "".join(map(_rich_text, cell))
+            return cell.find(f"{_MAIN}is")
         if not stored:
             return None
         if kind in ("n", "d"):
@@ -193,8 +196,11 @@ def _xlsx_sheet(
         letters = cell.get("r", "").rstrip("0123456789")
         parser.col_counter = column_index_from_string(letters) if letters else parser.col_counter + 1
         value = shown(cell)
-        is_struck = struck and value is not None and cell.get("s") in struck
-        return parser.col_counter - 1, styled(str(value), struck=True) if is_struck else value
+        if isinstance(value, Element):
+            value = _rich_text(value, cell.get("s") in struck)
+        elif struck and value is not None and cell.get("s") in struck:
+            value = styled(str(value), struck=True)
+        return parser.col_counter - 1, value
 
     def rows() -> Iterator[tuple[int, bool, dict[int, Any]]]:
         for number, cells in parser.parse():
