@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from numbers import Number
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..api.providers import TEXT_ONLY_MODELS, Endpoint
 from ..errors import InputError, Note
 from ..files.content import in_words
 from ..files.disk import format_of, read_bytes, reading
@@ -155,7 +156,9 @@ def attachments_from(attach: Any, redact: Redactor) -> list[Attachment]:
     return [attach_value(str(label), value, redact) for label, value in named.items()]
 
 
-def for_model(attachments: Sequence[Attachment], sees_pictures: bool) -> list[Attachment]:
+def for_model(attachments: Sequence[Attachment], endpoint: Endpoint, model: str) -> list[Attachment]:
+    """With the pages of PDFs as pictures, where that is known to work. Other servers may refuse them."""
+    sees_pictures = endpoint.provider.name == "deepseek" and model not in TEXT_ONLY_MODELS
     return [
         part for each in attachments for part in (each.for_model(sees_pictures) if each.for_model else [each])
     ]

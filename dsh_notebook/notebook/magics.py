@@ -6,6 +6,7 @@ from typing import Any
 from IPython.core.error import UsageError
 from IPython.core.magic import MAGIC_NO_VAR_EXPAND_ATTR, Magics, magics_class
 
+from ..attach.attachments import for_model
 from ..chat import conversations
 from ..chat.conversations import Follow
 from ..chat.formats import FORMATS
@@ -112,9 +113,10 @@ class DeepSeekMagics(Magics):
         new_error = bool(
             self.log.failure and self.log.failure.execution.time > latest_of(session).last_answered() >= 0
         )
+        attachments = [] if mended else gather(flags, namespace, self.log, failure, session.redact)
         question = Question(
             prompt or (fix_prompt() if fixing else ""),
-            [] if mended else gather(flags, namespace, self.log, failure, session.redact),
+            for_model(attachments, session.endpoint, session.settings.model),
             FORMATS[flags.get("--format", "markdown")],
             debugging=fixing,
             fresh=flags.get("--fresh", False),

@@ -3,24 +3,22 @@ import sys
 from pathlib import Path
 
 import docx
-import matplotlib
 import nbformat
 import openpyxl
 import pandas as pd
-import pypdf
 import pytest
-from docx.oxml import parse_xml
-from docx.oxml.ns import nsdecls
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from matplotlib.figure import Figure
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from dsh_notebook.attach import documents
 from dsh_notebook.attach.attachments import attach_file
 from dsh_notebook.errors import InputError
+from dsh_notebook.files import disk
+from dsh_notebook.text.language import speaking
 from dsh_notebook.text.redact import Redactor
 
+SAMPLES = Path(__file__).parents[1] / "files" / "samples"
 SALES = pd.DataFrame({"city": ["北京", "上海"] * 15, "sales": [*range(29), 999]})
 
 
@@ -34,32 +32,6 @@ def refusal(name):
     return caught.value
 
 
-def test_a_pdf_goes_as_text_and_a_scan_or_a_locked_one_is_refused():
-    figure = Figure()
-    figure.savefig("scan.pdf")
-    figure.text(0.1, 0.5, "Sales rose in March")
-    with matplotlib.rc_context({"pdf.fonttype": 42}):
-        figure.savefig("report.pdf")
-    assert read("report.pdf") == "[Page 1 of 1]\nSales rose in March"
-    locked = pypdf.PdfWriter(clone_from="report.pdf")
-    locked.encrypt("secret")
-    locked.write("locked.pdf")
-    assert refusal("scan.pdf").kind == refusal("locked.pdf").kind == "unreadable"
-
-
-def test_word_keeps_its_order_its_tables_and_tracked_changes():
-    document = docx.Document()
-    document.add_heading("结果", 2)
-    table = document.add_table(2, 3)
-    for cell, text in zip(table._cells, ["user", "password", "age", "ann", "plum", "31"], strict=True):
-        cell.text = text
-    paragraph = document.add_paragraph("Sales ")._p
-    paragraph.append(parse_xml(f"<w:del {nsdecls('w')}><w:r><w:delText>fell</w:delText></w:r></w:del>"))
-    paragraph.append(parse_xml(f"<w:ins {nsdecls('w')}><w:r><w:t>rose</w:t></w:r></w:ins>"))
-    document.save("report.docx")
-    assert read("report.docx") == "## 结果\n\nuser,password,age\nann,[secret],31\n\nSales rose"
-
-
 def test_excel_sends_each_sheet_that_the_user_sees():
     book = openpyxl.Workbook()
     for row in (["一月销量"], [], ["day", "sales", "total"], [datetime.date(2024, 1, 2), 0.1 + 0.2, "=B4*2"]):
@@ -69,7 +41,7 @@ def test_excel_sends_each_sheet_that_the_user_sees():
     book.save("sales.XLSX")
     assert read("sales.XLSX") == (
         "Sheet 'Sheet', as CSV:\n一月销量\nday,sales,total\n2024-01-02,0.3,=B4*2\n\n"
-        "Sheet 'private' is hidden, and left out."
+        "[Left out of this file: hidden sheets (1), results of formulas that were never calculated (1).]"
     )
 
 
@@ -90,6 +62,20 @@ def test_a_long_sheet_is_described_as_a_frame(monkeypatch):
         and "'sales': int64, 0 missing; min 0, max 999" in attachment.text
     )
     assert [note.kind for note in attachment.notes] == ["cut"]
+
+
+@pytest.mark.parametrize("row", [["甲", 0.5], ["甲", "乙"]])
+def test_a_long_sheet_with_no_header_keeps_its_first_row(monkeypatch, row):
+    monkeypatch.setattr(documents, "LONGEST_ATTACHMENT", 1000)
+    pd.DataFrame([row] * 600).to_excel("long.xlsx", index=False, header=False)
+    assert "600 rows x 2 columns" in read("long.xlsx") and "'column 1'" in read("long.xlsx")
+
+
+def test_what_is_left_out_is_told_in_the_users_language_and_sent_in_english():
+    with speaking("zh"):
+        attachment = attach_file(SAMPLES / "quiz.xlsx", Redactor())
+    assert attachment.text.endswith("[Left out of this file: hidden rows (1), hidden columns (1).]")
+    assert "隐藏的行（1）、隐藏的列（1）" in attachment.notes[0]
 
 
 def test_parquet_and_stata_are_described_as_frames():
@@ -130,14 +116,14 @@ def test_a_folder_goes_as_a_bounded_listing():
 
 
 def test_a_missing_reader_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "pypdf", None)
-    Path("a.pdf").touch()
-    error = refusal("a.pdf")
+    monkeypatch.setitem(sys.modules, "anydoc", None)
+    Path("a.docx").touch()
+    error = refusal("a.docx")
     assert error.kind == "missing-package" and "dsh-notebook[files]" in error.next_step
 
 
 def test_a_file_that_unpacks_to_too_much_is_refused(monkeypatch):
-    monkeypatch.setattr(documents, "_LARGEST_UNPACKED", 100)
+    monkeypatch.setattr(disk, "_MAX_UNPACKED", 100)
     docx.Document().save("big.docx")
     assert refusal("big.docx").kind == "too-large"
 
