@@ -19,8 +19,6 @@ from ..text.language import tr
 from .output import printing
 from .upstream import DEEPSEEK, Upstream
 
-DEFAULT_PORT = 8417
-
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Serve until interrupted. What stops the proxy from starting is said in one line."""
@@ -42,13 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument_group(tr("options")).add_argument
     add("-h", "--help", action="help", help=tr("Show this help."))
-    add(
-        "--port",
-        type=int,
-        default=DEFAULT_PORT,
-        metavar="N",
-        help=tr("The port on 127.0.0.1. 0 takes a free one."),
-    )
+    add("--port", type=int, default=8417, metavar="N", help=tr("The port on 127.0.0.1. 0 takes a free one."))
     add("--observe", action="store_true", help=tr("Change no request, and only log the level it would get."))
     add("--router", metavar="FILE", help=tr("A router file. It is read again whenever it changes."))
     add("--upstream", default=DEEPSEEK, metavar="URL", help=tr("Where requests go. The default is DeepSeek."))
@@ -99,7 +91,7 @@ def _serve(options: argparse.Namespace) -> None:
     proxy = Proxy(upstream, routing, options.steering, log)
     with _listen(options.port) as listener:
         port = listener.getsockname()[1]
-        if upstream.is_local_port(port):
+        if port == upstream.local_port:
             raise InputError(
                 "bad-value",
                 tr("--upstream is the proxy's own address."),

@@ -5,7 +5,6 @@ import re
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -17,9 +16,8 @@ from .output import Backlog, say_once
 from .routing import Routed
 
 _KEPT_BYTES = 4096
-# A quotation mark inside a JSON string is escaped, so the model's own words match neither of these.
+# A quotation mark inside a JSON string is escaped, so the model's own words are never taken for a field.
 _USAGE = re.compile(r'"usage"\s*:\s*(?=\{)')
-_ENDING = re.compile(r'"(?:finish|stop)_reason"\s*:\s*"(\w+)"')
 _LAST_EVENTS = (b"data: [DONE]\n\n", b'"message_stop"}\n\n')
 _STATUSES = {
     **dict.fromkeys(("stop", "tool_calls", "end_turn", "tool_use", "stop_sequence"), "complete"),
@@ -44,18 +42,21 @@ class Meter:
                 piece = self._inflater.decompress(piece)
             except zlib.error:  # The client gets the bytes all the same, and can judge them itself.
                 return
-        if len(self._head) < _KEPT_BYTES:
-            self._head = (self._head + piece)[:_KEPT_BYTES]
+        self._head += piece[: _KEPT_BYTES - len(self._head)]
         self._tail = (self._tail + piece)[-_KEPT_BYTES:]
 
     @property
     def has_last_event(self) -> bool:
         return self._tail.endswith(_LAST_EVENTS)
 
+    def reported(self, field: str) -> str:
+        found = re.search(rf'"{field}"\s*:\s*"([^"\\\n]+)"', self._text())
+        return found[1] if found else ""
+
     def status(self) -> str | None:
         """How the reply ended, as the call log words it. None if it did not."""
-        endings = _ENDING.findall(self._text())
-        return _STATUSES.get(endings[-1], "failed") if endings else None
+        ending = self.reported("(?:finish|stop)_reason")
+        return _STATUSES.get(ending, "failed") if ending else None
 
     def usage(self) -> Usage | None:
         # Anthropic's format counts the prompt in the first event, and the reply in the last.
@@ -99,14 +100,22 @@ class CallLog:
         call = Call.of(
             routed.model,
             usage,
-            routed.price.cost(usage, datetime.now(UTC)) if routed.price and usage else None,
+            routed.price.cost(usage) if routed.price and usage else None,
             prompt=redactor.scrub(said.instructions[-1] if said.instructions else "")[0],
             todo=said.todo and redactor.scrub(said.todo)[0],
             errors=said.errors,
-            level=routed.sent,
+            level=routed.observed or routed.decision.level,
             score=routed.score,
             status=status,
             estimated=bool(usage) and status in ("interrupted", "failed"),  # Only the prompt was counted.
+            origin="proxy",
+            system=redactor.scrub(said.system)[0],
+            parent="?" if said.answered or len(said.instructions) > 1 else "",
+            attachments=said.attached,
+            tools=routed.has_tools,
+            advised=routed.decision.level if routed.observed else "",
+            served_model=redactor(meter.reported("model")),
+            fingerprint=redactor(meter.reported("system_fingerprint")),
         )
         try:
             self._store.record(call, {})

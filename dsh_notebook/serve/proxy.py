@@ -113,8 +113,8 @@ class Proxy:
         try:
             body = Body(data, anthropic=request.path in ANTHROPIC_PATHS)
             routed = self._routing.route(body, request.headers)
-            if routed and not self._routing.observe:
-                data = body.rewritten(routed.sent, self._steering)
+            if routed and not routed.observed:
+                data = body.rewritten(routed.decision.level, self._steering)
         except Exception as error:
             # Whatever went wrong, the upstream can still answer, or say what is amiss.
             say(tr("A request could not be routed ({error}), so it goes as it came.", error=_name(error)))

@@ -1,7 +1,6 @@
 """Choosing the effort of a request that passes through, from its messages and its session so far."""
 
 import itertools
-from collections import OrderedDict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -63,11 +62,11 @@ class Session:
 
 @dataclass(frozen=True)
 class Routed:
-    """A request's decision, with what the call log needs. `sent` differs from it only under --observe."""
+    """A request's decision, with what the call log needs. `observed` is its own level, if that stays."""
 
     session: Session
     decision: Decision
-    sent: Level
+    observed: Level | None
     model: str
     price: Price | None
     conversation: Conversation
@@ -95,8 +94,8 @@ class Routed:
             parts.append(tr("tool errors: {n}", n=self.conversation.errors))
         if self.decision.note:
             parts.append(self.decision.note)
-        if self.sent != self.decision.level:
-            parts.append(tr("sent unchanged at {level}", level=self.sent))
+        if self.observed:
+            parts.append(tr("sent unchanged at {level}", level=self.observed))
         return " · ".join(parts)
 
 
@@ -111,7 +110,7 @@ class Routing:
     more_models: Collection[str] = ()
 
     def __post_init__(self) -> None:
-        self._sessions: OrderedDict[int, Session] = OrderedDict()
+        self._sessions: dict[int, Session] = {}  # The latest comes last.
         self._numbers = itertools.count(1)
 
     def route(self, body: Body, headers: Mapping[str, str]) -> Routed | None:
@@ -149,9 +148,8 @@ class Routing:
             cause = tr("max_tokens leaves no room to think at {level}", level=decision.level)
             decision = replace(decision, level=body.level, note=Note("no-room", cause))
             session.effort.level = body.level
-        sent = body.level if self.observe else decision.level
-        has_tools = bool(body.fields.get("tools"))
-        return Routed(session, decision, sent, body.model, price, conversation, has_tools, compaction)
+        observed, has_tools = body.level if self.observe else None, bool(body.fields.get("tools"))
+        return Routed(session, decision, observed, body.model, price, conversation, has_tools, compaction)
 
     def _decide(self, said: Conversation, body: Body) -> Decision:
         if not (said.instructions or said.todo):
@@ -169,5 +167,5 @@ class Routing:
             session = Session(next(self._numbers), StepEffort(price, weigh_cache=self.weigh_cache))
         self._sessions[key] = session
         if len(self._sessions) > MOST_SESSIONS:
-            self._sessions.popitem(last=False)
+            del self._sessions[next(iter(self._sessions))]
         return session

@@ -18,13 +18,11 @@ class Upstream:
         self._parts = urlsplit(check_url(url, "--upstream"))
         self.origin = f"{self._parts.scheme}://{self._parts.netloc}".lower()
         self._base = self._parts.path.rstrip("/")
+        self.local_port = self._parts.port if self._parts.hostname in LOOPBACK else None
 
     def __str__(self) -> str:
         """Without the query, where some gateways take a token."""
         return self.origin + self._base
-
-    def is_local_port(self, port: int) -> bool:
-        return self._parts.hostname in LOOPBACK and self._parts.port == port
 
     def url(self, path: str, query: str = "", *, anthropic: bool = False) -> str:
         """The address for a client's `path`. `anthropic` says that the client speaks Anthropic's format."""

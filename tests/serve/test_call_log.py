@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 import dsh_notebook as dsh
 from dsh_notebook.api.usage import Usage
 from dsh_notebook.chat.store import Store
-from dsh_notebook.demo.wire import refusal
+from dsh_notebook.demo.wire import Response, refusal
 from dsh_notebook.serve.call_log import Meter
+from dsh_notebook.text.redact import REDACTED
 from tests.serve.support import captures, messages_stream
 from tests.support.data import DATA, needs_data
 from tests.support.kernel import started_kernel
@@ -50,6 +51,10 @@ def test_usage_is_read_from_recorded_replies(name, status):
     data = (DATA / "deepseek-recordings" / name).read_bytes()
     last = data if name.endswith(".json") else data.split(b"data: ")[-2]
     assert metered(data) == (status, Usage.from_wire(json.loads(last)["usage"]))
+    meter = Meter()
+    meter.add(data)
+    for field in ("model", "system_fingerprint"):
+        assert meter.reported(field) == json.loads(last)[field]
 
 
 @pytest.mark.parametrize("data", [b"", b'{"usage": {"prompt_tokens": "many"}}', b'"usage": {"', b"\xff" * 99])
@@ -78,6 +83,28 @@ def test_calls_are_logged_with_their_ending_their_cost_and_no_key(start_proxy, u
     assert (calls[0].prompt_tokens, calls[0].currency) == (1000, "CNY") and calls[0].amount > 0.001
     assert calls[1].prompt.startswith("Debug the deadlock with ")
     assert [key for key in (KEY, own_key) if key.encode() in store.path.read_bytes()] == []
+
+
+def test_the_log_tells_first_questions_from_the_rest(start_proxy, upstream):
+    proxy, upstream.validates = start_proxy(), False
+    served = {"model": "deepseek-v4.1-flash", "system_fingerprint": "fp_1"}
+    upstream.queue.append(Response([json.dumps({"finish_reason": "stop", **served}).encode()]))
+    hi = {"role": "user", "content": "hi"}
+    proxy.ask([{"role": "system", "content": f"Be brief. {KEY}"}, hi])
+    proxy.ask("hi", "/v1/messages", system="Be kind.", tools=[{"name": "read"}])
+    proxy.ask([hi, {"role": "assistant", "content": "Hello."}, hi])
+    proxy.ask([{"role": "user", "content": [{"type": "text", "text": "hi"}, {"type": "image_url"}]}])
+    proxy.stop()
+
+    calls = Store(proxy.home / "store.sqlite").calls()
+    assert {(call.origin, call.prompt, call.advised) for call in calls} == {("proxy", "hi", "")}
+    assert [(call.system, call.tools, call.parent, call.attachments) for call in calls] == [
+        (f"Be brief. {REDACTED}", False, "", False),
+        ("Be kind.", True, "", False),
+        ("", False, "?", False),
+        ("", False, "", True),
+    ]
+    assert (calls[0].served_model, calls[0].fingerprint) == tuple(served.values())
 
 
 @needs_data

@@ -83,7 +83,7 @@ def test_each_subagent_gets_the_effort_of_its_own_task(upstream, start_proxy, tm
         return [request for request in with_tools if is_from_a_subagent(request) == of_subagents]
 
     def is_from_a_subagent(request):
-        return "Your parent agent id" in str(request.body["messages"])
+        return "Hand out" not in str(request.body["messages"])
 
     def script_for(request, step):
         if is_from_a_subagent(request):

@@ -147,7 +147,8 @@ def test_observe_changes_no_byte_and_logs_its_choice_beside_the_level_that_was_p
         ("low", "high"),
         ("max", "low"),
     ]
-    assert [call.level for call in Store(proxy.home / "store.sqlite").calls()] == ["high", "low"]
+    calls = Store(proxy.home / "store.sqlite").calls()
+    assert [(call.advised, call.level) for call in calls] == [("low", "high"), ("max", "low")]
 
 
 @pytest.mark.parametrize(
@@ -303,7 +304,7 @@ def test_a_router_fitted_to_off_and_high_gives_high():
     body = Body(json.dumps({"model": "deepseek-flash", "messages": [user(EASY)]}).encode())
     router = Router(levels=("off", "high"), off_threshold=0.29)
     assert router.route(EASY).level == "off"
-    assert routing.Routing(lambda: router).route(body, {}).sent == "high"
+    assert routing.Routing(lambda: router).route(body, {}).decision.level == "high"
 
 
 def test_only_the_latest_sessions_are_remembered(monkeypatch):
