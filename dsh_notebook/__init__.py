@@ -70,6 +70,9 @@ else:
             if not (name in __all__ and isinstance(value, ModuleType)):
                 super().__setattr__(name, value)
 
+        def __reduce__(self) -> Any:  # joblib sends only plain modules by name.
+            return import_module, (__name__,)
+
     sys.modules[__name__].__class__ = _Package
 
 

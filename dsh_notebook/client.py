@@ -6,15 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Literal, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from traitlets import All, observe
 
 from .api.transport import Transport
 from .attach.attachments import attachments_from
-from .batch.estimate import BatchPlan
-from .batch.plan import Job, dry_run_batch, run_batch
-from .batch.results import Replies, Trial
 from .chat import conversations, latest
 from .chat.conversations import Follow
 from .chat.events import Event, Retrying
@@ -30,6 +27,11 @@ from .effort.messages import Messages
 from .errors import InputError
 from .text.language import choose_language, language_of_call, listed, speaking, tr
 from .text.redact import Secret
+
+if TYPE_CHECKING:
+    from .batch.estimate import BatchPlan
+    from .batch.plan import Job
+    from .batch.results import Replies
 
 AnswerFormat = str | Iterable[object] | type
 """A format's name, a list of categories or a pydantic model."""
@@ -78,7 +80,9 @@ class DeepSeek(Settings):
     def session(self, changes: Mapping[str, Any] | None = None) -> Session:
         """What one call works with: a copy of the settings with these changes, and the connections."""
         self._copy = self._copy or self.copy_settings()
-        settings, keyring = self._copy, self.keyring.copy()
+        settings, keyring = self._copy, self.keyring
+        if self.demo or "api_key" in (changes or {}):
+            keyring = keyring.copy()
         if changes or self.demo:
             settings = copy.copy(settings)
             _apply(changes or {}, settings, keyring)
@@ -122,7 +126,7 @@ class DeepSeek(Settings):
         attach    a value, a `Path`, a list of these, or a dict of them by name
         format    "markdown", "code" or "text"; or "json", a list of categories or a pydantic model, which
                   are parsed into `Reply.data`
-        check     a function of the reply, which rejects it by returning a false value or raising ValueError
+        check     a function of the reply, which returns True or False, or rejects it by raising ValueError
         follow    True follows the last question; a `Reply`, or a number from the history, follows that one
         sample    another number gives another reply to the same request
         fresh     ask again even if the reply is stored; "failed" does so only where it was rejected
@@ -144,27 +148,26 @@ class DeepSeek(Settings):
     @overload
     def ask_many(
         self,
-        prompts: Iterable[str | Job],
+        prompts: "Iterable[str | Job]",
         *,
         workers: int | None = ...,
         progress: bool = ...,
-        trial: Trial | None = ...,
         dry_run: Literal[False] = ...,
         **options: Unpack[QuestionOptions],
-    ) -> Replies: ...
+    ) -> "Replies": ...
     @overload
     def ask_many(
         self,
-        prompts: Iterable[str | Job],
+        prompts: "Iterable[str | Job]",
         *,
         workers: int | None = ...,
         progress: bool = ...,
         dry_run: Literal[True],
         **options: Unpack[QuestionOptions],
-    ) -> BatchPlan: ...
+    ) -> "BatchPlan": ...
     def ask_many(
         self,
-        prompts: Iterable[str | Job],
+        prompts: "Iterable[str | Job]",
         *,
         workers: int | None = None,
         attach: object = None,
@@ -174,27 +177,28 @@ class DeepSeek(Settings):
         fresh: Fresh = False,
         dry_run: bool = False,
         progress: bool = True,
-        trial: Trial | None = None,
         **settings: Unpack[Options],
-    ) -> Replies | BatchPlan:
+    ) -> "Replies | BatchPlan":
         """Ask independent questions, many at a time, and return their replies in order.
 
         `workers` is the most to have in flight. Left out, it grows by itself at a hosted provider.
         The other arguments are those of `ask`. `dry_run` returns the levels and an estimate.
         A failure fails only its own reply, and `max_cost` ends the batch with what it has. A bad key, an
         empty balance or an interrupt raises, with the replies so far in the error's `reply`. After any of
-        these the same call resumes from the store.
+        these, `replies.retry()` asks what is missing, and so does running the cell again.
 
         >>> [reply.status for reply in dsh.ask_many(["請解釋什麼是過擬合。"] * 2, progress=False)]
         ['complete', 'complete']
         """
+        from .batch.plan import ask_batch, dry_run_batch  # A first reply should not wait for these.
+
         with self.calling(settings) as session:
             template = replace(
                 build_question(session, "?", attach, format, check, sample, fresh), origin="batch"
             )
             if dry_run:
-                return dry_run_batch(session, prompts, template)
-            return run_batch(session, prompts, template, workers, progress, trial)
+                return dry_run_batch(session, prompts, template, counted=True)
+            return ask_batch(session, prompts, template, workers, progress)
 
     def route(
         self,

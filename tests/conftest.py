@@ -4,8 +4,8 @@ import pytest
 from hypothesis import settings
 
 from dsh_notebook import DeepSeek
-from dsh_notebook.api import transport
 from dsh_notebook.api.providers import PROVIDERS
+from dsh_notebook.chat import fetch
 from dsh_notebook.client import default_client
 from dsh_notebook.text import language
 from tests.support.server import KEY, loopback, new_run
@@ -45,7 +45,7 @@ def server(monkeypatch):
 @pytest.fixture
 def client(server, monkeypatch):
     """A client of that server, which retries without waiting."""
-    monkeypatch.setattr(transport, "FIRST_RETRY_SECONDS", 0.001)
+    monkeypatch.setattr(fetch, "FIRST_RETRY_SECONDS", 0.001)
     client = DeepSeek()
     yield client
     client.close()

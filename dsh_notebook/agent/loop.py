@@ -8,13 +8,12 @@ from dataclasses import replace
 from functools import partial
 
 from ..api.providers import TEXT_ONLY_MODELS, Message, assistant_message
-from ..api.usage import Usage, total_costs, total_usage
+from ..api.usage import Usage, total_cost, total_usage
 from ..chat import conversations, pipeline
 from ..chat.budget import Budget
 from ..chat.conversations import Follow
 from ..chat.events import Event, Finished, Started, Stepped, Watcher
-from ..chat.executions import current_execution
-from ..chat.reply import Reply, Step, Translation
+from ..chat.reply import Ending, Reply, Step, Translation
 from ..chat.request import Question, Request
 from ..chat.session import Session
 from ..effort.messages import read_conversation
@@ -95,7 +94,7 @@ class AgentRun:
         failure: DeepSeekError | Interrupted | None = None
         try:
             result.error = self._work(request, watch)
-            result.status = "truncated" if result.error else "complete"
+            result.ending = Ending.TRUNCATED if result.error else Ending.COMPLETE
         except (KeyboardInterrupt, DeepSeekError) as error:
             failure = pipeline.mark_failed(result, error, request.redact)
         _add_up(result, self._steps)
@@ -129,13 +128,12 @@ class AgentRun:
     def _work(self, request: Request, watch: Watcher) -> Note:
         """Take steps until the model answers. Returns why it stopped short, if it did."""
         while True:
-            pipeline.look_up(self._session, request, current_execution())
-            if not self._budget.reserve(request):
+            if not (allowed := self._budget.reserve(pipeline.next_sample(self._session, request))):
                 return Note("max-cost", self._budget.refusal())
-            step = self._ask(request, watch)
+            step = self._ask(allowed, watch)
             reply = step.reply
             reasoning = reply.reasoning_zh if self._session.settings.send_translation else reply.reasoning
-            if reply.status == "truncated":  # Any tool call in it may be half written, so none runs.
+            if reply.error:  # It was cut. Any tool call may be half written, so none runs.
                 self._messages.append(assistant_message(reply.text, reasoning))
                 return reply.error
             text, calls = _text_and_calls(step)
@@ -190,7 +188,7 @@ def _add_up(result: Reply, steps: list[Step]) -> None:
     result.reasoning = "\n\n".join(filter(None, (reply.reasoning for reply in replies)))
     result.reasoning_zh = "\n\n".join(filter(None, (reply.reasoning_zh for reply in replies)))
     result.usage = total_usage(reply.usage for reply in replies)
-    result.cost = next(iter(total_costs(reply.cost for reply in replies)), None)
+    result.cost = total_cost(reply.cost for reply in replies)
     result.key, result.created = replies[-1].key, replies[-1].created
     result.replayed = all(reply.replayed for reply in replies)
     result.scripted = any(reply.scripted for reply in replies)
@@ -198,7 +196,7 @@ def _add_up(result: Reply, steps: list[Step]) -> None:
     if translations := [reply.translation for reply in replies if reply.translation]:
         result.translation = Translation(
             total_usage(each.usage for each in translations) or Usage(),
-            next(iter(total_costs(each.cost for each in translations)), None),
+            total_cost(each.cost for each in translations),
             sum(each.failed_batches for each in translations),
             next((each.stopped for each in translations if each.stopped), NO_NOTE),
         )

@@ -88,7 +88,7 @@ class Completion:
                 self.finish_reason = _text(reason)
         if usage := chunk.get("usage"):
             self.usage = Usage.from_wire(usage)
-            if self._endpoint.provider.name == "openrouter" and usage.get("cost") is not None:
+            if self._endpoint.provider.reports_cost and usage.get("cost") is not None:
                 self.cost = Cost(float(usage["cost"]), "USD")
 
     def _add_calls(self, calls: list[dict[str, Any]]) -> None:

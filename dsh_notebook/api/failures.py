@@ -74,8 +74,8 @@ def error_for_exception(error: BaseException, endpoint: Endpoint, mid_reply: boo
     while earlier := chain[-1].__cause__ or chain[-1].__context__:
         chain.append(earlier)
     found = (why for kind, why in _BY_EXCEPTION.items() if any(isinstance(each, kind) for each in chain))
-    detail = tr(next(found, tr_noop("the connection failed")))
-    cause = tr("No reply from {server} ({detail}).", server=endpoint.origin, detail=detail)
+    why = next(found, tr_noop("the connection failed"))
+    cause = tr("No reply from {server} ({detail}).", server=endpoint.origin, detail=tr(why))
     return APIError("no-connection", cause, tr("Check the network and base_url."), retry=True)
 
 

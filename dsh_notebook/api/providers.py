@@ -15,6 +15,10 @@ Message = dict[str, Any]
 USER_AGENT = "dsh-notebook"
 """Our proxy knows by this that a request has its effort already."""
 TEXT_ONLY_MODELS = frozenset({"deepseek-v4-pro"})
+DEEPSEEK_LIMITS = {"off": 8192, "low": 65_536, "high": 65_536, "max": 131_072}
+"""The tokens that DeepSeek lets a reply have when no limit is sent."""
+ARK_LIMIT = 65_536
+"""Sent in place of Ark's own 4,096."""
 
 
 def _deepseek_effort(level: str) -> dict[str, Any]:
@@ -56,6 +60,9 @@ class Provider(NamedTuple):
     """The default model. Software that anyone may run has none."""
     reasoning_field: str = "reasoning_content"
     has_effort: bool = True
+    limit_field: str = "max_tokens"
+    """The field that limits a reply with its reasoning. Empty if there is none."""
+    reports_cost: bool = False
 
     @property
     def hosted(self) -> bool:
@@ -71,13 +78,13 @@ PROVIDERS = {
         Provider("bailian", "https://dashscope.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY",
                  _switch_effort, "deepseek-v4.1-flash"),
         Provider("ark", "https://ark.cn-beijing.volces.com/api/v3", "ARK_API_KEY", _openai_effort,
-                 "deepseek-v4-1-flash-261017"),
+                 "deepseek-v4-1-flash-261017", limit_field="max_completion_tokens"),
         Provider("siliconflow", "https://api.siliconflow.cn/v1", "SILICONFLOW_API_KEY", _switch_effort,
-                 "deepseek-ai/DeepSeek-V4.1-Flash"),
+                 "deepseek-ai/DeepSeek-V4.1-Flash", limit_field=""),
         Provider("tencent", "https://tokenhub.tencentmaas.com/v1", "TENCENT_TOKENHUB_API_KEY",
                  _deepseek_effort, "deepseek-v4.1-flash"),
         Provider("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", _openrouter_effort,
-                 "deepseek/deepseek-v4.1-flash", reasoning_field="reasoning"),
+                 "deepseek/deepseek-v4.1-flash", reasoning_field="reasoning", reports_cost=True),
         Provider("vllm", "http://localhost:8000/v1", "VLLM_API_KEY", _vllm_effort,
                  reasoning_field="reasoning"),
         Provider("llama.cpp", "http://localhost:8080/v1", "LLAMA_API_KEY", _llama_effort),

@@ -6,7 +6,6 @@ platform, and deadlines independent of keep-alive comments.
 
 import json
 import os
-import random
 import socket
 import ssl
 import threading
@@ -15,6 +14,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing, suppress
+from contextvars import copy_context
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 from urllib.request import getproxies, proxy_bypass
@@ -29,8 +29,6 @@ from .failures import error_for_exception, error_for_status
 from .providers import USER_AGENT, Endpoint
 
 TICK_SECONDS = 0.125
-FIRST_RETRY_SECONDS = 0.5
-_LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 10, 120
 _CONNECT_SECONDS, _IDLE_SECONDS = 15, 90
 # After the finish reason only a usage chunk can follow, so a server that lingers is not waited for.
 _LINGER_SECONDS = 2.0
@@ -56,14 +54,6 @@ class Limits(NamedTuple):
     """Both in seconds."""
     tokens: float = float("inf")
     """What `max_cost` leaves for this reply."""
-
-
-def retry_delay(error: APIError, retried: int, retries: int) -> float | None:
-    """Seconds to wait before trying again, or None to give up."""
-    if not error.retry or retried >= retries or error.retry_after > _LONGEST_RETRY_AFTER:
-        return None
-    backoff = min(FIRST_RETRY_SECONDS * 2.0 ** min(retried, 16), _LONGEST_BACKOFF)
-    return max(backoff * random.uniform(1, 1.25), error.retry_after)
 
 
 @cache
@@ -162,7 +152,7 @@ class Download:
 
     def follow(self, on_tick: Callable[[Completion], None]) -> None:
         """Read on another thread. `on_tick` is called at the first token, and a few times a second."""
-        reader = threading.Thread(target=self.read, name="dsh-reader", daemon=True)
+        reader = threading.Thread(target=copy_context().run, args=[self.read], name="dsh-reader", daemon=True)
         reader.start()
         try:
             while not self._connection.is_cut:

@@ -73,6 +73,11 @@ def total_costs(costs: Iterable[Cost | None]) -> list[Cost]:
     return [Cost(amount, currency) for currency, amount in amounts.items()]
 
 
+def total_cost(costs: Iterable[Cost | None]) -> Cost | None:
+    """For the parts of one reply, which share a currency."""
+    return next(iter(total_costs(costs)), None)
+
+
 PRICES_READ_ON = "2027-01-02"
 CURRENCIES = ("USD", "CNY")
 # Monday to Friday, 09-12 and 14-18 in Beijing. Public holidays are off-peak, and are not known here.

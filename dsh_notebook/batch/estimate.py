@@ -1,6 +1,6 @@
 """A dry run: what a batch would send, and what that would cost."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
@@ -13,12 +13,12 @@ from ..chat.store import StoreError
 from ..effort.decision import LEVELS
 from ..effort.steps import TYPICAL_OUTPUT
 from ..errors import Note
-from ..text.language import tally, tr, tr_plural
+from ..text.language import sentences, tally, tr, tr_plural
 
 
 @dataclass(frozen=True, repr=False)
 class BatchPlan:
-    """What a dry run found. `estimate` is in the client's currency, or in tokens for an unpriced model."""
+    """What a dry run found. Amounts are in the client's currency."""
 
     requests: list[Request]
     stored: int
@@ -45,13 +45,12 @@ class BatchPlan:
 
 
 def plan_batch(session: Session, requests: list[Request]) -> BatchPlan:
-    budget, price = Budget(session), session.price
-    to_send = [request for request in requests if not request.stored]
+    budget, to_send = Budget(session), [request for request in requests if not request.stored]
     measured = [
         (each, Usage(**each.stored["usage"])) for each in requests if each.stored and each.stored["usage"]
     ]
     outputs: list[tuple[str, int]] = [
-        (request.decision.level, usage.completion_tokens) for request, usage in measured
+        (each.decision.level, usage.completion_tokens) for each, usage in measured
     ]
     if measured:
         basis = tr("That goes by the replies that are stored.")
@@ -60,8 +59,7 @@ def plan_batch(session: Session, requests: list[Request]) -> BatchPlan:
     else:
         basis = tr("That assumes replies of a usual length; send a few prompts first to know better.")
     usage = _expected_usage(to_send, measured, _mean_outputs(outputs))
-    estimate = budget.amount(usage)
-    off_peak, peak = (price.cost(usage, when).amount if price else estimate for when in (OFF_PEAK, PEAK))
+    estimate, off_peak, peak = (budget.price.cost(usage, when).amount for when in (None, OFF_PEAK, PEAK))
     cost = budget.show(peak)
     if off_peak != peak:
         cost = tr("{off_peak} off-peak or {peak} at peak hours", off_peak=budget.show(off_peak), peak=cost)
@@ -73,9 +71,8 @@ def plan_batch(session: Session, requests: list[Request]) -> BatchPlan:
         cost=cost,
         limit=budget.show(budget.limit),
     )
-    return BatchPlan(
-        requests, stored, estimate, off_peak, peak, Note("plan", summary, basis if to_send else "")
-    )
+    summary = sentences(filter(None, [summary, *([budget.caveat, basis] if to_send else [])]))
+    return BatchPlan(requests, stored, estimate, off_peak, peak, summary)
 
 
 def _recent_outputs(session: Session) -> list[tuple[str, int]]:
@@ -86,12 +83,12 @@ def _recent_outputs(session: Session) -> list[tuple[str, int]]:
 
 def _mean_outputs(outputs: list[tuple[str, int]]) -> dict[str, float]:
     """Output tokens at each level. A level with no replies follows the others, in the usual proportion."""
-    by_level = defaultdict(list)
-    for level, tokens in outputs:
-        by_level[level].append(tokens)
     usual = sum(TYPICAL_OUTPUT[level] for level, _ in outputs)
     scale = sum(tokens for _, tokens in outputs) / usual if outputs else 1
-    return {level: fmean(by_level[level] or [typical * scale]) for level, typical in TYPICAL_OUTPUT.items()}
+    return {
+        level: fmean([tokens for at, tokens in outputs if at == level] or [typical * scale])
+        for level, typical in TYPICAL_OUTPUT.items()
+    }
 
 
 def _expected_usage(

@@ -2,53 +2,51 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 from ..chat.reply import Reply
+from ..config.packages import import_package
 from ..display.status import spending
 from ..errors import NO_NOTE, InputError, Note
-from ..text.language import tally, tr, tr_plural
-
-
-@dataclass(frozen=True)
-class Trial:
-    """The first `size` prompts run alone. If `judge` finds fault with their replies, no more are sent."""
-
-    size: int
-    judge: Callable[[list[Reply]], Note | None]
+from ..text.language import speaking, tally, tr, tr_plural
 
 
 class Replies(list[Reply]):
     """One reply for each prompt, in order. `stopped` says why the batch ended early, if it did."""
 
-    def __init__(
-        self,
-        replies: Iterable[Reply] = (),
-        stopped: Note | None = None,
-        index: Any = None,
-        spent: float = 0.0,
-    ) -> None:
+    def __init__(self, replies: Iterable[Reply] = (), stopped: Note = NO_NOTE, spent: float = 0.0) -> None:
         super().__init__(replies)
-        self.stopped = stopped or NO_NOTE
-        self.spent = spent
-        """What this call paid, in the unit of `max_cost`."""
-        self._index = index
+        self.stopped, self.spent = stopped, spent
+        """What this call paid, in the client's currency."""
+        self.prompts_index: Any = None
+        self.ask_again: Callable[[Replies, float | None], Replies] | None = None
+
+    def retry(self, max_cost: float | None = None) -> "Replies":
+        """The same batch, with its failed and unsent requests asked again. It may spend `max_cost` anew."""
+        if self.is_finished:
+            return self
+        if not self.ask_again:
+            cause = tr("These replies are a copy, which cannot ask again.")
+            raise InputError("no-retry", cause, tr("Run the cell or script again."))
+        return self.ask_again(self, max_cost)
+
+    @property
+    def is_finished(self) -> bool:
+        return all(reply.is_answered for reply in self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"ask_again": None}  # It holds the key and the connections.
 
     def to_frame(self) -> Any:
         """A pandas DataFrame with a row for each reply, on the prompts' index if they were a Series."""
-        try:
-            import pandas
-        except ImportError:
-            advice = tr("Run `pip install {package}`.", package="pandas")
-            raise InputError("missing-package", tr("to_frame needs pandas."), advice) from None
-        return pandas.DataFrame([_row(reply) for reply in self], index=self._index)
+        return import_package("pandas").DataFrame([_row(reply) for reply in self], index=self.prompts_index)
 
     def notices(self) -> list[str]:
         """What a caller who looks at nothing else should still be told."""
         # Every reply has the same attachments, and so the same notes of what was cut or redacted in them.
         notices: list[str] = [
-            note for reply in self[:1] for note in reply.notes if note.kind in ("cut", "redacted")
+            note for reply in self[:1] for note in reply.notes if note.kind in ("cut", "redacted", "store")
         ]
         if short := [reply for reply in self if reply.status in ("failed", "truncated")]:
             numbers = {"short": len(short), "total": len(self), "error": short[0].error}
@@ -58,6 +56,10 @@ class Replies(list[Reply]):
         return [*notices, self.stopped] if self.stopped else notices
 
     def __repr__(self) -> str:
+        with speaking(self[0].language if self else "auto"):
+            return self._summary()
+
+    def _summary(self) -> str:
         statuses = tally(Counter(reply.status for reply in self).items())
         paid = [reply for reply in self if not reply.replayed]
         spent = spending([*paid, *(reply.translation for reply in self if reply.translation)])

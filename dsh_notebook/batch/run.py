@@ -4,26 +4,32 @@ import sys
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property
+from contextvars import copy_context
+from dataclasses import replace
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from tqdm import tqdm
 
-from ..api.transport import TICK_SECONDS, Download, Payload, retry_delay
+from ..api.transport import TICK_SECONDS, Download, Payload
 from ..chat import pipeline
 from ..chat.budget import Budget
-from ..chat.reply import Reply
+from ..chat.fetch import Supervisor
+from ..chat.reply import Ending, Reply
 from ..chat.request import Request
 from ..chat.runs import running_shell
 from ..chat.session import Session
 from ..chat.store import StoreError
+from ..chat.stream import StreamBuffer
 from ..errors import NO_NOTE, AccountError, APIError, DeepSeekError, InputError, Interrupted, Note
 from ..text.language import tr, tr_plural
-from .results import Replies, Trial
+from .results import Replies
 from .throttle import Throttle
+
+_PROBES = 20
+_Queue = deque[tuple[int, Request]]
 
 
 class ProgressBar(tqdm):  # type: ignore[type-arg]
@@ -32,66 +38,101 @@ class ProgressBar(tqdm):  # type: ignore[type-arg]
     monitor_interval = 0  # tqdm's monitor thread would outlive the bar.
 
 
-@dataclass(slots=True)
-class _Item:
-    """One prompt on its way, through its retries and its rejected answers."""
-
-    position: int
-    request: Request
-    retries: int = 0
-    wait: float = 0.0
-    reply: Reply | None = None
-    failure: BaseException | None = None
+def progress_bar(enabled: bool = True) -> Any:
+    """A bar for one batch or several."""
+    file = sys.stdout if running_shell() else sys.stderr  # In a notebook, stderr is drawn as a warning.
+    return ProgressBar(total=0, unit=tr("reply"), ncols=100, disable=not enabled, file=file, delay=1e-9)
 
 
-class BatchRun:
+class BatchRun(Supervisor):
     def __init__(
         self,
         session: Session,
         requests: list[Request],
         workers: int | None,
         budget: Budget,
-        trial: Trial | None,
+        resume: str,
+        store_trouble: Note,
     ) -> None:
-        self._session, self._requests, self._budget, self._trial = session, requests, budget, trial
+        """`resume` is the sentence that says how to go on after a stop."""
+        super().__init__()
+        self._session, self._requests, self._budget, self._resume = session, requests, budget, resume
         # What makes requests large is their attachments, which they all share.
         size = len(Payload.of(requests[0].body, session.endpoint).content) if requests else 1
         self._throttle = Throttle(workers, session.endpoint.provider.hosted, size)
-        self._waiting = deque(_Item(position, request) for position, request in enumerate(requests))
-        self._ended: SimpleQueue[_Item] = SimpleQueue()
+        self._pool = ThreadPoolExecutor(self._throttle.most, "dsh-worker")
+        self._ended: SimpleQueue[tuple[int, Request, Reply | None, BaseException | None]] = SimpleQueue()
         self._downloads: set[Download] = set()
         self._running = self._retries = self._answered = 0
         self._replies: dict[int, Reply] = {}
-        self._spent_before = budget.spent
         self._stopped = NO_NOTE
         """Why nothing more is paid for."""
-        self._stopping, self._done, self.cancelled = threading.Event(), threading.Event(), threading.Event()
+        self._stopping, self._done = threading.Event(), threading.Event()
         self._failure: BaseException | None = None
-        self._store_trouble = NO_NOTE
+        self._store_trouble = store_trouble
 
-    def run(self, index: Any, progress: bool, title: str) -> Replies:
-        # In a notebook, stderr is drawn as a warning.
-        file = sys.stdout if running_shell() else sys.stderr
-        options: dict[str, Any] = {"unit": tr("reply"), "ncols": 100, "disable": not progress, "file": file}
-        with ProgressBar(total=len(self._requests), desc=title, **options) as bar:
-            self._wait(bar, file)
-            self._show(bar)
-        answers = map(self._reply_at, range(len(self._requests)))
-        replies = Replies(answers, self._stopped, index, self._budget.spent - self._spent_before)
+    def run(self, bar: Any, title: str = "") -> tuple[Replies, BaseException | None]:
+        """What there is, and what to raise. This thread only draws, so an interrupt breaks nothing."""
+        spent_before, done_before = self._budget.spent, bar.n
+        bar.total, bar.desc = max(bar.total, bar.n + len(self._requests)), title
+        try:
+            threading.Thread(
+                target=copy_context().run, args=[self._dispatch], name="dsh-batch", daemon=True
+            ).start()
+            self._draw_until_done(bar, done_before)
+        except KeyboardInterrupt:
+            try:
+                self._stop(Note("interrupted", tr("Interrupted."), self._resume), Interrupted())
+                if not self._done.wait(2 * TICK_SECONDS):
+                    notice = tr("Stopping once the replies in flight are in. Stop again to cut them.")
+                    print(f"\n{notice}", file=sys.stdout if running_shell() else sys.stderr, flush=True)
+                self._draw_until_done(bar, done_before)
+            except KeyboardInterrupt:
+                self.cancelled.set()
+                self._done.wait(2)
+        unsent = Note("not-sent", tr("Not sent."), self._stopped)
+        answers = (
+            self._replies.get(at) or each.empty_reply(unsent) for at, each in enumerate(self._requests)
+        )
+        replies = Replies(answers, self._stopped, self._budget.spent - spent_before)
+        if self._store_trouble and replies and self._stopped.kind != "store":
+            replies[0].notes.append(self._store_trouble)
         if isinstance(self._failure, Interrupted):
-            self._failure = Interrupted(Note("interrupted", self._kept(), self._how_to_go_on()))
-        if isinstance(self._failure, DeepSeekError | Interrupted):
-            self._failure.reply = replies
-        if self._failure:
-            raise self._failure from None
-        trouble = [self._store_trouble] if self._stopped.kind != "store" else []
-        for notice in filter(None, [*trouble, *replies.notices()]):
-            print(notice, file=sys.stderr)
-        return replies
+            kept = tr_plural(
+                "{n:,} reply of {total:,} is kept.",
+                "{n:,} replies of {total:,} are kept.",
+                sum(reply.is_answered for reply in replies),
+                total=len(replies),
+            )
+            return replies, Interrupted(Note("interrupted", kept, self._resume))
+        return replies, self._failure
 
-    def read(self, download: Download) -> None:
-        """Called by each worker. The dispatcher watches the download's deadlines."""
-        self._downloads.add(download)
+    def _draw_until_done(self, bar: Any, done_before: int) -> None:
+        while True:
+            done = self._done.wait(2 * TICK_SECONDS)
+            parts = [f"≈{self._budget.show(self._budget.spent)}"]
+            if self._budget.caveat:
+                parts.append(tr("at DeepSeek's list price"))
+            if self._retries:
+                numbers = {"retries": self._retries, "workers": self._throttle.allowed}
+                parts.append(tr("{retries} retries, {workers} at once", **numbers))
+            bar.set_postfix_str(", ".join(parts), refresh=False)
+            bar.update(done_before + self._answered - bar.n)
+            if done:
+                return
+
+    # On the workers' threads.
+
+    def _work(self, position: int, request: Request) -> None:
+        try:
+            self._ended.put(
+                (position, request, *pipeline.attempt(self._session, request, lambda _: None, self))
+            )
+        except BaseException as error:  # A fault of ours must reach the caller, not end a thread quietly.
+            self._ended.put((position, request, None, error))
+
+    def read(self, download: Download, stream: StreamBuffer) -> None:
+        self._downloads.add(download)  # The dispatcher watches its deadlines.
         try:
             download.read()
         finally:
@@ -99,143 +140,105 @@ class BatchRun:
         if self.cancelled.is_set() and not download.completion.finish_reason:
             raise Interrupted
 
-    def _wait(self, bar: Any, file: Any) -> None:
-        """The caller's thread only draws, so that an interrupt cannot land in the middle of anything."""
-        try:
-            threading.Thread(target=self._dispatch, name="dsh-batch", daemon=True).start()
-            self._show_until_done(bar)
-        except KeyboardInterrupt:
-            try:
-                self._fail(Interrupted(), Note("interrupted", tr("Interrupted."), self._how_to_go_on()))
-                if not self._done.wait(2 * TICK_SECONDS):
-                    notice = tr("Stopping once the replies in flight are in. Stop again to cut them.")
-                    print(f"\n{notice}", file=file, flush=True)
-                self._show_until_done(bar)
-            except KeyboardInterrupt:
-                self.cancelled.set()
-                self._done.wait(2)
+    def is_crowding(self, error: APIError) -> bool:
+        crowding = self._throttle.try_failed(error, len(self._downloads), self._is_flowing())
+        if self._throttle.is_down(self._is_flowing()):
+            self._give_up()
+        return crowding
 
-    def _show_until_done(self, bar: Any) -> None:
-        while not self._done.wait(2 * TICK_SECONDS):
-            self._show(bar)
+    def wait(self, seconds: float) -> bool:
+        self._retries += 1
+        while not self._stopping.wait(seconds):
+            if self._throttle.has_room(len(self._downloads)):
+                return True
+        return False
+
+    # On the dispatcher's thread.
 
     def _dispatch(self) -> None:
-        pool = ThreadPoolExecutor(self._throttle.most, "dsh-worker")
         try:
-            if not all(request.stored for request in self._requests):
-                self._check_store()
-            next_tick = time.monotonic() + TICK_SECONDS
-            while self._start_what_fits(pool):
-                try:
-                    self._finish(self._ended.get(timeout=TICK_SECONDS))
-                except Empty:
-                    next_tick = 0
-                if time.monotonic() >= next_tick:
-                    self._tick()
-                    next_tick = time.monotonic() + TICK_SECONDS
-        except BaseException as error:  # A fault of ours must reach the caller, not end a thread quietly.
+            self._save(even_if_empty=not all(request.stored for request in self._requests))
+            waiting = deque(enumerate(self._requests))
+            self._send(waiting, until=lambda: self._throttle.only_refused)
+            if len(waiting) > _PROBES:
+                # Neighbouring rows are often refused together. Rows from all over tell if every one would be.
+                probes = {waiting[n * (len(waiting) - 1) // (_PROBES - 1)]: None for n in range(_PROBES)}
+                waiting = deque(each for each in waiting if each not in probes)
+                self._send(deque(probes))
+                if self._throttle.only_refused:
+                    self._give_up()
+            self._send(waiting)
+        except BaseException as error:
             self._failure = error
         finally:
             self._save()
-            pool.shutdown(wait=not self._running)
+            self._pool.shutdown(wait=not self._running)
             self._done.set()
 
-    def _start_what_fits(self, pool: ThreadPoolExecutor) -> bool:
-        """Whether anything is still running."""
-        while self._waiting and not self._failure and self._throttle.has_room(self._running):
-            item = self._waiting[0]
-            if self._trial and item.position >= self._trial.size:
-                if self._running:
+    def _send(self, waiting: _Queue, until: Callable[[], bool] = lambda: False) -> None:
+        """Returns when nothing is in flight, and nothing more may start."""
+        next_tick = time.monotonic() + TICK_SECONDS
+        while True:
+            while waiting and not (self._failure or until()) and self._throttle.has_room(self._running):
+                if request := self._admit(waiting[0][1]):
+                    self._running += 1
+                    self._pool.submit(copy_context().run, self._work, waiting.popleft()[0], request)
+                elif self._stopped:  # The rest is still gone through, for the replays, which are free.
+                    waiting.popleft()
+                else:
                     break
-                self._stop(self._trial.judge([self._reply_at(each) for each in range(self._trial.size)]))
-                self._trial = None
-            if self._may_start(item.request):
-                self._running += 1
-                pool.submit(self._work, self._waiting.popleft())
-            elif self._stopped:
-                self._waiting.popleft()
-            elif self._running:
-                break
-            else:
-                self._stop_at_max_cost()
-        return bool(self._running)
+            if not self._running:
+                return
+            try:
+                position, request, reply, failure = self._ended.get(timeout=TICK_SECONDS)
+                if again := self._finish(position, request, reply, failure):
+                    waiting.appendleft((position, again))
+            except Empty:
+                next_tick = 0
+            if time.monotonic() >= next_tick:
+                self._tick()
+                next_tick = time.monotonic() + TICK_SECONDS
 
-    def _may_start(self, request: Request) -> bool:
-        if not self._stopped:
-            return self._budget.reserve(request)
-        request.allowance = 0  # After a stop the rest is still gone through, for the replays, which are free.
-        return bool(request.stored)
+    def _admit(self, request: Request) -> Request | None:
+        if self._store_trouble and not request.stored:  # It may be stored already, or could not be kept.
+            cause = Note("", tr("Stopped, because replies could not be kept."), self._store_trouble.cause)
+            self._stop(Note("store", cause, self._store_trouble.next_step))
+        if self._stopped:
+            return replace(request, may_translate=False) if request.stored else None
+        admitted = self._budget.reserve(request)
+        if not (admitted or self._running):
+            self._stop_at_max_cost()
+        return admitted
 
-    def _stop_at_max_cost(self) -> None:
-        advice = Note("", tr("Raise it."), self._how_to_go_on())
-        self._stop(Note("max-cost", self._budget.refusal(), advice))
-
-    def _work(self, item: _Item) -> None:
-        item.reply = item.failure = None
-        try:
-            if not (item.wait and self._stopping.wait(item.wait)):
-                item.reply, item.failure = pipeline.attempt(
-                    self._session, item.request, lambda event: None, self
-                )
-        except BaseException as error:
-            item.failure = error
-        self._ended.put(item)
-
-    def _finish(self, item: _Item) -> None:
+    def _finish(
+        self, position: int, request: Request, reply: Reply | None, failure: BaseException | None
+    ) -> Request | None:
+        """Gives what to send in its place, if anything."""
         self._running -= 1
-        request, reply, failure = item.request, item.reply, item.failure
-        self._budget.settle(request, reply or request.empty_reply())
         if not reply:
-            if failure:
-                self._fail(failure, NO_NOTE)
-            return
-        if reply.error.kind == "max-cost":  # It is tried again if a larger allowance can be had.
-            reply.status = "interrupted"
+            self._stop(NO_NOTE, failure)
+            return None
+        self._budget.settle(request, reply)
         if reply.translation and reply.translation.stopped.kind == "max-cost":
             self._stop_at_max_cost()
-        reply.retries, item.wait = item.retries, 0
-        self._replies[item.position] = reply
-        if self._goes_again(item, reply):
-            self._waiting.appendleft(item)
-            return
-        pipeline.add_rejected(request, reply)
-        if reply.status != "interrupted":
-            self._answered += 1
+        if again := pipeline.next_attempt(self._session, request, reply, failure):
+            self._replies.pop(position, None)
+            return again
+        self._replies[position] = pipeline.with_rejected(request, reply)
+        if reply.ending is Ending.OVER_BUDGET:  # It goes again if a larger allowance can be had.
+            return replace(request, allowance=None)
+        self._answered += reply.ending is not Ending.INTERRUPTED
         if isinstance(failure, AccountError | InputError):
-            self._fail(failure, failure.note)
+            self._stop(failure.note, failure)
         elif reply.replayed:
-            # A resumed batch first meets every row that the server refused before, one after another.
-            self._throttle.has_worked = self._throttle.has_worked or not failure
+            self._throttle.has_worked |= not failure
         elif not isinstance(failure, Interrupted):
-            self._throttle.ended(failure if isinstance(failure, DeepSeekError) else None)
-            self._stop_if_hopeless(reply)
-
-    def _goes_again(self, item: _Item, reply: Reply) -> bool:
-        failure = item.failure
-        if isinstance(failure, APIError):
-            only_crowded = self._throttle.failed(failure, self._running, self._is_flowing())
-            self._stop_if_hopeless(reply)
-            wait = retry_delay(failure, 0 if only_crowded else item.retries, self._session.settings.retries)
-            if wait is not None:
-                self._retries += 1
-                item.wait, item.retries = wait, item.retries if only_crowded else item.retries + 1
-            return wait is not None
-        if isinstance(failure, DeepSeekError) and (
-            again := pipeline.next_attempt(self._session, item.request, reply, failure)
-        ):
-            item.request, item.retries = again, 0
-            del self._replies[item.position]
-            return True
-        return reply.error.kind == "max-cost"
+            self._throttle.ended(failure.note if isinstance(failure, DeepSeekError) else NO_NOTE)
+        return None
 
     def _is_flowing(self) -> bool:
         """Hard problems take minutes, so a reply that is arriving shows that the server is up."""
         return any(download.completion.tokens_seen for download in list(self._downloads))
-
-    def _stop_if_hopeless(self, reply: Reply) -> None:
-        if reply.error and not self._stopped and self._throttle.is_hopeless(self._is_flowing()):
-            cause = Note("", tr("Stopped, because request after request fails."), reply.error)
-            self._stop(Note("failing", cause, self._how_to_go_on()))
 
     def _tick(self) -> None:
         for download in list(self._downloads):
@@ -247,67 +250,21 @@ class BatchRun:
         if not self._store_trouble:
             self._save()
 
-    def _check_store(self) -> None:
-        """Nothing is paid for that may be stored already, or that could not be kept."""
-        if unread := next((note for note in self._requests[0].notes if note.kind == "store"), None):
-            self._stop_for_store(unread)
-        else:
-            self._save(even_if_empty=True)
-
     def _save(self, even_if_empty: bool = False) -> None:
         try:
             if self._session.store:
                 self._session.store.flush(even_if_empty)
         except StoreError as error:
-            self._stop_for_store(error.note)
+            self._store_trouble = error.note
 
-    def _stop_for_store(self, trouble: Note) -> None:
-        self._store_trouble = trouble
-        if not all(item.request.stored for item in self._waiting):
-            cause = Note("", tr("Stopped, because replies could not be kept."), trouble.cause)
-            self._stop(Note("store", cause, trouble.next_step))
+    def _give_up(self) -> None:
+        trouble = self._session.redact(self._throttle.trouble)
+        cause = Note("", tr("Stopped, because request after request fails."), trouble)
+        self._stop(Note("failing", cause, self._resume))
 
-    def _stop(self, why: Note | None) -> None:
-        if why and not self._stopped:
-            self._stopped = why
-            self._stopping.set()
+    def _stop_at_max_cost(self) -> None:
+        self._stop(Note("max-cost", self._budget.refusal(), Note("", tr("Raise it."), self._resume)))
 
-    def _fail(self, failure: BaseException, why: Note) -> None:
-        self._failure = self._failure or failure
-        self._stop(why)
+    def _stop(self, why: Note, failure: BaseException | None = None) -> None:
+        self._stopped, self._failure = self._stopped or why, self._failure or failure
         self._stopping.set()
-
-    def _resumes(self) -> bool:
-        fresh = any(request.question.fresh is True for request in self._requests[:1])
-        return bool(self._session.store) and self._session.settings.replay and not fresh
-
-    def _how_to_go_on(self) -> str:
-        if self._resumes():
-            return tr("Run the same call again to resume; what is kept is not paid for twice.")
-        return tr("With no replay, the same call starts over.")
-
-    def _kept(self) -> str:
-        kept = sum(reply.status in ("complete", "truncated") for reply in list(self._replies.values()))
-        total = len(self._requests)
-        return tr_plural(
-            "{n:,} reply of {total:,} is kept.", "{n:,} replies of {total:,} are kept.", kept, total=total
-        )
-
-    def _reply_at(self, position: int) -> Reply:
-        reply = self._replies.get(position)
-        if not reply:
-            reply = self._requests[position].empty_reply()
-            reply.status, reply.error = "interrupted", self._not_sent
-        return reply
-
-    @cached_property
-    def _not_sent(self) -> Note:
-        return Note("not-sent", tr("Not sent."), self._stopped)
-
-    def _show(self, bar: Any) -> None:
-        parts = [f"≈{self._budget.show(self._budget.spent)}"]
-        if self._retries:
-            numbers = {"retries": self._retries, "workers": self._throttle.allowed}
-            parts.append(tr("{retries} retries, {workers} at once", **numbers))
-        bar.set_postfix_str(", ".join(parts), refresh=False)
-        bar.update(self._answered - bar.n)

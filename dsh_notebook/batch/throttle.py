@@ -2,7 +2,7 @@
 
 import time
 
-from ..errors import APIError, DeepSeekError
+from ..errors import NO_NOTE, APIError, Note
 
 _FIRST_WORKERS, _MOST_BY_ITSELF = 8, 256
 # Sending takes several copies of a request, so fewer large ones go at once.
@@ -25,9 +25,9 @@ class Throttle:
         fit_in_memory = max(_FIRST_WORKERS, _MOST_BYTES_IN_FLIGHT // request_bytes)
         self.most = min(workers or (_MOST_BY_ITSELF if grows else _FIRST_WORKERS), fit_in_memory)
         self._allowed = float(self.most if workers else _FIRST_WORKERS)
-        self.has_worked = False
-        """Some request of this batch has had a good reply, in this run or an earlier one."""
-        self._was_limited = self._over_quota = False
+        self.has_worked = self._was_limited = self._has_refused = False
+        self.trouble = NO_NOTE
+        """The last thing that went wrong."""
         self._most_at_once = 1
         self._last_success = time.monotonic()
         self._outages = self._in_a_row = 0
@@ -37,8 +37,11 @@ class Throttle:
     def allowed(self) -> int:
         return int(self._allowed)
 
-    def is_hopeless(self, flowing: bool) -> bool:
-        """A server that is down, or a model that does not exist, would fail every prompt in turn."""
+    @property
+    def only_refused(self) -> bool:
+        return self._has_refused and not self.has_worked
+
+    def is_down(self, flowing: bool) -> bool:
         enough = self._outages >= min(_FAILURES_WHILE_QUIET, self._most_at_once)
         return (self._is_quiet and enough and not flowing) or self._in_a_row >= _FAILURES_IN_A_ROW
 
@@ -47,26 +50,29 @@ class Throttle:
         # While the server may be down, the requests in flight find out, and no more join them.
         return running < (1 if self._is_quiet else self.allowed)
 
-    def failed(self, error: APIError, running: int, flowing: bool) -> bool:
-        """An attempt failed. Says whether that was only because too much was asked at once."""
-        limited = error.kind == "rate-limited"
-        self._over_quota = limited and self.has_worked
+    def try_failed(self, error: APIError, running: int, flowing: bool) -> bool:
+        """Says whether that was only because too much was asked at once."""
+        self.trouble, limited = error.note, error.kind == "rate-limited"
         if limited:
             self._was_limited, self._allowed = True, max(1, min(self._allowed, running))
         if error.kind in _OUTAGES and not (limited and flowing):
             self._outages += 1
         return limited and (flowing or ((running > 0 or self.has_worked) and not self._is_quiet))
 
-    def ended(self, error: DeepSeekError | None) -> None:
+    def ended(self, error: Note) -> None:
         """A request is over, after any retries."""
         if not error:
             self.has_worked, self._last_success = True, time.monotonic()
             self._outages = self._in_a_row = 0
             self._allowed = min(self.most, self._allowed + (1 / self._allowed if self._was_limited else 1))
-        elif error.kind in _OUTAGES or not self.has_worked:
+        elif error.kind in _OUTAGES:
             self._in_a_row += 1
+        else:
+            self.trouble, self._has_refused = error, True
 
     @property
     def _is_quiet(self) -> bool:
-        patience = _QUOTA_SECONDS if self._over_quota else _QUIET_SECONDS
+        patience = (
+            _QUOTA_SECONDS if self.has_worked and self.trouble.kind == "rate-limited" else _QUIET_SECONDS
+        )
         return bool(self._outages) and time.monotonic() - self._last_success > patience

@@ -119,7 +119,7 @@ def _named(session: Session, follow: Follow) -> Conversation | None:
 
 
 def _is_answer(reply: Reply) -> bool:
-    return reply.status in ("complete", "truncated") and bool(reply.text.strip())
+    return reply.is_answered and bool(reply.text.strip())
 
 
 def _messages(question: Question, reply: Reply) -> list[Message]:

@@ -3,11 +3,10 @@
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from ..api.transport import TICK_SECONDS
-from ..api.usage import total_costs, total_usage
+from ..api.usage import total_cost, total_usage
 from ..chinese.stream import ChineseReasoning
 from ..effort.decision import LEVELS, Decision, Reason
 from ..errors import DeepSeekError, Interrupted, Note
@@ -15,10 +14,10 @@ from ..text.language import tr
 from ..text.plain import one_line
 from ..text.redact import Redactor
 from .events import Finished, Retrying, Started, Watcher
-from .executions import Execution, current_execution
-from .fetch import Supervisor, fetch
-from .reply import FIXED, Reply, Translation, is_stored_reply
+from .fetch import ALONE, Supervisor, fetch
+from .reply import FIXED, Ending, Reply, Translation, is_stored_reply
 from .request import Question, Request
+from .samples import give_back, take_samples
 from .session import Session
 from .store import Call, StoreError
 from .stream import StreamBuffer
@@ -36,14 +35,13 @@ def ask(session: Session, question: Question, watch: Watcher) -> Reply:
     """One question, from the prompt to the reply. `watch` is told of each thing as it happens."""
     decision = route(session, question)
     request = build_request(session, question, decision)  # The attachments and the steering go in here.
-    look_up(session, request, current_execution())
+    request = next_sample(session, request)  # With its stored reply, if there is one.
     reply, failure = attempt(session, request, watch)  # The store or the API, then Chinese, then the store.
-    while failure and (again := next_attempt(session, request, reply, failure)):
+    while again := next_attempt(session, request, reply, failure):
         watch(Retrying(Note(reply.error.kind, reply.error.cause, tr("Asking again."))))
         request = again
         reply, failure = attempt(session, request, watch)
-    add_rejected(request, reply)
-    return _reply_or_raise(failure, request, reply)
+    return _reply_or_raise(failure, request, with_rejected(request, reply))
 
 
 def route(session: Session, question: Question) -> Decision:
@@ -66,51 +64,54 @@ def build_request(session: Session, question: Question, decision: Decision) -> R
         reasons = ", ".join(f"{reason.name} {reason.value:+.2f}" for reason in decision.reasons)
         subject = one_line(session.redact(question.todo or question.prompt), 60)
         print(f"[dsh] {decision.level} {decision.score:.2f} ({reasons}): {subject}", file=sys.stderr)
-    return Request(session.settings, session.endpoint, question, decision, session.redact)
+    return Request.of(session, question, decision)
 
 
-def look_up(session: Session, request: Request, execution: Execution) -> None:
-    look_up_all(session, [request], execution)
+def next_sample(session: Session, request: Request) -> Request:
+    """Number the request among this run's repeats of it, and look it up."""
+    if session.store and (repeat := take_samples([request.digest])[0]):
+        request = replace(request, repeat=repeat)
+    return _with_stored(session, request)
 
 
-def look_up_all(session: Session, requests: Sequence[Request], execution: Execution | None) -> None:
-    """Number each request among this run's repeats of it, and find its stored reply."""
-    if not session.store:
-        return
+def _with_stored(session: Session, request: Request) -> Request:
     try:
-        if execution:
-            numbers = execution.take_numbers([request.digest for request in requests])
-            for request, number in zip(requests, numbers, strict=True):
-                request.repeat = number
-        wanted = [each for each in requests if session.settings.replay and each.question.fresh is not True]
-        found = session.store.find_many(request.key for request in wanted)
-        for request in wanted:
-            stored = found.get(request.key)
-            if is_stored_reply(stored):
-                request.stored = stored
-            elif request.key in found:
-                request.notes.append(Note("damaged", tr("the stored reply was damaged, so it is not used")))
-        if session.endpoint.needs_key and not session.key:
-            _take_any_level(session, [each for each in wanted if each.is_routed and not each.stored])
+        return look_up(session, [request])[0]
     except StoreError as error:
-        for request in requests:
-            request.notes.append(error.note)
+        if error.is_busy:  # The reply may well be in it.
+            give_back((request.first or request).digest, request.repeat)
+            raise
+        return replace(request, notes=(*request.notes, error.note))
 
 
-def _take_any_level(session: Session, requests: list[Request]) -> None:
-    """With no key nothing can be asked, so a reply that another router's choice paid for will do."""
-    assert session.store
-    for level in reversed(LEVELS):
-        keys = {each: f"{each.digest_at(level)}/{each.repeat}" for each in requests if not each.stored}
-        found = session.store.find_many(keys.values())
-        for request, key in keys.items():
-            if is_stored_reply(stored := found.get(key)):
+def look_up(session: Session, requests: Sequence[Request]) -> list[Request]:
+    """The same requests, each with the reply that the store has for it."""
+    wanted = [each for each in requests if each.question.fresh is not True]
+    if not (wanted and session.store and session.settings.replay):
+        return list(requests)
+    entries, found = session.store.find_many(each.key for each in wanted), {}
+    for each in wanted:
+        if is_stored_reply(stored := entries.get(each.key)):
+            found[each] = replace(each, stored=stored)
+        elif each.key in entries:
+            note = Note("damaged", tr("the stored reply was damaged, so it is not used"))
+            found[each] = replace(each, notes=(*each.notes, note))
+    # With no key nothing can be asked, so a reply that another router's choice paid for will do.
+    for level in reversed(LEVELS) if session.endpoint.needs_key and not session.key else ():
+        missing = [each for each in wanted if each.is_routed and each not in found]
+        others = {each: replace(each, digest=each.digest_at(level)) for each in missing}
+        entries = session.store.find_many(other.key for other in others.values())
+        for each, other in others.items():
+            if is_stored_reply(stored := entries.get(other.key)):
                 note = Note("stored-level", tr("the level that is stored, as there is no key"))
-                request.stored, request.decision = stored, replace(request.decision, level=level, note=note)
+                found[each] = replace(
+                    other, stored=stored, decision=replace(each.decision, level=level, note=note)
+                )
+    return [found.get(each, each) for each in requests]
 
 
 def attempt(
-    session: Session, request: Request, watch: Watcher, supervisor: Supervisor | None = None
+    session: Session, request: Request, watch: Watcher, supervisor: Supervisor = ALONE
 ) -> tuple[Reply, Failure | None]:
     """Replay the stored reply or ask the server. Gives what arrived, and what went wrong."""
     reply = request.empty_reply()
@@ -127,15 +128,15 @@ def attempt(
         else:
             fetch(session, request, reply, stream, supervisor)
         if not reply.error:
-            whole = reply.status == "truncated" or bool(reply.text.strip() or reply.tool_calls)
+            whole = reply.ending is Ending.TRUNCATED or bool(reply.text.strip() or reply.tool_calls)
             whole = whole or request.question.is_validated
             judge(reply, request.question)
     except (KeyboardInterrupt, DeepSeekError) as error:
         failure = mark_failed(reply, error, session.redact)
     try:
         if stream.completion or reply.replayed:
-            _keep(session, request, reply, whole, flush=not supervisor)
-        while not failure and stream.chinese.busy and not (supervisor and supervisor.cancelled.is_set()):
+            _keep(session, request, reply, whole, flush=supervisor is ALONE)
+        while not failure and stream.chinese.busy and not supervisor.cancelled.is_set():
             stream.chinese.wait(TICK_SECONDS)
             stream.show_reasoning()
     except KeyboardInterrupt:  # The answer is whole and paid for; only its translation is given up.
@@ -149,46 +150,53 @@ def attempt(
     return reply, failure
 
 
+def peek(session: Session, request: Request) -> Reply:
+    """What `ask` would replay, with nothing sent, translated or logged."""
+    if not request.stored:
+        return request.empty_reply(Note("not-sent", tr("Not sent.")))
+    reply = request.empty_reply()
+    reply.restore(request.stored)
+    try:
+        judge(reply, request.question)
+    except InvalidAnswer as error:
+        if again := next_attempt(session, request, reply, mark_failed(reply, error, session.redact)):
+            return peek(session, again)
+    return with_rejected(request, reply)
+
+
 def send(session: Session, request: Request, watch: Watcher) -> Reply:
     """One attempt, which raises what went wrong."""
     reply, failure = attempt(session, request, watch)
     return _reply_or_raise(failure, request, reply)
 
 
-def next_attempt(session: Session, request: Request, reply: Reply, failure: Failure) -> Request | None:
+def next_attempt(
+    session: Session, request: Request, reply: Reply, failure: BaseException | None
+) -> Request | None:
     """What to send after an answer was rejected, if anything."""
     if not isinstance(failure, InvalidAnswer):
         return None
     first, rejected = request.first or request, [*request.rejected, reply]
     if failure.reason and len(rejected) < MOST_ATTEMPTS:
-        question = ask_again(request.question, reply, failure)
-        again = build_request(session, question, route(session, question))
-        again.decision = replace(again.decision, note=Note("asked-again", tr("after a rejected answer")))
-        again.first, again.rejected = first, rejected
-    elif first.question.fresh == "failed" and all(each.replayed for each in rejected):
-        again = build_request(session, replace(first.question, fresh=True), first.decision)
-    else:
-        return None
-    again.repeat = first.repeat
-    look_up_all(session, [again], None)
-    return again
+        question, note = ask_again(request.question, reply, failure), tr("after a rejected answer")
+        again = build_request(
+            session, question, replace(route(session, question), note=Note("asked-again", note))
+        )
+        return _with_stored(session, replace(again, repeat=first.repeat, first=first, rejected=rejected))
+    if first.question.fresh == "failed" and all(each.replayed for each in rejected):
+        return replace(first, question=replace(first.question, fresh=True), stored=None, allowance=None)
+    return None
 
 
-def add_rejected(request: Request, reply: Reply) -> None:
+def with_rejected(request: Request, reply: Reply) -> Reply:
     """Count the rejected answers in the last one's tokens and cost."""
     if request.rejected:
         replies = [*request.rejected, reply]
         reply.rejected = list(request.rejected)
         reply.usage = total_usage(each.usage for each in replies)
-        reply.cost = next(iter(total_costs(each.cost for each in replies)), None)
+        reply.cost = total_cost(each.cost for each in replies)
         reply.replayed = all(each.replayed for each in replies)
-
-
-def give_back(requests: Sequence[Request], execution: Execution) -> None:
-    """Let the next try at these requests be the same samples, not new ones."""
-    if requests and requests[0].settings.store:
-        with suppress(StoreError):
-            execution.give_back([((each.first or each).digest, each.repeat) for each in requests])
+    return reply
 
 
 def mark_failed(reply: Reply, error: KeyboardInterrupt | DeepSeekError, redact: Redactor) -> Failure:
@@ -196,17 +204,18 @@ def mark_failed(reply: Reply, error: KeyboardInterrupt | DeepSeekError, redact: 
     failure = error if isinstance(error, DeepSeekError) else Interrupted(tr("What had arrived is kept."))
     if isinstance(failure, DeepSeekError):
         failure.reword(redact(failure.cause))
-        reply.status, reply.error = "failed", failure.note
+        reply.ending = Ending.REJECTED if isinstance(failure, InvalidAnswer) else Ending.FAILED
+        reply.error = failure.note
     else:
-        reply.status, reply.error = "interrupted", Note("interrupted", tr("Interrupted."))
+        reply.ending, reply.error = Ending.INTERRUPTED, Note("interrupted", tr("Interrupted."))
     failure.reply = reply
     return failure.with_traceback(None)
 
 
 def _reply_or_raise(failure: Failure | None, request: Request, reply: Reply) -> Reply:
     # A rejected answer is a sample like any other, so a loop that tries again gets a new one.
-    if (failure and not isinstance(failure, InvalidAnswer)) or reply.error.kind == "max-cost":
-        give_back([request], current_execution())
+    if request.settings.store and not (reply.is_answered or reply.ending is Ending.REJECTED):
+        give_back((request.first or request).digest, request.repeat)
     if failure:
         raise failure from None
     return reply
@@ -217,7 +226,7 @@ def _keep(session: Session, request: Request, reply: Reply, whole: bool, flush: 
     if not session.store:
         return
     usage, question = reply.usage or reply.estimated_usage, request.question
-    is_answer = whole and reply.status != "failed" and not reply.tool_calls
+    is_answer = whole and reply.is_answered and not reply.tool_calls
     call = Call.of(
         reply.model,
         usage,

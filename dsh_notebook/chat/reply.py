@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
 from datetime import UTC, datetime
+from enum import Enum
 from typing import Any, Literal, NamedTuple
 
 from ..api.providers import Message
@@ -17,7 +18,31 @@ from .turns import Conversation
 
 FIXED = "fixed effort"
 """The one reason of a decision that was not routed."""
-Status = Literal["complete", "truncated", "interrupted", "failed"]
+
+
+class Ending(Enum):
+    COMPLETE = "complete"
+    TRUNCATED = "truncated"
+    INTERRUPTED = "interrupted"
+    FAILED = "failed"
+    REJECTED = "rejected"
+    """The answer was paid for and is stored, but did not fit its format or its check."""
+    OVER_BUDGET = "over budget"
+    """It was cut to stay within `max_cost`, and is not stored."""
+
+
+_STATUSES = {Ending.REJECTED: "failed", Ending.OVER_BUDGET: "interrupted"}
+_STORED = (
+    "text",
+    "reasoning",
+    "tool_calls",
+    "scripted",
+    "finish_reason",
+    "served_model",
+    "fingerprint",
+    "latency",
+)
+_SPENT = {"usage": Usage, "estimated_usage": Usage, "cost": Cost}
 
 
 class Translation(NamedTuple):
@@ -34,7 +59,7 @@ class Reply:
     """A reply, or as much of one as arrived. `usage` and `cost` are None where they are not known."""
 
     decision: Decision
-    status: Status = "failed"
+    ending: Ending = Ending.FAILED
     text: str = ""
     reasoning: str = ""
     """As the model wrote it."""
@@ -61,6 +86,8 @@ class Reply:
     tool_calls: list[Message] = field(default_factory=list)
     created: datetime = field(default_factory=lambda: datetime.now(UTC))
     seconds: float = 0.0
+    latency: float | None = None
+    """The seconds that the server took when it was first asked. Older stores do not say."""
     retries: int = 0
     finish_reason: str = ""
     served_model: str = ""
@@ -75,32 +102,29 @@ class Reply:
     conversation: Conversation | None = None
 
     @property
+    def status(self) -> str:
+        """One of "complete", "truncated", "interrupted" and "failed"."""
+        return _STATUSES.get(self.ending, self.ending.value)
+
+    @property
+    def is_answered(self) -> bool:
+        return self.ending in (Ending.COMPLETE, Ending.TRUNCATED)
+
+    @property
     def id(self) -> str:
         """Its key in the store is not enough, since a fresh reply takes that over."""
         return f"{self.key}@{self.created.isoformat()}"
 
     def as_stored(self) -> dict[str, Any]:
-        names = (
-            "text",
-            "reasoning",
-            "tool_calls",
-            "scripted",
-            "finish_reason",
-            "served_model",
-            "fingerprint",
-        )
-        stored = {name: getattr(self, name) for name in names}
-        spent = {"usage": self.usage and vars(self.usage), "cost": self.cost and vars(self.cost)}
-        return stored | spent | {"created": self.created.isoformat()}
+        spent = {name: (value := getattr(self, name)) and vars(value) for name in _SPENT}
+        return {name: getattr(self, name) for name in _STORED} | spent | {"created": self.created.isoformat()}
 
     def restore(self, stored: dict[str, Any]) -> None:
-        self.text, self.reasoning, self.tool_calls = stored["text"], stored["reasoning"], stored["tool_calls"]
-        self.usage = stored["usage"] and Usage(**stored["usage"])
-        self.cost = stored["cost"] and Cost(**stored["cost"])
-        self.created, self.scripted = datetime.fromisoformat(stored["created"]), stored["scripted"]
-        self.finish_reason, self.replayed = stored.get("finish_reason", "stop"), True
-        self.served_model, self.fingerprint = stored.get("served_model", ""), stored.get("fingerprint", "")
-        self.status = "truncated" if self.finish_reason == "length" else "complete"
+        self.finish_reason = "stop"  # Store version 1 kept no other kind.
+        vars(self).update({name: stored[name] for name in _STORED if name in stored})
+        vars(self).update({name: kind(**stored[name]) for name, kind in _SPENT.items() if stored.get(name)})
+        self.created, self.replayed = datetime.fromisoformat(stored["created"]), True
+        self.ending = Ending.TRUNCATED if self.finish_reason == "length" else Ending.COMPLETE
 
     def __str__(self) -> str:
         return self.text
@@ -125,7 +149,7 @@ def is_stored_reply(stored: dict[str, Any] | None) -> bool:
     except (LookupError, TypeError, ValueError):
         return False
     texts = isinstance(reply.text, str) and isinstance(reply.reasoning, str)
-    said = reply.text or reply.tool_calls or "finish_reason" in (stored or {})
+    said = "usage" in (stored or {}) and (reply.text or reply.tool_calls or "finish_reason" in (stored or {}))
     return (
         bool(texts and said)
         and isinstance(reply.tool_calls, list)

@@ -3,21 +3,22 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..api.providers import TEXT_ONLY_MODELS, Endpoint, Message, request_body
+from ..api.providers import ARK_LIMIT, DEEPSEEK_LIMITS, TEXT_ONLY_MODELS, Endpoint, Message, request_body
 from ..attach.attachments import Attachment
 from ..chinese.steering import steer_prompt, steer_system
 from ..config.settings import DEFAULT_ROUTER, Settings
 from ..effort.decision import Decision, Level
 from ..effort.router import Router
-from ..errors import InputError, Note
+from ..errors import NO_NOTE, InputError, Note
 from ..text.language import tr
 from ..text.plain import estimate_tokens, visible
 from ..text.redact import Redactor
 from .formats import MARKDOWN, Format
-from .reply import Reply
+from .reply import Ending, Reply
+from .session import Session
 from .store import Origin
 
 LONGEST_PROMPT = 4_000_000  # characters; more than any model's context holds
@@ -77,7 +78,7 @@ class Question:
         return [{"role": "user", "content": content}, *self.later]
 
 
-@dataclass(repr=False, eq=False, slots=True)
+@dataclass(frozen=True, repr=False, eq=False, slots=True)
 class Request:
     """A request that is ready to send. A dry run returns it, with its `decision` and `body`."""
 
@@ -86,34 +87,38 @@ class Request:
     question: Question
     decision: Decision
     redact: Redactor
-    notes: list[Note] = field(init=False)
-    digest: str = field(init=False)
-    repeat: int = 0
-    """How many times this cell or batch has already made the same request."""
-    stored: dict[str, Any] | None = None
-    prompt_tokens: int = field(init=False)
+    digest: str = ""
+    prompt_tokens: int = 0
     """By the rule of thumb."""
+    notes: Sequence[Note] = ()
+    # What the look-up adds.
+    repeat: int = 0
+    """How many times its run has already made the same request."""
+    stored: dict[str, Any] | None = None
+    # What the budget adds.
     allowance: int | None = None
-    """The output tokens that `max_cost` leaves, where that is less than the server would allow.
-
-    A replay with 0 may not pay for a translation.
-    """
+    """The output tokens that `max_cost` leaves, where the server might write more."""
+    may_translate: bool = True
+    # When asking again: the first request, and the answers so far.
     first: "Request | None" = None
     rejected: Sequence[Reply] = ()
-    """When asking again: the first request, and the answers so far."""
 
-    def __post_init__(self) -> None:
-        if not self.settings.model:
-            cause = tr("The provider {provider} has no usual model.", provider=self.endpoint.provider.name)
+    @classmethod
+    def of(cls, session: Session, question: Question, decision: Decision) -> "Request":
+        settings, endpoint = session.settings, session.endpoint
+        if not settings.model:
+            cause = tr("The provider {provider} has no usual model.", provider=endpoint.provider.name)
             raise InputError("no-model", cause, tr("Name one with -m or the setting model."))
-        body = self._body(self.decision.level, self.settings.steering)
-        self.digest = content_key(self.endpoint.identity, body, self.question.sample)
-        self.prompt_tokens = _estimate_prompt(body, self.question)
-        self.notes = [*self.question.notes]
-        if self.is_routed:
-            self.notes += router_note(self.settings.router)
-        if not self.sends_effort:
-            self.notes.append(Note("no-effort", tr("no effort sent: this model has no effort levels")))
+        draft = cls(settings, endpoint, question, decision, session.redact)
+        notes = [*question.notes, *(router_note(settings.router) if draft.is_routed else ())]
+        if not draft.sends_effort:
+            notes.append(Note("no-effort", tr("no effort sent: this model has no effort levels")))
+        elif decision.level == "low" and endpoint.provider.name == "siliconflow":
+            notes.append(Note("no-low", tr("SiliconFlow treats low as high")))
+        body = draft._body(decision.level, settings.steering)
+        digest = content_key(endpoint.identity, body, question.sample)
+        tokens = _estimate_prompt(body, question)
+        return cls(settings, endpoint, question, decision, session.redact, digest, tokens, tuple(notes))
 
     @property
     def key(self) -> str:
@@ -136,8 +141,22 @@ class Request:
     @property
     def max_tokens(self) -> int | None:
         """The user's own limit."""
-        limit = self.settings.extra_body.get("max_tokens", self.settings.max_tokens)
+        extra = self.settings.extra_body
+        limit = extra.get(
+            self.endpoint.provider.limit_field, extra.get("max_tokens", self.settings.max_tokens)
+        )
         return limit if isinstance(limit, int) else None
+
+    @property
+    def longest_reply(self) -> int | None:
+        """The most tokens that the server will write, where that is known."""
+        provider, level = self.endpoint.provider, self.decision.level if self.sends_effort else "high"
+        usual = DEEPSEEK_LIMITS[level] if self.endpoint.is_deepseek else None
+        return (
+            self.max_tokens or (ARK_LIMIT if provider.name == "ark" else usual)
+            if provider.limit_field
+            else None
+        )
 
     @property
     def body(self) -> dict[str, Any]:
@@ -147,9 +166,11 @@ class Request:
     def body_at(self, level: Level) -> dict[str, Any]:
         # With thinking off there is no reasoning to steer, and the opening words would land in the answer.
         body = self._body(level, "off" if level == "off" else self.settings.steering)
-        # Another server may refuse a max_tokens above its own limit. Its stream is cut instead.
-        if self.allowance and (self.max_tokens or self.endpoint.is_deepseek):
-            body["max_tokens"] = self.allowance
+        # A server whose limit is unknown may refuse a higher one. Its stream is cut instead.
+        field = self.endpoint.provider.limit_field
+        if (self.allowance or field != "max_tokens") and self.longest_reply:
+            body.pop("max_tokens", None)
+            body[field] = self.allowance or self.longest_reply
         return body
 
     def digest_at(self, level: Level) -> str:
@@ -177,10 +198,12 @@ class Request:
         effort = level if self.sends_effort else None
         return request_body(self.endpoint.provider, model, messages, effort, options | settings.extra_body)
 
-    def empty_reply(self) -> Reply:
+    def empty_reply(self, unsent: Note = NO_NOTE) -> Reply:
         prompt, format = self.redact(self.question.prompt), self.question.format
         return Reply(
             self.decision,
+            Ending.INTERRUPTED if unsent else Ending.FAILED,
+            error=unsent,
             prompt=prompt,
             model=self.settings.model,
             format=format,

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from datetime import UTC, datetime
 from pathlib import Path
 
 import platformdirs
@@ -46,7 +45,11 @@ class Session:
         self._with_key: Endpoint | None = None
 
     def cost(self, usage: Usage | None) -> Cost | None:
-        return self.price.cost(usage, datetime.now(UTC)) if self.price and usage else None
+        return self.price.cost(usage) if self.price and usage else None
+
+    def renewed(self, settings: Settings) -> "Session":
+        """For a later try, when the key may have been put right."""
+        return Session(settings, self.keyring, self.transport, {self.server: self.latest}, self.language)
 
     def logged(self, text: str) -> str:
         """The user's words as the call log keeps them."""

@@ -39,7 +39,9 @@ Origin = Literal["cell", "batch", "label", "sweep", "agent", "proxy"]
 
 
 class StoreError(InputError):
-    """The store cannot be used. A request carries on without it."""
+    """The store cannot be used. A request carries on without it, unless it is only busy."""
+
+    is_busy = False
 
 
 @dataclass(frozen=True)
@@ -282,7 +284,9 @@ class Store:
             yield
         except (OSError, sqlite3.Error, OverflowError, UnicodeError) as error:
             _UNSAVED[self.path].failing = True
-            raise unusable(self.path, getattr(error, "strerror", None) or str(error)) from None
+            failure = unusable(self.path, getattr(error, "strerror", None) or str(error))
+            failure.is_busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+            raise failure from None
 
 
 def searchable(text: str) -> str:

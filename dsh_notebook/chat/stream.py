@@ -6,7 +6,7 @@ from ..api.completion import Completion
 from ..chinese.stream import ChineseReasoning
 from ..text.redact import Redactor
 from .events import Answering, Retracted, Thinking, Thought, Waiting, Watcher
-from .reply import Reply
+from .reply import Ending, Reply
 
 _STALL_SECONDS = 1
 
@@ -80,14 +80,10 @@ class StreamBuffer:
         content = completion.content
         self.take(content.reasoning, content.answer, content.answer_start, last=True)
         reply.text, reply.reasoning = self._answer.whole(), self._reasoning.whole()
-        reply.usage, reply.cost, reply.scripted = (
-            completion.usage,
-            completion.cost,
-            completion.fingerprint == "scripted",
-        )
+        reply.scripted = completion.fingerprint == "scripted"
         reply.tool_calls, reply.finish_reason = completion.tool_calls, completion.finish_reason or ""
         reply.served_model, reply.fingerprint = map(self._redact, (completion.model, completion.fingerprint))
-        reply.status = "truncated" if reply.finish_reason == "length" else "complete"
+        reply.ending = Ending.TRUNCATED if reply.finish_reason == "length" else Ending.COMPLETE
         for call in reply.tool_calls:
             call["function"]["arguments"] = self._redact(call["function"]["arguments"])
 

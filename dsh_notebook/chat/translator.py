@@ -7,7 +7,6 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 from ..api.completion import Completion
@@ -57,7 +56,7 @@ class Translator:
 
     def __init__(self, session: Session, request: Request) -> None:
         self._replays = session.settings.replay and request.question.fresh is not True
-        self._may_pay = request.allowance != 0
+        self._may_pay = request.may_translate
         self._session, self._store = session, session.store
         self._endpoint, self._model = translation_target(session.settings)
         self._price = find_price(
@@ -68,10 +67,7 @@ class Translator:
 
     @property
     def cost(self) -> Cost | None:
-        return self._cost_of(self.usage)
-
-    def _cost_of(self, usage: Usage | None) -> Cost | None:
-        return self._price.cost(usage, datetime.now(UTC)) if self._price and usage else None
+        return self._price and self._price.cost(self.usage)
 
     def __call__(self, system: str, text: str, cancelled: threading.Event) -> str:
         """Whatever was paid for is stored, also a translation that the Chinese layer will reject."""
@@ -97,7 +93,11 @@ class Translator:
         with self._lock:
             self.usage += usage
         call = Call.of(
-            self._model, usage, self._cost_of(usage), level="translation", estimated=not completion.usage
+            self._model,
+            usage,
+            self._price and self._price.cost(usage),
+            level="translation",
+            estimated=not completion.usage,
         )
         with suppress(StoreError):
             if self._store:

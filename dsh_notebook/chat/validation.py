@@ -1,11 +1,6 @@
 """Judging a finished reply, and the question that asks again for one that is rejected."""
 
-import dis
-import inspect
-from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
-from typing import Any
 
 from ..api.providers import assistant_message
 from ..effort.decision import LEVELS
@@ -13,7 +8,7 @@ from ..errors import APIError, DeepSeekError, InputError, Note
 from ..text.language import speaking, tr, tr_noop
 from ..text.plain import one_line
 from .formats import Rejection
-from .reply import Reply
+from .reply import Ending, Reply
 from .request import Question
 
 MOST_ATTEMPTS = 3
@@ -26,15 +21,10 @@ class InvalidAnswer(DeepSeekError):
     """For the model, so always in the same words. Without one, asking again would not help."""
 
 
-def is_rejected(reply: Reply) -> bool:
-    """Whether it failed as an `InvalidAnswer`, which is stored and would replay as failed."""
-    return reply.status == "failed" and reply.error.kind in ("invalid-answer", "max-tokens")
-
-
 def judge(reply: Reply, question: Question) -> None:
     """Name what is wrong with a reply that the server ended in good order, and parse its data."""
     answered = reply.text.strip() or reply.tool_calls
-    if reply.status == "truncated":
+    if reply.ending is Ending.TRUNCATED:
         if answered:
             cause = tr("The reply was cut at max_tokens.")
         else:
@@ -71,34 +61,20 @@ def _fault(reply: Reply, question: Question) -> Rejection | None:
     failed_check = Rejection(tr_noop("it failed a check"))
     try:
         reply.data = question.format.parse(reply.text)
-        if question.check and not _passes(question.check, reply):
-            return failed_check
+        with speaking("en"):  # What it raises is sent to the model, and may quote us.
+            verdict = question.check(reply) if question.check else True
     except Rejection as rejection:
         return rejection
-    except (ValueError, AssertionError, LookupError, TypeError) as error:
-        return Rejection("{reason}", reason=reason) if (reason := _in_one_line(error)) else failed_check
     except Exception as error:
+        if isinstance(error, ValueError | AssertionError) and not isinstance(error, DeepSeekError):
+            return Rejection("{reason}", reason=reason) if (reason := _in_one_line(error)) else failed_check
         cause = tr("The check raised {error}.", error=one_line(repr(error)))
         raise InputError("bad-check", cause, tr("Mend it and run again; the reply is stored.")) from None
-    return None
+    if verdict is None:
+        advice = tr("Make it return True or False, and run again; the reply is stored.")
+        raise InputError("bad-check", tr("The check returned None, which may mean yes or no."), advice)
+    return None if verdict else failed_check
 
 
 def _in_one_line(error: Exception) -> str:
     return one_line(str(error), 1000).rstrip(".。")
-
-
-def _passes(check: Callable[[Reply], object], reply: Reply) -> bool:
-    with speaking("en"):  # What it raises is sent to the model, and may quote us.
-        verdict = check(reply)
-    return bool(verdict) or (verdict is None and not _returns_a_value(check))
-
-
-def _returns_a_value(function: Any) -> bool:
-    """None means "no" from `lambda r: re.match(...)`, but "yes" from a function that only asserts."""
-    code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
-    steps = pairwise(dis.get_instructions(code)) if code else ()
-    return any(
-        (step.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None))
-        or (step.opname == "RETURN_CONST" and step.argval is not None)  # Python 3.12 and 3.13
-        for before, step in steps
-    )

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from ..effort.router import Router
 from ..errors import InputError
+from ..files.disk import read_bytes
 from ..text.files import decode
 from ..text.language import tr, tr_noop
 from ..text.plain import one_line, table
@@ -16,11 +16,8 @@ from .settings import Settings
 _LARGEST_FILE = 1_000_000  # bytes
 _ROUTING, _CHINESE = "dynamic-thinking-chain", "reasoning-cn"
 _THRESHOLDS = {"lowThreshold": "low_threshold", "highThreshold": "high_threshold"}
-_SETTINGS = {
-    "debug": "debug",
-    "steering": "steering",
-    "translate": "translate",
-    "translateModel": "translate_model",
+_SETTINGS = {name: name for name in ("debug", "steering", "translate")} | {
+    "translateModel": "translate_model"
 }
 _OTHER_FORMULA = {"baseScore": "base_score", "lengthSteps": "length_weight", "hardWeight": "hard_weight"}
 _NOT_APPLIED = {
@@ -46,20 +43,25 @@ _Loader.add_multi_constructor("", lambda loader, tag, node: _Script())
 
 def load_plugin_config(client: Settings, path: Path) -> list[str]:
     """Apply what means the same here, all or nothing. Returns a line for each key."""
-    settings: dict[str, Any] = {}
-    router: dict[str, Any] = {}
+    changes: dict[str, Any] = {}
     applied, left = [], []
     for plugin, config in _plugin_rows(path).items():
         for key, value in config.items():
             reason = _why_not(key, value)
-            if not reason and (meaning := _translate(plugin, key, value, client.router, settings, router)):
-                applied.append([tr("applied"), f"{key}: {one_line(meaning)}"])
-            else:
-                reason = reason or tr("nothing here matches it")
-                left.append([tr("not applied"), f"{one_line(str(key))}: {reason}"])
+            if reason or (meaning := _meaning(plugin, key, value)) is None:
+                left.append(
+                    [tr("not applied"), f"{one_line(str(key))}: {reason or tr('nothing here matches it')}"]
+                )
+                continue
+            changes |= meaning
+            said = ", ".join(f"{name} = {value!r}" for name, value in meaning.items())
+            applied.append([tr("applied"), f"{key}: {one_line(said) or tr('nothing to change')}"])
+    router = {name: changes.pop(name) for name in _THRESHOLDS.values() if name in changes}
+    if "keywords" in changes:
+        router["keywords"] = {**client.router.keywords, **changes.pop("keywords")}
     if router:
-        settings["router"] = client.router.replace(name=path.name, **router)
-    client.apply(settings)
+        changes["router"] = client.router.replace(name=path.name, **router)
+    client.apply(changes)
     lines = table([*sorted(applied), *sorted(left)]).splitlines()
     return lines or [tr("The plugin's row has no config, so nothing changed.")]
 
@@ -75,57 +77,30 @@ def _why_not(key: str, value: Any) -> str:
     return tr("its value is JavaScript") if isinstance(value, _Script) else ""
 
 
-def _translate(
-    plugin: str, key: str, value: Any, current: Router, settings: dict[str, Any], router: dict[str, Any]
-) -> str:
-    """Put one key where it belongs, and say how it reads here."""
-    if key in _THRESHOLDS:
-        name, target = _THRESHOLDS[key], router
-    elif key == "hardKeywords":
-        if not isinstance(value, list) or not all(isinstance(word, str | int) for word in value):
-            raise InputError(
-                "bad-value", tr("hardKeywords is not a list of words."), tr("Write it as [word, word].")
-            )
-        router["keywords"] = {**current.keywords, "hard": [str(word) for word in value]}
-        return tr("the keyword group hard = {words}", words=router["keywords"]["hard"])
-    elif key == "enabled":
-        if not isinstance(value, bool):
-            raise InputError("bad-value", tr("enabled is neither true nor false."), tr("Write one of those."))
-        if plugin == _CHINESE:
-            settings.update({} if value else {"steering": "off", "translate": False})
-            return tr("nothing to change") if value else "steering = 'off', translate = False"
-        name, target, value = "effort", settings, "auto" if value else "high"  # DeepSeek's own default.
-    elif key == "timeoutMs":
-        name, target = "translate_timeout", settings
-        value = value / 1000 if isinstance(value, int | float) else value
-    elif key in _SETTINGS:
-        name, target = _SETTINGS[key], settings
-        if key == "steering" and value is False:  # YAML reads a bare `off` as false.
-            value = "off"
-    else:
-        return ""
-    if isinstance(value, list | dict):
-        raise InputError(
-            "bad-value",
-            tr("{name} holds a {type}.", name=key, type=type(value).__name__),
-            tr("Give it a single value."),
-        )
-    target[name] = value
-    return f"{name} = {value!r}"
+def _meaning(plugin: str, key: str, value: Any) -> dict[str, Any] | None:
+    """The settings, or the router's parameters, that one key stands for."""
+    match key, value:
+        case "hardKeywords", list() if all(isinstance(word, str | int) for word in value):
+            return {"keywords": {"hard": [str(word) for word in value]}}
+        case "enabled", bool() if plugin == _CHINESE:
+            return {} if value else {"steering": "off", "translate": False}
+        case "enabled", bool():
+            return {"effort": "auto" if value else "high"}  # DeepSeek's own default.
+        case "timeoutMs", int() | float():
+            return {"translate_timeout": value / 1000}
+        case "steering", False:  # YAML reads a bare `off` so.
+            return {"steering": "off"}
+        case _, str() | int() | float() | None if key in _THRESHOLDS | _SETTINGS:
+            return {(_THRESHOLDS | _SETTINGS)[key]: value}
+    if key in ("hardKeywords", "enabled", "timeoutMs", *_THRESHOLDS, *_SETTINGS):
+        advice = tr("Give a list of words.") if key == "hardKeywords" else tr("Fix it and load it again.")
+        raise InputError("bad-value", tr("{name} cannot take that value.", name=key), advice)
+    return None
 
 
 def _plugin_rows(path: Path) -> dict[str, dict[str, Any]]:
     try:
-        if path.stat().st_size > _LARGEST_FILE:
-            cause = tr("{path} is over 1 MB, so it is no router or patch file.", path=path)
-            raise InputError("too-large", cause, tr("Check the path."))
-        document = yaml.load(decode(path.read_bytes()) or "", _Loader)
-    except OSError as error:
-        raise InputError(
-            "unreadable",
-            tr("Cannot read {path}: {reason}.", path=path, reason=error.strerror),
-            tr("Check the path."),
-        ) from None
+        document = yaml.load(decode(read_bytes(path, _LARGEST_FILE)) or "", _Loader)
     except (yaml.YAMLError, RecursionError) as error:
         if mark := getattr(error, "problem_mark", None):
             cause = tr("{path} is not valid YAML at line {line}.", path=path, line=mark.line + 1)

@@ -23,6 +23,7 @@ from ..text.plain import did_you_mean
 EFFORTS = ("auto", *LEVELS)
 DEFAULT_MODEL = PROVIDERS["deepseek"].model
 DEFAULT_ROUTER = Router()
+_LARGEST_CAP = 10_000
 _Settings = TypeVar("_Settings", bound=Configurable)
 
 
@@ -168,10 +169,7 @@ class Settings(Configurable):
         None,
         allow_none=True,
         min=0,
-        help=tr_noop(
-            "The most that a batch, sweep or agent run may spend, in `currency`, or in tokens for a model "
-            "with no price. None: 5 USD, 35 CNY or 5,000,000 tokens."
-        ),
+        help=tr_noop("The most money that a batch, sweep or agent run may spend. None: 5 USD or 35 CNY."),
     )
     max_steps = Int(20, min=1, help=tr_noop("The most requests in an agent run."))
     currency = CaselessStrEnum(CURRENCIES, "USD", help=tr_noop("The currency of cost estimates."))
@@ -313,6 +311,11 @@ class Settings(Configurable):
     def _check_max_cost(self, proposal: Any) -> Any:
         if proposal.value is not None and math.isnan(proposal.value):
             raise TraitError
+        if _LARGEST_CAP < (proposal.value or 0) < math.inf:
+            cause = tr("max_cost is money, not tokens, so over {most:,} is refused.", most=_LARGEST_CAP)
+            raise InputError(
+                "bad-value", cause, tr("Give an amount in `currency`, or math.inf for no limit.")
+            )
         return proposal.value
 
     @validate("prices")

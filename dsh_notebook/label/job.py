@@ -12,8 +12,8 @@ from ..api.usage import Usage
 from ..batch.estimate import BatchPlan
 from ..batch.plan import Job, dry_run_batch, run_batch
 from ..batch.results import Replies
+from ..batch.run import progress_bar
 from ..chat.budget import Budget
-from ..chat.executions import Execution
 from ..chat.formats import Categories, Schema
 from ..chat.reply import Reply
 from ..chat.request import Question
@@ -150,7 +150,7 @@ class LabelJob:
         replies = [self._replies[prompt, level] for prompt in prompts]
         usages = [reply.usage or reply.estimated_usage or Usage() for reply in replies]
         # Cache hits are left out, so that no level gains by the order in which they ran.
-        cost = sum(self._budget.amount(replace(usage, cache_hit_tokens=0)) for usage in usages)
+        cost = sum(self._budget.price.cost(replace(usage, cache_hit_tokens=0)).amount for usage in usages)
         answers = [self._answer_in(reply) for reply in replies]
         gold = [self._pilot[prompt] for prompt in prompts]
         return pilot.measure(level, answers, gold, cost * len(self._distinct) / len(prompts))
@@ -161,10 +161,17 @@ class LabelJob:
             return
         replies = Replies()
         try:
-            options = (self.workers, self.progress, None, self._budget, Execution())
-            replies = run_batch(
-                self.session, jobs, self.template, *options, title="" if self.level else tr("pilot")
-            )
+            title = "" if self.level else tr("pilot")
+            with progress_bar(self.progress) as bar:
+                replies = run_batch(
+                    self.session,
+                    jobs,
+                    self.template,
+                    workers=self.workers,
+                    bar=bar,
+                    budget=self._budget,
+                    title=title,
+                )
         except (DeepSeekError, Interrupted) as error:
             replies = error.reply or replies
             raise
@@ -175,7 +182,7 @@ class LabelJob:
             )
 
     def _dry_run(self, jobs: list[Job]) -> BatchPlan:
-        return dry_run_batch(self.session, jobs, self.template, Execution())
+        return dry_run_batch(self.session, jobs, self.template)
 
     def _reply_to(self, prompt: str | None) -> Reply | None:
         return self._replies.get((prompt or "", self.level))

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..chat import runs, samples
-from ..chat.executions import start_execution
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +56,6 @@ class Cells:
     def _start(self, info: Any) -> None:
         if self._note_cell():
             samples.start_run()
-            start_execution()
 
     def _note_cell(self) -> bool:
         """Says whether a new cell has begun."""

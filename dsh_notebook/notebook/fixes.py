@@ -9,7 +9,7 @@ from dataclasses import astuple, replace
 
 from ..chat import conversations
 from ..chat.conversations import Follow
-from ..chat.reply import Reply
+from ..chat.reply import Ending, Reply
 from ..chat.request import Question, content_key
 from ..chat.session import Session
 from ..chat.store import StoreError
@@ -45,7 +45,8 @@ def recall_fix(session: Session, prompt: str, question: Question, follow: Follow
     reasons = tuple(Reason(name, value, tuple(words)) for name, value, words in reasons)
     reply = Reply(Decision(level, score, reasons), format=question.format, **record["shown"])
     reply.restore(record["reply"])
-    reply.status, kind = record["ending"]
+    status, kind = record["ending"]
+    reply.ending = Ending(status)
     if kind:
         reply.error = Note(kind, tr("That answer was not finished."))
     reply.notes.append(Note("mended", tr("nothing to fix now, so this is the cell's earlier answer")))

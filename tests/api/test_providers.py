@@ -1,5 +1,6 @@
 import itertools
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -9,7 +10,7 @@ from dsh_notebook.api.providers import PROVIDERS
 from dsh_notebook.api.usage import Cost, Usage, find_price
 from dsh_notebook.demo.wire import Response, chunk, refusal
 from tests.support.recipe import needs_recipe
-from tests.support.server import stream
+from tests.support.server import chunks, dropping, stream
 
 EFFORT_FIELDS = ("thinking", "reasoning_effort", "reasoning", "chat_template_kwargs", "enable_thinking")
 
@@ -161,6 +162,7 @@ def test_openrouter_gives_its_exact_cost_and_its_cause(server, client):
         (403, {"error": {"code": "AccountOverdueError", "message": "overdue"}}),
         (403, {"code": 30001, "message": "Sorry"}),
         (403, {"error": {"code": "insufficient_user_quota", "message": "用户额度不足"}}),
+        (403, {"error": {"code": "AllocationQuota.FreeTierOnly", "message": "The free tier is used up"}}),
         (402, {"error": {"message": "Use fewer max_tokens"}}),
     ],
 )
@@ -169,6 +171,19 @@ def test_each_hosts_empty_balance_stops_a_batch(server, client, status, body):
     with pytest.raises(DeepSeekError) as caught:
         client.ask_many(["a"] * 9, workers=1)
     assert (caught.value.kind, len(server.requests)) == ("no-balance", 1)
+    assert "again" not in caught.value.next_step  # The agent has another way to go on.
+
+
+def test_siliconflow_says_that_it_has_no_low(client):
+    notes = client.ask("hi", provider="siliconflow", effort="low", dry_run=True).notes
+    assert [note.kind for note in notes] == ["no-low"]
+
+
+def test_a_cut_stream_is_told_in_chinese_alone(server, client):
+    server.default = dropping(chunks("half an answer", finish=None))
+    with pytest.raises(DeepSeekError) as caught:
+        client.ask("hi", language="zh")
+    assert not re.search("[a-z]", str(caught.value).replace(client.endpoint().origin, ""))
 
 
 def test_a_server_that_cannot_see_images_is_not_asked_again(server, client):

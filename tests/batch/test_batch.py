@@ -6,7 +6,7 @@ import pytest
 
 from dsh_notebook import DeepSeekError
 from dsh_notebook.demo.wire import refusal
-from tests.support.server import stream
+from tests.support.server import new_run, stream
 
 PROMPTS = [f"question {number}" for number in range(40)]
 
@@ -68,7 +68,7 @@ def test_bad_input_is_refused_before_sending(server, client, prompts, kind):
 
 def test_duplicates_are_samples(server, client):
     for _ in range(2):
-        replies = client.ask_many(["same"] * 20)
+        replies = new_run().ask_many(["same"] * 20)
     assert len(server.requests) == 20
     assert all(reply.replayed for reply in replies)
 
@@ -95,7 +95,7 @@ def test_an_account_problem_stops_at_once_and_the_same_call_resumes(server, clie
     assert [reply.status for reply in caught.value.reply] == ["complete"] * 10 + ["failed"] + [
         "interrupted"
     ] * 29
-    assert sum(reply.replayed for reply in client.ask_many(PROMPTS)) == 10
+    assert sum(reply.replayed for reply in new_run().ask_many(PROMPTS)) == 10
     assert len(server.requests) == 41
 
 
@@ -105,20 +105,13 @@ def test_max_cost_stops_it_with_what_it_has(server, client):
     done = [reply for reply in replies if reply.status == "complete"]
     assert 8 <= len(done) == len(server.requests) == sum(reply.cost.amount for reply in done) <= 10
     assert replies.stopped.kind == "max-cost"
-    assert not client.ask_many(PROMPTS, max_cost=100).stopped
+    assert replies.retry(max_cost=100).is_finished
     assert len(server.requests) == 40
-
-
-def test_an_unpriced_model_is_bounded_in_tokens(server, client):
-    server.validates = False
-    replies = client.ask_many(PROMPTS, model="mine", max_tokens=10, max_cost=1000)
-    assert "1,000 tokens" in replies.stopped
-    assert 0 < sum(reply.usage.total_tokens for reply in replies if reply.usage) <= 1000
 
 
 def test_a_dry_run_shows_levels_and_an_estimate(server, client):
     client.ask_many(["print hello world"])
-    plan = client.ask_many(["print hello world", "debug this deadlock"], dry_run=True)
+    plan = new_run().ask_many(["print hello world", "debug this deadlock"], dry_run=True)
     assert (plan.levels, plan.stored, len(server.requests)) == ({"low": 1, "max": 1}, 1, 1)
     assert 0 < plan.estimate < 0.01 and "roughly $0.00" in repr(plan)
 
@@ -128,6 +121,24 @@ def test_it_gives_up_when_every_request_fails_alike(server, client, status):
     server.default = refusal(status, "no")
     assert client.ask_many(PROMPTS * 5, workers=4, retries=0).stopped.kind == "failing"
     assert len(server.requests) < 30
+
+
+@pytest.mark.parametrize("workers", [1, None, 64])
+@pytest.mark.parametrize("refused", [40, 180])
+def test_refused_rows_at_the_start_keep_no_other_row_from_its_reply(server, client, workers, refused):
+    prompts = [f"row {number}" for number in range(200)]
+    risky, crowd = set(prompts[:refused]), Crowd(seconds=0.01)
+    server.default = lambda r: refusal(400, "Content Exists Risk") if prompt_of(r) in risky else crowd(r)
+    for _ in range(2):
+        replies = new_run().ask_many(prompts, workers=workers)
+        assert [reply.error.kind for reply in replies] == ["refused"] * refused + [""] * (200 - refused)
+        assert not replies.stopped
+    assert len(server.requests) == 200 + refused
+
+
+def test_workers_speak_the_callers_language(server, client):
+    server.default = refusal(400, "no")
+    assert "请" in client.ask_many(["a"], language="zh")[0].error.next_step
 
 
 def test_it_does_not_promise_to_resume_without_replay(client):

@@ -1,8 +1,10 @@
 """Nothing is paid for twice, and max_cost is a ceiling."""
 
 import itertools
+import math
 import random
 import sqlite3
+import threading
 import time
 from contextlib import closing
 
@@ -14,7 +16,7 @@ from dsh_notebook.chat.store import Store
 from dsh_notebook.demo.wire import DONE, Response, chunk, refusal, usage
 from tests.batch.test_batch import Crowd, prompt_of
 from tests.support.kernel import started_kernel
-from tests.support.server import KEY, chunks, stalling, stream
+from tests.support.server import KEY, chunks, held, new_run, stalling, stream
 
 PROMPTS = [f"question {number}" for number in range(200)]
 
@@ -63,7 +65,7 @@ def test_max_cost_holds_however_long_replies_run(server, client, cap, workers, s
 def test_a_reply_cut_for_max_cost_is_not_replayed(server, client):
     server.default = Talker(lambda prompt: 60_000)
     assert client.ask_many(["a"], max_cost=0.01)[0].error.kind == "max-cost"
-    assert client.ask_many(["a"])[0].status == "complete"
+    assert new_run().ask_many(["a"])[0].status == "complete"
 
 
 def test_a_server_with_unknown_limits_has_its_stream_cut(server, client):
@@ -71,43 +73,85 @@ def test_a_server_with_unknown_limits_has_its_stream_cut(server, client):
         itertools.islice(itertools.cycle([chunk({"content": "a"})]), 60_000)
     )
     replies = client.ask_many(
-        PROMPTS, provider="vllm", model="deepseek-flash", base_url=server.url, max_cost=5000
+        PROMPTS, provider="vllm", model="deepseek-flash", base_url=server.url, max_cost=0.005
     )
-    assert 4000 < replies.spent <= 5100 and "max_tokens" not in server.bodies[0]
+    assert 0.004 < replies.spent <= 0.0051 and "max_tokens" not in server.bodies[0]
 
 
-def test_a_loop_that_retries_a_batch_pays_only_for_what_failed(server):
-    server.queue(refusal(400, "no"))
-    with started_kernel() as kernel:
-        kernel.run(
-            "import dsh_notebook as dsh\n"
-            "while any(reply.error for reply in dsh.ask_many([f'q{n}' for n in range(100)])): pass"
-        )
-    assert len(server.requests) == 101
+def at(provider, server):
+    server.validates = False
+    return dsh.DeepSeek(provider=provider, base_url=server.url, api_key=KEY, effort="high")
+
+
+def test_max_cost_is_money_at_a_host_with_no_price(server, capsys):
+    server.default, bailian = Talker(lambda prompt: 5000), at("bailian", server)
+    assert "list price" in bailian.ask_many(PROMPTS[:9], dry_run=True).summary
+    assert bailian.ask_many(PROMPTS[:9], max_cost=2).is_finished
+    assert "list price" in capsys.readouterr().err
+    replies = bailian.ask_many(PROMPTS[9:], max_cost=0.05)
+    assert 0.04 < replies.spent <= 0.05 and "$0.05" in replies.stopped and "list price" in replies.stopped
+
+
+@pytest.mark.parametrize(
+    ("charge", "options", "dollars"), [(0.17, {}, 5), (0.9, {"max_cost": 14, "currency": "CNY"}, 2)]
+)
+def test_max_cost_goes_by_what_openrouter_charges(server, charge, options, dollars):
+    billed = usage(100, 999, 1) | {"cost": charge}
+    server.default = Response([chunk({"content": "42"}, "stop", usage=billed), DONE])
+    replies = at("openrouter", server).ask_many(PROMPTS, **options)
+    assert dollars - 2 * charge <= len(server.requests) * charge <= dollars
+    assert replies.stopped.kind == "max-cost" and "list price" not in replies.stopped
+
+
+def test_ark_is_given_a_limit_that_counts_the_reasoning(server):
+    def respond(request):
+        tokens = min(50_000, request.body["max_completion_tokens"])
+        ending = chunk({}, "stop" if tokens == 50_000 else "length", usage=usage(100, tokens - 1, 1))
+        return Response([chunk({"content": "42"}), ending, DONE])
+
+    server.default, ark = respond, at("ark", server)
+    assert ark.ask("long").status == "complete"
+    assert ark.ask("short", max_tokens=99).usage.completion_tokens == 99
+    assert 0 < ark.ask_many(PROMPTS, max_cost=0.01).spent <= 0.01
+    assert not any("max_tokens" in body for body in server.bodies)
+
+
+def test_a_cap_that_was_meant_as_tokens_is_refused(client):
+    with pytest.raises(dsh.InputError, match="not tokens"):
+        client.ask_many(["a"], max_cost=5_000_000)
+    assert client.ask_many(["a"], max_cost=math.inf).is_finished
+
+
+def test_a_server_that_reports_no_usage_is_estimated_alike_on_replay(server):
+    server.default = Response([*chunks("an answer" * 50, finish=None), chunk({}, "stop"), DONE])
+    first, again = (new_run().ask_many(["a"]) for _ in range(2))
+    assert first.spent > 0 and again[0].replayed
+    assert (again[0].estimated_usage, again[0].latency) == (first[0].estimated_usage, first[0].latency)
 
 
 @pytest.mark.parametrize("stops", [1, 2])
 def test_the_first_stop_lets_replies_finish_and_the_second_cuts_them(server, stops):
-    events = chunks("slow answer")
-    server.default = lambda request: stalling(events[:1], 3 if stops == 1 else 60, events[1:])
-    cell = f"""import os, signal, threading, dsh_notebook as dsh
-dsh.ask("warm", dry_run=True)
-for stop in range({stops}):
-    threading.Timer(1.5 + stop, os.kill, [os.getpid(), signal.SIGINT]).start()
-try:
-    dsh.ask_many([f"q{{n}}" for n in range(20)], workers=4)
+    events, release = chunks("slow answer"), threading.Event()
+    server.default = lambda request: held(events[:1], release, events[1:])
+    cell = """try:
+    dsh.ask_many([f"q{n}" for n in range(20)], workers=4)
 except KeyboardInterrupt as error:
     stop = error"""
+
+    def stop_again(run):
+        return "Stop again" in run.printed and (stops == 2 or release.set())
+
     with started_kernel() as kernel:
-        run = kernel.run(cell)
+        kernel.run("import dsh_notebook as dsh")
+        run = kernel.run(cell, stops=[lambda run: len(server.requests) == 4, stop_again])
         kept = 4 if stops == 1 else 0
-        assert kernel.value("[reply.status for reply in stop.reply]") == ["complete"] * kept + [
-            "interrupted"
-        ] * (20 - kept)
-        assert f"{kept}/20" in run.printed.split("\r")[-1] and "Stop again" in run.printed
-        assert kernel.value("str(stop)").startswith(f"{kept} replies of 20 are kept. Run the same call again")
-        server.default = stream()
-        kernel.run("dsh.ask_many([f'q{n}' for n in range(20)])")
+        assert kernel.value("[r.status for r in stop.reply]") == ["complete"] * kept + ["interrupted"] * (
+            20 - kept
+        )
+        assert f"{kept}/20" in run.printed.split("\r")[-1]
+        assert kernel.value("str(stop)").startswith(f"{kept} replies of 20 are kept. Run the cell")
+        release.set()
+        assert kernel.run(cell).ok
     assert len(server.requests) == 24 - kept
 
 
@@ -135,7 +179,7 @@ def test_it_stops_paying_when_a_reader_holds_the_store(server, client, monkeypat
     assert (replies.stopped.kind, sum(reply.status == "complete" for reply in replies)) == ("store", paid)
     assert paid <= 2.5 * held_from
     server.default = stream()
-    client.ask_many(PROMPTS)
+    replies.retry()
     assert len(server.requests) == 201
     assert sum(not call.replayed for call in Store(store.path).calls()) == 201
 
@@ -170,6 +214,7 @@ def test_concurrency_grows_by_itself_only_at_a_hosted_provider(server, client, p
 def test_a_dry_run_goes_by_a_pilot(server, client, pilot):
     server.default = talker = Talker(lambda prompt: 700)
     client.ask_many(pilot)
+    new_run()
     plan, before = client.ask_many(PROMPTS, dry_run=True), talker.billed
     client.ask_many(PROMPTS)
     assert plan.estimate == pytest.approx(talker.billed - before, rel=0.03)
@@ -214,13 +259,7 @@ def test_rows_that_are_always_refused_do_not_keep_a_batch_from_resuming(server, 
     refused = PROMPTS[1:80:2]
     server.default = lambda request: refusal(400, "filtered") if prompt_of(request) in refused else stream()
     client.ask_many(PROMPTS[:80])
-    assert sum(reply.status == "complete" for reply in client.ask_many(PROMPTS[:90])) == 50
-
-
-def test_nothing_is_paid_for_again_when_the_look_up_fails(server, client, monkeypatch, tmp_path):
-    client.ask_many(PROMPTS[:3])
-    monkeypatch.setattr("dsh_notebook.chat.executions._counts_file", lambda: tmp_path / "gone" / "counts")
-    assert (client.ask_many(PROMPTS[:3]).stopped.kind, len(server.requests)) == ("store", 3)
+    assert sum(reply.status == "complete" for reply in new_run().ask_many(PROMPTS[:90])) == 50
 
 
 def test_a_sweeps_key_is_in_no_frame_that_a_verbose_traceback_would_print(server):

@@ -124,6 +124,7 @@ def test_translating_a_stored_batch_stays_within_max_cost(server, client):
     )
     prompts = [f"question {number}" for number in range(40)]
     client.ask_many(prompts, effort="low")
+    new_run()
     replies = client.ask_many(prompts, effort="low", translate=True, max_cost=0.3, workers=40)
     assert 0.15 < replies.spent <= 0.3 and replies.stopped.kind == "max-cost"
     assert all(reply.replayed for reply in replies) and f"{replies.spent:.4f}" in repr(replies)

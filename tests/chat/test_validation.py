@@ -64,16 +64,17 @@ def test_after_three_rejections_it_fails_replays_as_failed_and_can_be_asked_afre
     assert [new_run().ask("还行", format=MOODS, fresh="failed").replayed for _ in range(2)] == [False, True]
 
 
-def only_asserts(reply):
+def asserts(reply):
     assert reply.text.isdigit(), "use digits"
+    return True
 
 
 def matches(reply):
-    return re.fullmatch(r"\d+", reply.text)
+    return re.fullmatch(r"\d+", reply.text) is not None
 
 
 @pytest.mark.parametrize(
-    "check", [lambda reply: reply.text.isdigit(), only_asserts, matches, lambda r: int(r.text)]
+    "check", [lambda reply: reply.text.isdigit(), asserts, matches, lambda r: int(r.text)]
 )
 def test_any_function_can_check_a_reply(server, client, check):
     server.queue(stream("seven"), stream("7"))
@@ -82,11 +83,30 @@ def test_any_function_can_check_a_reply(server, client, check):
     assert server.said() == ["3 + 4", "7", "more"]
 
 
-def test_a_fault_in_the_check_is_not_paid_for_again(server):
-    with pytest.raises(dsh.InputError) as caught:
-        new_run().ask("hello", check=lambda reply: reply.txet)
-    assert caught.value.kind == "bad-check"
-    assert new_run().ask("hello", check=lambda reply: reply.text).replayed
+class Matcher:
+    def __call__(self, reply):
+        return re.match("yes", reply.text)
+
+
+@pytest.mark.parametrize(
+    ("check", "cause"),
+    [
+        (lambda reply: reply.txet, "AttributeError"),
+        (lambda reply: reply.text + 1, "TypeError"),
+        (lambda reply: {}[reply.text], "KeyError"),
+        (lambda reply: dsh.configure(effort="huge"), "InputError"),
+        (lambda reply: None, "None"),
+        (Matcher(), "None"),
+    ],
+)
+def test_a_fault_in_the_check_stops_at_once_and_is_not_paid_for_again(server, check, cause):
+    with pytest.raises(dsh.InputError, match=cause) as caught:
+        dsh.ask("hello", check=check)
+    assert (caught.value.kind, len(server.requests)) == ("bad-check", 1)
+    assert dsh.ask("hello", check=lambda reply: True).replayed
+    with pytest.raises(dsh.InputError, match=cause):
+        dsh.ask_many(["row"] * 9, check=check, workers=1)
+    assert len(server.requests) == 2
 
 
 def test_in_a_batch_only_the_failed_row_is_asked_afresh(server, client):
@@ -94,10 +114,10 @@ def test_in_a_batch_only_the_failed_row_is_asked_afresh(server, client):
         "中性" if "b" in request.body["messages"][1]["content"] else "正面"
     )
     for _ in range(2):
-        replies = client.ask_many(["a", "b", "c"], format=MOODS)
+        replies = new_run().ask_many(["a", "b", "c"], format=MOODS)
         assert ([reply.data for reply in replies], len(server.requests)) == (["正面", None, "正面"], 5)
     server.default = stream("负面")
-    assert list(client.ask_many(["a", "b", "c"], format=MOODS, fresh="failed").to_frame().data) == [
+    assert list(replies.retry().to_frame().data) == [
         "正面",
         "负面",
         "正面",
@@ -115,9 +135,9 @@ def test_a_bad_format_is_refused(client, format):
 def test_data_that_was_cut_replays_as_failed_and_can_be_asked_afresh(server, client):
     server.default = stream('{"a', finish="length")
     for _ in range(2):
-        assert client.ask_many(["a"], format="json")[0].error.kind == "max-tokens"
+        assert new_run().ask_many(["a"], format="json")[0].error.kind == "max-tokens"
     server.default = stream('{"a": 1}')
-    assert client.ask_many(["a"], format="json", fresh="failed")[0].data == {"a": 1}
+    assert new_run().ask_many(["a"], format="json", fresh="failed")[0].data == {"a": 1}
     assert len(server.requests) == 2
 
 
@@ -126,15 +146,6 @@ def test_a_loop_that_retries_cut_data_gets_a_new_sample(server, client):
     with pytest.raises(dsh.DeepSeekError):
         client.ask("a", format="json")
     assert client.ask("a", format="json").data == {"a": 1}
-
-
-def test_a_check_that_only_ever_returns_true_rejects_by_returning_nothing(server, client):
-    def is_yes(reply):  # noqa: RET503
-        if reply.text == "yes":
-            return True
-
-    server.queue(stream("no"), stream("yes"))
-    assert client.ask("a", check=is_yes).text == "yes"
 
 
 def test_an_empty_answer_with_thinking_off_goes_a_level_up_and_replays(server):

@@ -4,6 +4,7 @@ import pytest
 
 import dsh_notebook as dsh
 from dsh_notebook.chat import events
+from dsh_notebook.chat.reply import Ending
 from dsh_notebook.display.status import decision_parts
 from dsh_notebook.notebook import outputs
 from dsh_notebook.notebook.terminal import TerminalView
@@ -36,7 +37,7 @@ def page(monkeypatch):
 
 
 def reply(**fields):
-    return dsh.Reply(dsh.route("hi"), **{"status": "complete"} | fields)
+    return dsh.Reply(dsh.route("hi"), Ending(fields.pop("status", "complete")), **fields)
 
 
 def started(view):

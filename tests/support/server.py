@@ -6,7 +6,7 @@ from collections import deque
 from contextlib import contextmanager
 
 from dsh_notebook import DeepSeek
-from dsh_notebook.chat import executions
+from dsh_notebook.chat import samples
 from dsh_notebook.demo.wire import DONE, Response, chunk, refusal, serve, tool_call, usage
 from tests.support.recipe import objection
 
@@ -16,7 +16,7 @@ KEEP_ALIVE = b": keep-alive\n\n"
 
 def new_run():
     """What follows counts as running the script again, so it replays and draws no new samples."""
-    executions._script = executions.Execution()
+    samples.start_run()
     return DeepSeek()
 
 

@@ -1,18 +1,22 @@
 """Running each task at several levels, to measure the effort that it needs."""
 
+import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any, Literal, NamedTuple, Unpack, overload
 
+from ...api.usage import OFF_PEAK, Usage
 from ...batch.estimate import BatchPlan
-from ...batch.plan import Job
-from ...batch.results import Trial
+from ...batch.plan import Job, dry_run_batch, run_batch
+from ...batch.results import Replies
+from ...batch.run import progress_bar
+from ...chat.budget import Budget
 from ...chat.reply import Reply
 from ...chat.session import Session
-from ...client import DeepSeek, QuestionOptions, default_client
-from ...config.settings import Options
+from ...client import DeepSeek, QuestionOptions, build_question, default_client
 from ...effort.decision import Level, levels_in_order
-from ...errors import InputError, Note
+from ...errors import NO_NOTE, InputError, Note
 from ...text.language import sentences, tr, tr_plural
 from ...text.plain import one_line, table
 from ...text.redact import Secret
@@ -109,18 +113,30 @@ def sweep(
     jobs = [Job(chosen[slot.task].prompt, effort=slot.level, sample=slot.repeat) for slot in slots]
     if given.reading and not quiet:
         print(given.reading)
+    workers, progress = asking.pop("workers", None), asking.pop("progress", True)
+    usual = {"attach": None, "format": "markdown", "check": None, "sample": 0, "fresh": False}
+    question: dict[str, Any] = {name: asking.pop(name, value) for name, value in usual.items()}
+    session = client.session(asking)
+    template = replace(build_question(session, "?", **question), origin="sweep")
     if dry_run or not quiet:
-        plan = client.ask_many(jobs, dry_run=True, **asking)
+        plan = dry_run_batch(session, jobs, template)
         if dry_run:
             return plan
         _announce(len(chosen), len(given) - len(chosen), len(levels), repeats, plan)
 
     grades = _Grades(chosen, slots, is_right)
     trial_size = min(TRIAL_TASKS, len(chosen)) * len(levels) * repeats
-    trial = None if keep_going else Trial(trial_size, grades.judge_trial)
-    replies = client.ask_many(jobs, trial=trial, **asking)
-    settings = {name: value for name, value in asking.items() if name in Options.__optional_keys__}
-    runs, unit = grades.runs(replies, client.session(settings))
+    budget = Budget(session)
+    with progress_bar(progress) as bar:
+        bar.total = len(jobs)
+        trial = run_batch(session, jobs[:trial_size], template, workers=workers, bar=bar, budget=budget)
+        replies = Replies(trial, trial.stopped or (not keep_going and grades.judge_trial(trial)) or NO_NOTE)
+        if not replies.stopped:
+            rest = run_batch(session, jobs[trial_size:], template, workers=workers, bar=bar, budget=budget)
+            replies = Replies([*trial, *rest], rest.stopped)
+    for notice in replies.notices():
+        print(notice, file=sys.stderr)
+    runs, unit = grades.runs(replies, session)
     return Sweep(
         chosen,
         runs,
@@ -235,15 +251,6 @@ def _ending(reply: str) -> str:
 
 
 def _costs(replies: list[Reply], session: Session) -> tuple[list[float], str]:
-    """In money where the model has a price, and otherwise in tokens.
-
-    It is the off-peak price with no cache hits, so that no level gains by when it was run, or after which.
-    """
-    counts = [
-        (each.usage.prompt_tokens, each.usage.completion_tokens) if each.usage else (0, 0) for each in replies
-    ]
-    if price := session.price:
-        return [
-            (read * price.miss + written * price.output) / 1e6 for read, written in counts
-        ], price.currency
-    return [read + written for read, written in counts], "tokens"
+    """The off-peak price with no cache hits, so that no level gains by when it was run, or after which."""
+    price, usages = Budget(session).price, (each.usage or each.estimated_usage or Usage() for each in replies)
+    return [price.cost(replace(each, cache_hit_tokens=0), OFF_PEAK).amount for each in usages], price.currency
