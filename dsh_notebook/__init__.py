@@ -53,11 +53,14 @@ else:
         "label": ["label"],
     }
 
+    def _watch_cells() -> None:
+        if shell := import_module(".chat.runs", __name__).running_shell():
+            import_module(".notebook.following", __name__).watch_cells(shell)
+
     def __getattr__(name: str) -> Any:
         for module, names in _NAMES.items():
             if name in names:
-                if shell := import_module(".chat.runs", __name__).running_shell():
-                    import_module(".notebook.following", __name__).watch_cells(shell)
+                _watch_cells()
                 return getattr(import_module(f".{module}", __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
@@ -74,6 +77,7 @@ else:
             return import_module, (__name__,)
 
     sys.modules[__name__].__class__ = _Package
+    _watch_cells()  # Perhaps only a pool's workers will use a name.
 
 
 __all__ = [

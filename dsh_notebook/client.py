@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 from traitlets import All, observe
 
 from .api.transport import Transport
-from .attach.attachments import attachments_from
+from .attach.attachments import attachments_from, for_model
 from .chat import conversations, latest
 from .chat.conversations import Follow
 from .chat.events import Event, Retrying
@@ -275,7 +275,9 @@ def build_question(
     if isinstance(fresh, str) and fresh != "failed":  # A slip of the pen would pay for everything again.
         advice = tr("Use one of {names}.", names=listed(["True", "False", "'failed'"]))
         raise InputError("bad-value", tr("{name} cannot take that value.", name="fresh"), advice)
-    attachments = attachments_from(attach, session.redact)
+    attachments = for_model(
+        attachments_from(attach, session.redact), session.endpoint, session.settings.model
+    )
     fresh = fresh if fresh == "failed" else bool(fresh)
     return Question(prompt, attachments, find_format(format), sample=int(sample), fresh=fresh, check=check)
 
