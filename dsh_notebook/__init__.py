@@ -77,7 +77,6 @@ else:
             return import_module, (__name__,)
 
     sys.modules[__name__].__class__ = _Package
-    _watch_cells()  # Perhaps only a pool's workers will use a name.
 
 
 __all__ = [
@@ -86,6 +85,9 @@ __all__ = [
     "Step", "Sweep", "Task", "Tasks", "Usage", "ask", "ask_many", "compare", "configure", "evaluate", "fit",
     "grade", "history", "label", "load_tasks", "reasoning_action", "route", "sweep", "to_simplified", "tune",
 ]  # fmt: skip
+
+if not TYPE_CHECKING:
+    _watch_cells()  # Perhaps only a pool's workers will use a name.
 
 
 def load_ipython_extension(shell: Any) -> None:
