@@ -34,8 +34,8 @@ class AgentRun:
         question: Question,
         follow: Follow,
         kernel: Kernel,
-        stopped: StoppedRun | None,
-        dry_run: bool,
+        stopped: StoppedRun | None = None,
+        dry_run: bool = False,
     ) -> None:
         self._session = session
         self._budget = Budget(session)

@@ -41,10 +41,14 @@ def pretend(source, report):
 
 
 def run(client, approve=lambda source: True, prompt="tidy the table", follow=False, kernel=None, **settings):
-    question = Question(prompt, follow=follow)
-    return AgentRun(client.session(settings), question, kernel or Kernel(approve, pretend)).run(
-        lambda event: None
+    stopped = client.stopped if prompt == CARRY_ON else None
+    agent = AgentRun(
+        client.session(settings), Question(prompt), follow, kernel or Kernel(approve, pretend), stopped
     )
+    try:
+        return agent.run(lambda event: None)
+    finally:
+        client.stopped = agent.stopped
 
 
 def carry_on(client, **options):
@@ -192,7 +196,7 @@ def test_an_item_is_skipped_until_other_code_for_it_is_approved(server, client):
 
 def test_a_steps_prompt_is_estimated_as_if_it_were_counted_afresh(server, client):
     server.queue(plan(EASY), code("draw"), code("good"))
-    agent = AgentRun(client.session({"max_steps": 3}), Question("go"), Kernel(bool, pretend))
+    agent = AgentRun(client.session({"max_steps": 3}), Question("go"), False, Kernel(bool, pretend))
     first = agent.next_request()
     agent.run(lambda event: None)
     assert agent.next_request(first).prompt_tokens == agent.next_request().prompt_tokens > first.prompt_tokens

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import sqlite3
 import stat
@@ -14,6 +15,7 @@ from dsh_notebook.chat.store import Store
 from dsh_notebook.demo.server import serve_scripts
 from dsh_notebook.demo.wire import refusal
 from dsh_notebook.display.status import status_parts
+from tests.support.kernel import started_kernel
 from tests.support.server import chunks, dropping, new_run, stalling, stream
 
 
@@ -258,3 +260,45 @@ def test_a_store_of_version_1_replays_and_is_migrated_whole(path):
         ]
         assert [reply.text for reply in replies] == ["reply 1", "reply 2", "reply 3", "reply 4"]
     assert Store(path).calls()[:4] == old_calls
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_store_of_version_2_replays_its_cells_follow_ups_and_samples(path, read_only):
+    path.parent.mkdir()
+    shutil.copy(Path(__file__).parents[1] / "released" / "store-0ad1209.sqlite", path)
+    if read_only:
+        DAMAGE["read-only"](path)
+    assert sum(total.calls for total in Store(path).totals()) == 15
+    answers = dsh.history()
+    assert list(answers.answer) == [f"reply {number}" for number in range(1, 16)]
+    assert list(answers.prompt[:2]) == ["什么是方差？", "Why?"]
+    cells = {
+        "a": ("%deepseek -e low 什么是方差？", [1]),
+        "b": ("%deepseek -e high -c Why?", [2]),
+        "c": ("%deepseek -e low --chat notes First.", [3]),
+        "d": ("%deepseek -e low --chat notes Second.", [4]),
+        "e": ("[dsh.ask('Toss a coin.', effort='off').text for _ in range(3)]", [5, 6, 7]),
+        "f": (
+            "[r.text for _ in 'ab' for r in dsh.ask_many(['One.', 'Two.', 'One.'], effort='low')]",
+            range(8, 14),
+        ),
+        "h": ("%deepseek -e high --fix", [14]),
+        "i": ("%deepseek -e high -c And why?", [15]),
+    }
+    with started_kernel({"DEEPSEEK_BASE_URL": "http://127.0.0.1:18917"}) as kernel:
+        kernel.run("%load_ext dsh_notebook\nimport dsh_notebook as dsh")
+        for cell, (code, numbers) in cells.items():
+            assert re.findall(r"reply (\d+)", kernel.run(code, cell=cell).shown()) == list(map(str, numbers))
+    assert len(dsh.history()) == 15
+
+
+def test_each_logged_call_names_its_reply_its_parent_and_where_it_came_from(client, path):
+    first = client.ask("one", system="Be brief.", attach="page")
+    second = client.ask("two", follow=True, chat="")
+    client.ask_many(["three"], progress=False)
+    assert [(c.origin, c.reply, c.parent, c.system, c.attachments) for c in Store(path).calls()][:2] == [
+        ("cell", first.id, "", "Be brief.", True),
+        ("cell", second.id, first.id, "", False),
+    ]
+    last = Store(path).calls()[-1]
+    assert (last.origin, last.served_model) == ("batch", first.served_model) and first.served_model

@@ -168,3 +168,28 @@ def test_chat_says_why_a_turn_has_no_answer(server, kernel):
     server.queue(stream("", calls=[("run_python", {"code": "raise KeyboardInterrupt"})]))
     kernel.run("%deepseek --agent --yes go")
     assert kernel.run("%dsh chat").shown().endswith("DeepSeek: interrupted")
+
+
+def test_tab_offers_our_words_alone(kernel):
+    kernel.run("table = 1")
+    assert all(word.startswith("--") and "_" not in word for word in kernel.complete("%%deepseek --"))
+    assert sorted(kernel.complete("%%deepseek -e ")) == ["auto", "high", "low", "max", "off"]
+    assert kernel.complete("%dsh h") == ["history"] and "print" not in kernel.complete("%dsh ")
+    assert "table" in kernel.complete("%deepseek -v ta") and "table" in kernel.complete("ta")
+
+
+def test_what_a_chinese_keyboard_types_is_not_paid_for(server, kernel):
+    for code in ("%%deepseek？", "%deepseek？？", "%%deepseek ？\n"):
+        assert "--effort" in str(kernel.run(code).reply["payload"])
+    for code in ("%%deepseek ——fix", "%deepseek——fix", "%deepseek －－fix －e low", "%deepseek –fix"):
+        assert "Nothing to fix" in kernel.run(code).printed
+    assert "--fix?" in kernel.run("%deepseek ——fxi").printed + str(kernel.run("%deepseek ——fxi").everything)
+    assert not server.requests
+
+
+def test_code_does_not_join_alternatives_unasked(server, kernel):
+    server.queue(stream("Either\n```python\na = 1\n```\nor\n```python\na = 2\n```"))
+    kernel.run("%deepseek how?")
+    assert "2 blocks" in kernel.run("%dsh code").everything
+    chosen = [kernel.run(f"%dsh code {which}").reply["payload"][0]["text"] for which in ("2", "all")]
+    assert chosen == ["a = 2", "a = 1\n\na = 2"]

@@ -37,13 +37,60 @@ def test_a_rerun_follows_the_cell_that_it_followed(history):
     assert history("d", "-c three", deleted=["b"]) == ["one edited", "three"]
 
 
+def test_an_inserted_follow_up_takes_its_place_on_run_all_at_no_second_cost(server, kernel):
+    cells = {"a": "%deepseek A", "c": "%deepseek -c C", "b": "%deepseek -c B"}
+    for cell in "ab" + "c" + "acb" + "acb":
+        assert kernel.run(cells[cell], cell=cell).ok
+    sent = ["".join(server.said(number)[::2]) for number in range(len(server.requests))]
+    assert sent == ["A", "AB", "ABC", "AC", "ACB"]
+
+
+def test_a_reply_can_be_followed_outright(server, kernel, history):
+    server.queue(stream("heads"), stream("tails"))
+    history("a", "-o first toss")
+    history("b", "toss")
+    assert history("c", "--after first why") == ["toss", "why"] and server.said()[1] == "heads"
+    assert history("d", "-c so") == ["toss", "why", "so"]
+    assert "first?" in kernel.run("%deepseek --after frist why").traceback[0]
+    kernel.run(
+        "import dsh_notebook as dsh\nrows = dsh.ask_many(['x', 'y'], attach='page'); dsh.ask('z', follow=rows[0])"
+    )
+    assert server.said()[0].endswith("page\n</attachment>\n\nx") and server.said()[2] == "z"
+    elsewhere = kernel.run(f"dsh.ask('z', follow=first, base_url='{server.url}/v1')")
+    assert "another server" in elsewhere.traceback[0]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_on_run_all_fix_and_outputs_take_nothing_from_further_down(server, kernel, restart):
+    cells = {"a": "1 / 0", "b": "%%deepseek --fix", "c": "%deepseek --outputs 5 what?", "d": "[][1]"}
+    server.queue(stream("the fix"))
+    for cell in "ab":
+        kernel.run(cells[cell], cell=cell)
+    if restart:
+        kernel.run("%reload_ext dsh_notebook")  # It forgets what each cell took, as a restart does.
+    for _ in range(3):
+        runs = {cell: kernel.run(code, cell=cell) for cell, code in (cells | {"a": "1 / 1"}).items()}
+        assert "the fix" in runs["b"].shown()
+    assert "replayed" in kernel.run(cells["c"], cell="c").shown()
+    assert len(server.requests) == 2
+    kernel.run("{}[2]", cell="e")
+    kernel.run(cells["b"], cell="b")
+    assert "KeyError" in server.said()[0]
+    kernel.run("int('x')", cell="f")
+    assert "replayed" in kernel.run(cells["b"], cell="b").shown()
+    kernel.run("{}[3]", cell="e")
+    assert "new traceback: add --fix" in kernel.run("%deepseek -c still fails", cell="g").shown()
+
+
 def test_a_rerun_in_a_chat_replaces_its_turn_and_sees_only_earlier_ones(kernel, history):
     kernel.run("%config DeepSeek.chat = 'main'")
     for cell in "abc":
         history(cell, cell)
     assert history("b", "b2") == ["a", "b2"]
     assert history("x", "--chat side x") == ["x"]
-    assert history("d", "d", deleted=["a"]) == ["b2", "c", "d"]
+    assert history("d", "d") == ["a", "b2", "d"]
+    assert history("c", "c") == ["a", "b2", "d", "c"]
+    assert history("b", "b2", deleted=["a"]) == ["b2"]
     kernel.run("pass", cell="c")
     assert history("d", "d") == ["b2", "d"]
     assert "b2" in kernel.run("%dsh chat").shown("text/markdown")
@@ -83,7 +130,6 @@ def test_a_follow_up_waits_for_a_cell_that_gave_no_reply(server, kernel, history
         assert "“second”, which gave no reply" in kernel.run("%deepseek -c third", cell="c").traceback[0]
     assert len(server.requests) == sent
     history("b", "second")
-    history("x", "unrelated")
     assert "follows “second”" in kernel.run("%deepseek -c third", cell="c").shown()
     assert server.said()[::2] == ["second", "third"]
 
@@ -146,11 +192,10 @@ def test_many_calls_keep_a_bounded_part_of_their_attachments(client, server, opt
     server.validates = False
     client.configure(store=False, chat_budget=1000)
     client.ask("first")
-    conversations = client.session().conversations
     for number in range(120):
-        client.ask(f"row {number}", attach="word " * 18_000, **options)
+        reply = client.ask(f"row {number}", attach="word " * 18_000, **options)
         server.requests.clear()
-    held = [len(str(turn.messages)) for turn in conversations._all()]
+    held = [len(str(turn.messages)) for turn in reply.conversation.turns]
     assert 90_000 < sum(held) < (4_400_000 if options else 100_000)
 
 

@@ -111,10 +111,22 @@ def test_label_goes_by_its_instruction_and_not_by_its_rows(server, client):
         assert current_language() == expected
 
 
-@pytest.mark.parametrize(("prompt", "chosen"), [("什么是闭包？", "auto"), ("What is a closure?", "zh")])
-def test_a_batchs_threads_speak_the_language(server, client, prompt, chosen):
+def test_a_batchs_rows_and_a_calls_own_language_change_nothing_for_later_calls(client, monkeypatch):
+    monkeypatch.delenv("DSH_NOTEBOOK_LANGUAGE", raising=False)
+    client.ask_many(["什么是闭包？"], progress=False)
+    chinese = [
+        client.ask("什么是闭包？", language="zh"),
+        dsh.DeepSeek(language="zh").ask("What is a closure?"),
+    ]
+    assert [reply.language for reply in (*chinese, client.ask("What is a mean?"))] == ["zh", "zh", "en"]
+    with pytest.raises(dsh.InputError, match="[一-鿿]"):
+        client.ask("hello", language="zh", effort="hard")
+    assert not HAN.search(repr(client.ask("hello", dry_run=True)).partition("\n")[0])
+
+
+def test_a_batchs_threads_speak_the_language(server, client):
     server.default = refusal(400, "no")
-    replies = client.ask_many([prompt] * 3, workers=3, progress=False, language=chosen)
+    replies = client.ask_many(["hello"] * 3, workers=3, progress=False, language="zh")
     assert [reply.error.next_step for reply in replies] == ["请修改请求或设置。"] * 3
 
 
