@@ -15,7 +15,6 @@ from ..chat.conversations import how_to_resume
 from ..chat.translator import translation_target
 from ..client import DeepSeek
 from ..config.settings import DEFAULT_ROUTER
-from ..display.bundles import answer_bundle
 from ..errors import InputError, Note
 from ..text.files import user_path
 from ..text.language import current_language, listed, notice_prompt, tr, tr_noop, tr_plural
@@ -23,7 +22,7 @@ from ..text.plain import did_you_mean, table, visible
 from ..text.redact import Secret
 from .as_typed import running_source
 from .following import latest_of
-from .history import list_answers, question_bundle, show_answer
+from .history import list_answers, show_answer, show_turn
 from .outputs import ask_user, confirm, show
 from .tuning import tune
 
@@ -127,8 +126,7 @@ def chat(shell: Any, client: DeepSeek, argument: str) -> None:
         print(tr_plural("Forgot {n:,} turn.", "Forgot {n:,} turns.", len(conversation or ())))
     elif conversation:
         for turn in conversation.turns:
-            show(question_bundle(turn.prompt))
-            show(answer_bundle(turn.answer))
+            show_turn(turn.prompt, turn.answer)
     else:
         empty = tr("No turns in {name} yet.", name=name) if name else tr("No turns in any conversation yet.")
         print(Note("", empty, how_to_resume(session, name)))

@@ -16,12 +16,12 @@ _LONGEST_PROMPT = 1000  # A longer one is likely to hold what it speaks of.
 _CONTEXT_FLAGS = ("--var", "--file", "--cells", "--outputs", "--fix", "--continue", "--after", "--agent")
 _SHOWN = r"(?:result|output|table|plot|figure|chart|code|cell|error)s?"
 _ABOVE = re.compile(rf"上面[的这那]|上述|上[图表]中|\b{_SHOWN} above\b|\babove {_SHOWN}\b", re.IGNORECASE)
-_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_CODE = re.compile(r"```(?s:.*?)(?:```|\Z)|^[ \t]*\S+ = .*", re.MULTILINE)  # A fence, or an assignment.
 _FLAG = re.compile(r"(?<![!-~])--?[a-z][a-z-]*(?![^\s=])")
 
 
 def hints(
-    flags: Line, prompt: str, namespace: Mapping[str, Any], in_chat: bool, new_error: bool
+    flags: Line, prompt: str, namespace: Mapping[str, Any], in_chat: bool, new_error: bool = False
 ) -> list[Note]:
     """`new_error` says whether a cell has failed since the last answer."""
     follows = in_chat or flags.get("--continue")

@@ -3,7 +3,7 @@
 from ..chat import history
 from ..chat.store import Store
 from ..chinese.convert import to_simplified
-from ..display.bundles import Bundle, answer_bundle, fold_bundle, line_bundle
+from ..display.bundles import answer_bundle, fold_bundle, line_bundle
 from ..display.report import Report
 from ..text.language import tr
 from ..text.plain import fence, one_line, visible
@@ -46,10 +46,7 @@ def list_answers(store: Store, words: str) -> None:
 
 def show_answer(store: Store, number: int) -> None:
     entry = history.entry(store, number)
-    show(question_bundle(entry.prompt))
-    if reasoning := history.reasoning(store, entry):
-        show(fold_bundle(to_simplified(reasoning), reasoning))
-    show(answer_bundle(entry.answer))
+    show_turn(entry.prompt, entry.answer, history.reasoning(store, entry))
     parts = [
         entry.level,
         entry.model,
@@ -61,11 +58,17 @@ def show_answer(store: Store, number: int) -> None:
     show(line_bundle(list(filter(None, parts))))
 
 
-def question_bundle(prompt: str) -> Bundle:
-    return {
-        "text/markdown": f"**{tr('You')}**\n\n{fence(prompt)}",
-        "text/plain": f"{tr('You')}: {visible(prompt)}",
-    }
+def show_turn(prompt: str, answer: str, reasoning: str = "") -> None:
+    you = tr("You")
+    show(
+        {
+            "text/markdown": f"**{you}**\n\n{fence(prompt)}\n\n**DeepSeek**",
+            "text/plain": f"{you}: {visible(prompt)}\nDeepSeek:",
+        }
+    )
+    if reasoning:
+        show(fold_bundle(to_simplified(reasoning), reasoning))
+    show(answer_bundle(answer))
 
 
 def _excerpt(answer: str, words: str) -> str:

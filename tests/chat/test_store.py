@@ -13,7 +13,7 @@ import pytest
 import dsh_notebook as dsh
 from dsh_notebook.chat.store import Store
 from dsh_notebook.demo.server import serve_scripts
-from dsh_notebook.demo.wire import refusal
+from dsh_notebook.demo.wire import Response, chunk, refusal
 from dsh_notebook.display.status import status_parts
 from tests.support.kernel import started_kernel
 from tests.support.server import chunks, dropping, new_run, stalling, stream
@@ -262,12 +262,25 @@ def test_a_store_of_version_1_replays_and_is_migrated_whole(path):
     assert Store(path).calls()[:4] == old_calls
 
 
-@pytest.mark.parametrize("read_only", [False, True])
-def test_a_store_of_version_2_replays_its_cells_follow_ups_and_samples(path, read_only):
+@pytest.fixture
+def version_2(path):
     path.parent.mkdir()
     shutil.copy(Path(__file__).parents[1] / "released" / "store-0ad1209.sqlite", path)
-    if read_only:
-        DAMAGE["read-only"](path)
+
+
+@pytest.mark.usefixtures("version_2")
+def test_an_older_store_that_is_read_only_still_replays(path, monkeypatch):
+    def connect(file, *args, real=sqlite3.connect, **options):
+        return real(f"{path.as_uri()}?mode=ro" if file == path else file, *args, uri=True, **options)
+
+    before = path.read_bytes()
+    monkeypatch.setattr(sqlite3, "connect", connect)  # A file's own mode would not bind root.
+    assert new_run().ask("什么是方差？", effort="low", base_url="http://127.0.0.1:18917").text == "reply 1"
+    assert path.read_bytes() == before
+
+
+@pytest.mark.usefixtures("version_2")
+def test_a_store_of_version_2_replays_its_cells_follow_ups_and_samples(path):
     assert sum(total.calls for total in Store(path).totals()) == 15
     answers = dsh.history()
     assert list(answers.answer) == [f"reply {number}" for number in range(1, 16)]
@@ -292,13 +305,16 @@ def test_a_store_of_version_2_replays_its_cells_follow_ups_and_samples(path, rea
     assert len(dsh.history()) == 15
 
 
-def test_each_logged_call_names_its_reply_its_parent_and_where_it_came_from(client, path):
+def test_each_logged_call_names_its_reply_its_parent_and_where_it_came_from(server, client, path):
+    server.default = Response(
+        [chunk({"content": "ok"}, "stop", model="flash-0731", system_fingerprint="fp_1")]
+    )
     first = client.ask("one", system="Be brief.", attach="page")
-    second = client.ask("two", follow=True, chat="")
+    second = client.ask("two", follow=True)
     client.ask_many(["three"], progress=False)
     assert [(c.origin, c.reply, c.parent, c.system, c.attachments) for c in Store(path).calls()][:2] == [
         ("cell", first.id, "", "Be brief.", True),
         ("cell", second.id, first.id, "", False),
     ]
     last = Store(path).calls()[-1]
-    assert (last.origin, last.served_model) == ("batch", first.served_model) and first.served_model
+    assert (last.origin, last.served_model, last.fingerprint) == ("batch", "flash-0731", "fp_1")

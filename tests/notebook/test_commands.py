@@ -167,7 +167,7 @@ def test_a_terminal_gets_plain_text_once_and_reads_ipython_config(server, tmp_pa
 def test_chat_says_why_a_turn_has_no_answer(server, kernel):
     server.queue(stream("", calls=[("run_python", {"code": "raise KeyboardInterrupt"})]))
     kernel.run("%deepseek --agent --yes go")
-    assert kernel.run("%dsh chat").shown().endswith("DeepSeek: interrupted")
+    assert kernel.run("%dsh chat").outputs[-1]["text/plain"].startswith("Interrupted.")
 
 
 def test_tab_offers_our_words_alone(kernel):

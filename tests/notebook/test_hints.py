@@ -16,6 +16,7 @@ NAMESPACE = {"df": pd.DataFrame(), "成绩": pd.Series(), "_": pd.DataFrame(), "
         ("有没有异常值？--outputs 1 -t", "", "stray-flag", "--outputs"),
         ("-v df", "-e max\nprove it", "stray-flag", "-e"),
         ("df里有异常值吗", "", "not-attached", "-v df"),
+        ("", "Look at df.\nWhich column is skewed?", "not-attached", "-v df"),
         ("比较df和成绩", "", "not-attached", "-v df, 成绩"),
         ("解释上面的结果", "", "not-attached", "--outputs 1"),
         ("", "Explain the plot above.", "not-attached", "--outputs 1"),
