@@ -25,7 +25,7 @@ from .images import is_instance
 _SHORTEST = 6  # bytes; "admin" and "1234" are ordinary text too
 _SHORTEST_BESIDE_NAME = 3
 _START = 24  # characters by which a long secret is known, since a frame prints only its start
-_MOST_ITEMS, _MOST_VISITED = 2000, 50_000
+_MOST_NAMES, _MOST_ITEMS, _MOST_VISITED = 200, 2000, 20_000
 _ROWS_ABOVE_A_HEADER = 10
 _WORDS = (r"\S+", r"[^\s,]+", r"[^'\"\n]+", r"[^\s,;|\\()\[\]]+", r"(?<=\\n)[^\s,\\]+")
 
@@ -48,7 +48,7 @@ class Scrubber:
         """Of the values, by their first two characters."""
         self._columns: list[tuple[str, Any]] = []
         self.count = 0
-        self.collect(dict(os.environ), vars(sys.modules["__main__"]))
+        self.collect([*os.environ.items(), *vars(sys.modules["__main__"]).items()])
 
     def __call__(self, text: str, also: Iterable[str] = ()) -> str:
         """`text` without our keys, the secrets that it names, those collected, and the words in `also`."""
@@ -81,22 +81,21 @@ class Scrubber:
         tokens = first_values if str(name).lower().endswith("token") else ()
         return any(self.holds_secret(name, value) for value in (..., *tokens))
 
-    def collect(self, *values: Any) -> None:
+    def collect(self, variables: Iterable[tuple[Any, Any]]) -> None:
         """Learn the secrets in dicts, lists, frames and the user's own objects, the least nested first."""
-        waiting: deque[tuple[Any, Any]] = deque((None, value) for value in values)
-        room = 0 if self._redact.keys_only else _MOST_VISITED
+        waiting, room, frames = deque(() if self._redact.keys_only else variables), _MOST_VISITED, {}
         while waiting:
             name, value = waiting.popleft()
-            kind = type(value)  # `isinstance` would run the code of a lazy proxy.
-            if kind in (str, int):
+            if type(value) in (str, int):  # `isinstance` would run the code of a lazy proxy.
                 if self.holds_secret(name, value):
                     self._learn(value)
             elif is_frame(value):
-                self._collect_frame(value)
+                frames[id(value)] = value
             elif room > 0:
-                inside = list(islice(_named_parts(name, value), _MOST_ITEMS))
-                room -= len(inside)
-                waiting += inside
+                waiting += (parts := _named_parts(name, value))
+                room -= len(parts)
+        for frame in frames.values():
+            self._collect_frame(frame if len(frame.shape) == 2 else frame.to_frame())
 
     def table(self, rows: Sequence[Sequence[Any]]) -> list[list[Any]]:
         """A sheet with its secrets collected and hidden. Its header may stand below a title, or be absent."""
@@ -111,15 +110,12 @@ class Scrubber:
         for row in cleaned:
             filled = [at for at, cell in enumerate(row) if str(cell) not in ("", "None", "nan", "<NA>")]
             secret = {at for at in columns if at in filled}
-            if 2 <= len(filled) <= (3 if header[:1] == ["(index)"] else 2):
-                name, value = row[filled[-2]], row[filled[-1]]
-                if (
-                    type(value) is str
-                    and value.isascii()
-                    and not value.isdigit()
-                    and self.is_secret_column(name)
-                ):
-                    secret.add(filled[-1])
+            texts = [at for at in filled if type(row[at]) is str and not row[at].isdigit()]
+            if header[:1] == ["(index)"] and self.is_secret_column(row[0]):
+                secret.update(at for at in filled[1:] if type(row[at]) is str)
+            elif len(texts) == 2 and len(filled) <= 2 + (header[:1] == ["(index)"]):
+                name, value = (row[at] for at in texts)
+                secret.update(texts[1:] if value.isascii() and self.is_secret_column(name) else ())
             for at in secret:
                 self._learn(row[at])
                 row[at] = self.hide()
@@ -131,8 +127,9 @@ class Scrubber:
         delimiter = max(",;\t|", key="".join(lines).count)
         with suppress(csv.Error):  # A field of over 128 kB, or a quote that never closes.
             start = list(filter(None, csv.reader(lines, delimiter=delimiter)))
-            if _is_table(start) and self.table(start) != start:
-                text = as_csv(self.table(list(csv.reader(io.StringIO(text), delimiter=delimiter))), delimiter)
+            if _is_table(start) and (len(start[-1]) == 2 or self.table(start) != start):
+                rows = list(csv.reader(io.StringIO(text), delimiter=delimiter))
+                text = text if (cleaned := self.table(rows)) == rows else as_csv(cleaned, delimiter)
         return self(text, also=self._column_values_in(text))
 
     def _learn(self, value: Any) -> None:
@@ -160,8 +157,7 @@ class Scrubber:
                     rest = re.match(r"(?a)[\w+/=-]*", text[start + length : start + 100])
                     yield start, start + length + (rest.end() if rest and length == _START else 0)
 
-    def _collect_frame(self, value: Any) -> None:
-        frame = value if len(value.shape) == 2 else value.to_frame()
+    def _collect_frame(self, frame: Any) -> None:
         is_pandas = hasattr(frame, "iloc")
         cells = frame.iloc if is_pandas else frame
         columns = [
@@ -173,9 +169,9 @@ class Scrubber:
             levels = [name for name in frame.index.names if self.is_secret_column(name)]
             columns += [(name, frame.index.get_level_values(name).to_series()) for name in levels]
             # After `df.T`, or in one row taken out of a frame, the name is in the index.
-            for place, name in enumerate(frame.index[:_MOST_ITEMS] if frame.index.dtype.kind == "O" else ()):
+            for place, name in enumerate(frame.index[:_MOST_NAMES] if frame.index.dtype.kind == "O" else ()):
                 if self.is_secret_column(name):
-                    self.collect({name: [cell for cell in cells[place, :_MOST_ITEMS] if type(cell) is str]})
+                    self.collect((name, cell) for cell in cells[place, :_MOST_ITEMS] if type(cell) is str)
         for name, column in columns:
             ends = column.head(_MOST_ITEMS).to_list() + column.tail(_MOST_ITEMS).to_list()
             if self.is_secret_column(name, ends[:5]):
@@ -207,21 +203,18 @@ def _spellings(value: str) -> set[str]:
     return written | {repr(value)[1:-1]} | {repr(f'{each}"')[1:-2] for each in written}
 
 
-def _named_parts(name: Any, value: Any) -> Iterable[tuple[Any, Any]]:
+def _named_parts(name: Any, value: Any) -> list[tuple[Any, Any]]:
     kind = type(value)
     if issubclass(kind, dict):
-        # `df.to_dict()` numbers the values of a column.
-        return ((name if type(key) is int else key, item) for key, item in dict.items(value))
-    if (
-        kind in (list, tuple)
-        and value
-        and (type(value[0]) not in (str, int, float) or is_secret_name(str(name)))
-    ):
-        return ((name, item) for item in value)
+        items = list(islice(dict.items(value), _MOST_ITEMS))
+        return [(name if type(key) is int else key, item) for key, item in items]  # As in `df.to_dict()`.
+    if kind in (list, tuple) and value:
+        is_data = type(value[0]) in (str, int, float) and not is_secret_name(str(name))
+        return [] if is_data else [(name, item) for item in value[:_MOST_ITEMS]]
     if kind.__module__ in ("__main__", "argparse") or kind is SimpleNamespace or is_dataclass(kind):
         with suppress(AttributeError):
-            return dict(object.__getattribute__(value, "__dict__")).items()
-    return ()
+            return list(object.__getattribute__(value, "__dict__").items())
+    return []
 
 
 def _among(column: Any, words: list[str]) -> list[Any]:
@@ -242,7 +235,7 @@ def _is_table(rows: list[list[str]]) -> bool:
     """Code and prose have commas too, but not as many on most lines, below a line of names."""
     header, *below = rows[header_position(rows) :] or [[]]
     is_prose = any(cell[:1] == " " for cell in header) and any(len(cell.split()) > 2 for cell in header)
-    is_code = any(re.search(r"=|^[^(]*\)|\([^)]*$|['{]", cell) for cell in header)
+    is_code = any(re.search(r"=|^[^(]*\)|\([^)]*$|^ ?'|\{", cell) for cell in header)
     alike = sum(len(row) == len(header) for row in below)
     return len(header) > 1 and not (is_prose or is_code) and 2 * alike > len(below)
 

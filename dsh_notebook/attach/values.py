@@ -33,7 +33,7 @@ def has_columns(value: Any) -> bool:
 
 def describe(value: Any, scrub: Scrubber) -> str:
     """The value in words, with its secrets already taken out."""
-    scrub.collect(value)
+    scrub.collect([(None, value)])
     if is_frame(value) or has_columns(value) or is_instance(value, "numpy", "ndarray"):
         return _as_table(value, scrub)
     if inspect.isclass(value) or inspect.isroutine(value) or hasattr(value, "__wrapped__"):

@@ -25,16 +25,16 @@ _SECRET_NAME = (
 _POSSIBLE_NAME = r"(?<![a-z])(?:pass(?:word)?|pw|secrets?|keys?|token|auth|credentials?|sig)(?![a-z])|令牌"
 _HARMLESS_NAME = (
     r"^(?:is|has|use|show|need|require|max|min|num|n|reset|forgot|change|top|trade)s?_"
-    r"|是否|如何|忘记|重置|找回|[修更]改|(?:public|pub|primary|foreign|sort|cache|partition|site)_?key"
+    r"|是否|如何|忘记|重置|找回|[修更]改"
+    r"|(?:public|pub|primary|foreign|sort|cache|partition|idempotency|site|account|customer|order|product)_?key"
     r"|(?<![a-z])(?:pad|[bes]os|eo[ft]|unk|oov|sep|cls|mask|start|end|stop|next|page|per|image)_token"
     r"|_(?:id|name|file|path|dir|url|uri|env|var|field|type|header|prefix|pattern|re|regex|chars|version)s?$"
 )
-_NAME_ENDING = (
-    r"(?i:pass|pw|secret|key|token|auth|credential|sig|密[码碼]|口令|[密秘私][钥鑰]|授权码|令牌)[\w-]{0,40}?"
-)
+_KEYWORD = r"(?i:pass|pw|secret|key|token|auth|credential|sig|密[码碼]|口令|[密秘私][钥鑰]|授权码|令牌)"
 # The end of a name, and what gives it a value in code, in settings or in a sentence.
 _ASSIGNMENT = (
-    rf"(?a){_NAME_ENDING}(?P<sign>(?:\\?[\"'])?\]?(?:: ?[\w.\[\]]{{1,30}}+(?: \| None)? (?==))?[ \t]{{0,40}}+"
+    rf"(?a){_KEYWORD}[\w-]{{0,40}}+"
+    r"(?P<sign>(?:\\?[\"'])?\]?(?:: ?[\w.\[\]]{1,30}+(?: \| None)? (?==))?[ \t]{0,40}+"
     r"(?:=>|:=|<-|=(?!=)|[:：]|[是为]：?|(?<=token)\()"
     r"[ \t]{0,40}+(?:(?:[|>]-?|\()\r?\n[ \t]{0,40}+)?)(?:Secret\w{0,5}\()?"
 )
@@ -69,6 +69,7 @@ _SHAPES = (
     r"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[nr]){0,9}+((?:[\w-]{1,20}: [^\n\\]{1,80}+(?:\s|\\[nr]){1,9}+){0,3}+"
     rf"{_BASE64}{{16,}}+(?:(?:[\s\"']|\\[nr]){{1,80}}+(?:{_BASE64}{{16,}}+|{_BASE64}++(?=\W{{0,40}}n?-----)))*+)",
     r"(?:hooks\.slack\.com/services/|/bot/v2/hook/|api\.telegram\.org/bot|/api/webhooks/)([\w/:-]{30,}+)",
+    rf"(?i:account_?key)\W{{1,5}}({_BASE64}{{86}}==)",  # Azure's; in a table it is an id.
     r"Bearer ((?=[A-Za-z._-]{0,40}\d)[A-Za-z0-9._~+/=-]{16,}+)",
     r"(?i)cookies?[\"']?\]? ?[:=] ?[\"']?([\w.-]++=[^\s={][^\r\n\"']*+)",
     r"://[^\s:/\"']*+:(?!\d+[?#]|pass(?:word)?@)([^\s/\"']+)@",
@@ -169,6 +170,8 @@ def _is_code(bare: re.Match[str], sign: str, before: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _name_fits(name: str, pattern: str) -> bool:
+    if not _regex(_KEYWORD).search(name):  # Most names end here.
+        return False
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name[-_NEARBY:]).lower().strip("_")
     return bool(_regex(pattern).search(words)) and not _regex(_HARMLESS_NAME).search(words)
 

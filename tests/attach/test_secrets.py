@@ -169,6 +169,7 @@ def test_a_short_password_leaves_ordinary_text_alone(notebook):
     text = "admin logged in 1 time from /home/ann: 0.123456, 91234567"
     assert Scrubber(Redactor()).printed(text) == text
     assert "0,admin,[secret]\n1,guest,[secret]" in attach_value("df", frame, Redactor()).text
+    assert "password,[secret],[secret]" in attach_value("df", frame.T, Redactor()).text
     assert "admin" not in Scrubber(Redactor()).printed(repr(frame["password"]))
 
 
@@ -191,6 +192,12 @@ def test_what_only_resembles_a_secret_is_sent(text):
     assert attach_value("text", text, Redactor()).text == text
     if "password" not in text:
         assert kinds(attach_value("df", pd.read_csv(io.StringIO(text)), Redactor())) == ["attached"]
+
+
+def test_ids_stay_in_records_and_a_late_variable_is_still_read(notebook):
+    notebook.update({f"_i{number}": "x" for number in range(5000)}, api_key="tiger-lily")
+    text = attach_value("rows", [{"account_key": "9f8e7d6c5b4a3f2e", "note": "tiger-lily"}], Redactor()).text
+    assert "9f8e7d6c5b4a3f2e" in text and "tiger" not in text
 
 
 def test_with_redact_off_only_our_keys_go(client):
