@@ -56,6 +56,7 @@ def attach_scrubbed(
     label: str, text: str, scrub: Scrubber, title: str = "", partial: bool = False
 ) -> Attachment:
     """Text that has been through `scrub`. That comes before the cut, which could leave half a key."""
+    text = scrub.again(text)
     name, over, notes = one_line(title or label, 60), len(text) - LONGEST_ATTACHMENT, []
     if over > 0:
         cut = tr_plural("{name}: {n:,} character cut", "{name}: {n:,} characters cut", over, name=name)

@@ -64,6 +64,10 @@ class Scrubber:
             spans += [each.span() for each in re.finditer(rf"(?a)(?<![\w.]){re.escape(word)}\b", clean)]
         return replaced(clean, joined([*spans, *self._occurrences(clean)]), lambda _: self.hide())
 
+    def again(self, text: str) -> str:
+        """For text scrubbed in parts: a later part may name a secret that an earlier one holds."""
+        return replaced(text, joined(self._occurrences(text)), lambda _: self.hide())
+
     def hide(self) -> str:
         """What to write in place of a secret."""
         self.count += 1

@@ -6,6 +6,7 @@ import types
 from dataclasses import dataclass
 from pathlib import Path
 
+import nbformat
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -198,6 +199,12 @@ def test_ids_stay_in_records_and_a_late_variable_is_still_read(notebook):
     notebook.update({f"_i{number}": "x" for number in range(5000)}, api_key="tiger-lily")
     text = attach_value("rows", [{"account_key": "9f8e7d6c5b4a3f2e", "note": "tiger-lily"}], Redactor()).text
     assert "9f8e7d6c5b4a3f2e" in text and "tiger" not in text
+
+
+def test_a_secret_is_hidden_above_the_place_that_names_it():
+    cells = [nbformat.v4.new_code_cell(code) for code in ("log_in('Xq7!plum9')", "password = 'Xq7!plum9'")]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), "old.ipynb")
+    assert "log_in('[secret]')" in attach_value("old", Path("old.ipynb"), Redactor()).text
 
 
 def test_with_redact_off_only_our_keys_go(client):
