@@ -26,7 +26,7 @@ def fill(store):
         prompt, answer = (
             " ".join(chance.choices(WORDS, k=n) + chance.choices(COMMON, k=n // 2)) for n in (10, 150)
         )
-        origin = "cell" if number % 50 == 0 else "batch"
+        origin = "cell" if number < 10 else "batch"
         store.add(
             Call(time.time(), "m", "low", prompt=prompt, answer=answer, reply=f"{number}@", origin=origin), {}
         )
