@@ -9,6 +9,7 @@ from ..config.packages import import_package
 from ..effort.decision import Decision, Level
 from ..errors import InputError
 from ..text.language import tr
+from .schema import IN_BATCH
 from .store import Store, StoreError, searchable
 from .turns import Conversation, Turn
 
@@ -39,7 +40,6 @@ class Entry(NamedTuple):
 
 _COLUMNS = ", ".join(["calls.rowid", *Entry._fields[1:]])
 _SELECT = f"SELECT {_COLUMNS} FROM calls WHERE answer IS NOT NULL"
-_IN_BATCH = "origin IN ('batch', 'label', 'sweep')"
 
 
 def search_history(store: Store, words: str, most: int = -1, batches: bool | None = None) -> list[Entry]:
@@ -47,9 +47,10 @@ def search_history(store: Store, words: str, most: int = -1, batches: bool | Non
 
     `batches` takes only the rows of batches, or only the rest.
     """
-    among = {None: "", True: f"AND {_IN_BATCH}", False: f"AND NOT {_IN_BATCH}"}[batches]
+    among = {None: "", True: f"AND {IN_BATCH}", False: f"AND NOT {IN_BATCH}"}[batches]
     if not words.split():
-        rows = store.select(f"{_SELECT} {among} ORDER BY rowid DESC LIMIT ?", most)
+        order = "time" if batches is False else "rowid"  # Each has an index.
+        rows = store.select(f"{_SELECT} {among} ORDER BY {order} DESC LIMIT ?", most)
     else:
         with suppress(StoreError):  # One that cannot be written is searched as far as it is indexed.
             store.update_index()

@@ -1,6 +1,7 @@
 """The store's tables, as the steps that bring a file to each version."""
 
 APPLICATION_ID = 0x4453484E  # "DSHN"
+IN_BATCH = "origin IN ('batch', 'label', 'sweep')"
 
 _VERSION_1 = (
     "CREATE TABLE replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL)",
@@ -49,6 +50,7 @@ _VERSION_3 = (
     """UPDATE calls SET (reply, answer) = (SELECT id, nullif(text, '') FROM joined WHERE call = calls.rowid)
         WHERE rowid IN (SELECT call FROM joined) AND status != 'failed'""",
     "CREATE INDEX answers ON calls (reply) WHERE answer IS NOT NULL",
+    f"CREATE INDEX own_answers ON calls (time) WHERE answer IS NOT NULL AND NOT {IN_BATCH}",
     "CREATE INDEX chats ON calls (chat) WHERE chat != ''",
 )
 MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)

@@ -52,9 +52,7 @@ def test_a_reply_can_be_followed_outright(server, kernel, history):
     assert history("c", "--after first why") == ["toss", "why"] and server.said()[1] == "heads"
     assert history("d", "-c so") == ["toss", "why", "so"]
     assert "first?" in kernel.run("%deepseek --after frist why").traceback[0]
-    kernel.run(
-        "import dsh_notebook as dsh\nrows = dsh.ask_many(['x', 'y'], attach='page'); dsh.ask('z', follow=rows[0])"
-    )
+    kernel.run("import dsh_notebook as dsh\ndsh.ask('z', follow=dsh.ask_many(['x', 'y'], attach='page')[0])")
     assert server.said()[0].endswith("page\n</attachment>\n\nx") and server.said()[2] == "z"
     elsewhere = kernel.run(f"dsh.ask('z', follow=first, base_url='{server.url}/v1')")
     assert "another server" in elsewhere.traceback[0]

@@ -3,7 +3,6 @@
 import itertools
 import random
 
-
 from tests.support.server import stream
 
 

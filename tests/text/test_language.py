@@ -119,7 +119,7 @@ def test_a_batchs_rows_and_a_calls_own_language_change_nothing_for_later_calls(c
         dsh.DeepSeek(language="zh").ask("What is a closure?"),
     ]
     assert [reply.language for reply in (*chinese, client.ask("What is a mean?"))] == ["zh", "zh", "en"]
-    with pytest.raises(dsh.InputError, match="[一-鿿]"):
+    with pytest.raises(dsh.InputError, match=HAN):
         client.ask("hello", language="zh", effort="hard")
     assert not HAN.search(repr(client.ask("hello", dry_run=True)).partition("\n")[0])
 
