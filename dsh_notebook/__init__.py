@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .effort.decision import Decision, Reason
     from .effort.router import Router
     from .errors import AccountError, APIError, DeepSeekError, InputError, Interrupted, Note
+    from .lab.auditing import Audit, audit
     from .lab.comparison import Comparison, compare
     from .lab.evaluation import Evaluation, evaluate
     from .lab.fitting import fit
@@ -41,6 +42,7 @@ else:
         "effort.decision": ["Decision", "Reason"],
         "effort.router": ["Router"],
         "errors": ["AccountError", "APIError", "DeepSeekError", "InputError", "Interrupted", "Note"],
+        "lab.auditing": ["Audit", "audit"],
         "lab.comparison": ["Comparison", "compare"],
         "lab.evaluation": ["Evaluation", "evaluate"],
         "lab.fitting": ["fit"],
@@ -80,10 +82,11 @@ else:
 
 
 __all__ = [
-    "APIError", "AccountError", "BatchPlan", "Comparison", "Cost", "Decision", "DeepSeek", "DeepSeekError",
-    "Evaluation", "InputError", "Interrupted", "Note", "Reason", "Replies", "Reply", "Request", "Router",
-    "Step", "Sweep", "Task", "Tasks", "Usage", "ask", "ask_many", "compare", "configure", "evaluate", "fit",
-    "grade", "history", "label", "load_tasks", "reasoning_action", "route", "sweep", "to_simplified", "tune",
+    "APIError", "AccountError", "Audit", "BatchPlan", "Comparison", "Cost", "Decision", "DeepSeek",
+    "DeepSeekError", "Evaluation", "InputError", "Interrupted", "Note", "Reason", "Replies", "Reply",
+    "Request", "Router", "Step", "Sweep", "Task", "Tasks", "Usage", "ask", "ask_many", "audit", "compare",
+    "configure", "evaluate", "fit", "grade", "history", "label", "load_tasks", "reasoning_action", "route",
+    "sweep", "to_simplified", "tune",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -34,7 +34,7 @@ class Budget:
         self.caveat = "" if session.price else tr("Costs are estimated at DeepSeek's list price.")
         usual = _DEFAULT_DOLLARS * _PER_DOLLAR[settings.currency]
         self.limit = usual if settings.max_cost is None else settings.max_cost
-        self.spent = 0.0
+        self.spent = self.held_back = 0.0
         self._reserved: dict[Request, float] = {}
         self._replies, self._longest = Counter[str](), Counter[str]()
         self._has_cut = False
@@ -44,7 +44,7 @@ class Budget:
 
     def reserve(self, request: Request) -> Request | None:
         """The request with its allowance, once the most that it can cost is set aside. None if that fails."""
-        room = self.limit - self.spent - sum(self._reserved.values())
+        room = self.limit - self.spent - self.held_back - sum(self._reserved.values())
         translation = _TRANSLATION_FACTOR if request.settings.translate else 0
         if request.stored:  # It is free. If its translation can never fit, it goes without.
             most = translation and self._most(0, translation * estimate_tokens(request.stored["reasoning"]))

@@ -26,7 +26,7 @@ from ..text.language import tr
 from ..text.plain import shorten
 from .schema import APPLICATION_ID, MIGRATIONS, VERSION
 
-_LONGEST_LOGGED_PROMPT = 100_000
+LONGEST_LOGGED_PROMPT = 100_000
 _MOST_UNSAVED_CALLS = 100_000
 _BUSY_SECONDS, _STILL_BUSY_SECONDS = 10, 0.1
 _INDEXED_AT_ONCE = 256  # calls; a search indexes the rest
@@ -86,7 +86,7 @@ class Call:
 
     @classmethod
     def of(cls, model: str, usage: Usage | None, cost: Cost | None, prompt: str = "", **rest: Any) -> Self:
-        usage, prompt = usage or Usage(), shorten(prompt, _LONGEST_LOGGED_PROMPT)
+        usage, prompt = usage or Usage(), shorten(prompt, LONGEST_LOGGED_PROMPT)
         spent = vars(usage) | (vars(cost) if cost else {})
         return cls(time.time(), model, prompt=prompt, **spent, **rest)
 

@@ -8,6 +8,8 @@ A `[[reply]]` has a `prompt`, and `reasoning` and `answer`. Optionally:
     attached   text that the message must hold. With this, `prompt` may be left out to answer any wording
     instant    true sends it with no pauses
     low, high, max, off    a table of `reasoning` and `answer` to use at that level
+               An `answer` there is a worse one to the scripted judge, unless the table has `as_good = true`
+    fill       lists of words for the `{names}` in the prompt and answers. Every combination is a script
     steps      for an agent: tables of `reasoning` and then `todo` (the item to start, from 0), `code` or
                `answer`. The items themselves are in `todos`
 
@@ -18,6 +20,7 @@ import re
 import tomllib
 from functools import cache
 from importlib.resources import files
+from itertools import product
 from typing import Any
 
 Script = dict[str, Any]
@@ -39,8 +42,32 @@ def _scripts() -> list[Script]:
     scripts = []
     for entry in _entries("reply"):
         editions = [entry | entry[name] | {"language": name} for name in ("en", "zh") if name in entry]
-        scripts += editions or [entry]
+        for script in editions or [entry]:
+            fill = script.get("fill", {})
+            scripts += [
+                _filled(script, dict(zip(fill, words, strict=True))) for words in product(*fill.values())
+            ]
     return scripts
+
+
+def _filled(value: Any, words: dict[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _filled(each, words) for key, each in value.items()}
+    return value.format(**words) if words and isinstance(value, str) else value
+
+
+def verdict_on(message: str) -> str | None:
+    """What the scripted judge says, if this asks it about a scripted prompt."""
+    parts = dict(
+        re.findall(r"^<(user|answer-A|answer-B)-\w+>\n(.*?)\n</\1-\w+>$", message, re.DOTALL | re.MULTILINE)
+    )
+    if len(parts) < 3 or not (script := find_script(parts["user"])):
+        return None
+    good = [script, *(each for each in script.values() if isinstance(each, dict) and each.get("as_good"))]
+    a, b = (
+        parts[name] in [each.get("answer", "").strip() for each in good] for name in ("answer-A", "answer-B")
+    )
+    return "tie" if a == b else "A" if a else "B"
 
 
 def listed_prompts(language: str) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
-from .catalogue import Script, find_script, translation_of
+from .catalogue import Script, find_script, translation_of, verdict_on
 from .wire import DONE, Incoming, Response, chunk, refusal, serve, tool_call, usage
 
 _TOKENS_A_SECOND = 120
@@ -27,6 +27,8 @@ def _respond(request: Incoming) -> Response:
     asked_at = max(position for position, message in enumerate(messages) if message["role"] == "user")
     content = messages[asked_at]["content"]
     text = content if isinstance(content, str) else content[-1]["text"]
+    if verdict := verdict_on(text):
+        return Response(_play({"answer": json.dumps({"label": verdict}), "instant": True}, request.body))
     if chinese := translation_of(text):
         return Response(_play({"answer": chinese}, request.body))
     script = find_script(text)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..config.packages import import_package
 from ..display.palette import LEVEL_COLOURS
 from ..display.report import Report, Reported, Rows
 from ..effort.decision import LEVELS, Level, nearest_level
@@ -18,9 +19,9 @@ from ..text.language import speaking, tr, tr_noop, tr_plural
 from ..text.plain import one_line
 from .loading import TaskSource, load_tasks
 from .metrics import count_seen, show_shares
-from .sweeps import Sweep, data_frame
+from .sweeps import Sweep
 from .tasks.dataset import Floats
-from .tradeoff import ROUNDING, Measurements, Point, random_mix, saving
+from .tradeoff import ROUNDING, TIE, Measurements, Point, random_mix, saving
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -145,7 +146,8 @@ class Comparison(Reported):
             }
             rows.append(row | {"unit": self.measured.unit, "scripted": self.measured.scripted})
         names = [*(f"always {level}" for level in self.levels), *self.routers]
-        return data_frame(rows, index=names)
+        frame: DataFrame = import_package("pandas").DataFrame(rows, index=names)
+        return frame
 
     def plot(
         self, ax: "Axes | None" = None, *, title: str | None = None, language: str | None = None
@@ -282,8 +284,15 @@ def compare_picks(
 
         gain = against_each(1, np.subtract)
         gain[_MIX] = estimate(lambda mine, levels: mine[1] - random_mix(levels[0], levels[1], mine[0]))
-        right = proportion(float(outcomes[1][:, own[0]].sum()), size)
-        accuracy = estimate(lambda mine, _: mine[1]) if data.judged else right
+        accuracy = proportion(float(outcomes[1][:, own[0]].sum()), size)
+        if data.judged:
+            # Where all are ties a bootstrap has no width, yet three in so many new tasks could still differ.
+            value, low, high = gain["high"]
+            least = 0 if name == "high" and not is_router else 3 * TIE / size
+            gain["high"] = Estimate(
+                value, max(min(low, value - least), -TIE), min(max(high, value + least), TIE)
+            )
+            accuracy = Estimate(*(TIE + each for each in gain["high"]))
         savings = against_each(0, saving), against_each(2, saving) if seconds.any() else {}
         figures = accuracy, estimate(lambda mine, _: mine[0]), gain, *savings
         shares = data.shares(columns[:, own[0]])

@@ -8,6 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
+from ..chat.session import Session
+from ..chat.store import Call
 from ..client import default_client
 from ..errors import InputError
 from ..files.disk import format_of
@@ -25,6 +27,7 @@ from .tasks.tables import MAX_TASKS, Table, read_object
 # A DataFrame and a Hugging Face dataset are iterables too.
 TaskSource = str | os.PathLike[str] | Iterable[Any] | None
 
+BATCHES = ("batch", "label", "sweep")
 _SAMPLES = Path(__file__).parent / "tasks" / "samples.tsv"
 _FIELDS = ("text", "label", "answer", "parent", "errors")
 
@@ -138,17 +141,23 @@ def _from_table(table: Table, options: LoadOptions, path: Path | None = None) ->
     return Tasks(map(Entry.task, entries), path.name if path else "", origin)
 
 
+def logged_calls(session: Session) -> list[Call]:
+    """The calls that had a prompt, oldest first."""
+    if session.store is None:
+        cause = tr("There is no call log while `store` is False.")
+        raise InputError("not-found", cause, tr("Turn it on, or name a task file."))
+    return [call for call in session.store.calls() if call.prompt.strip()]
+
+
 def _read_call_log() -> Iterable[Task]:
     """Each distinct request, unlabelled: its logged level is only what a router or a flag chose."""
-    store = default_client().session().store
-    if store is None:
-        raise InputError(
-            "not-found",
-            tr("There is no call log while `store` is False."),
-            tr("Turn it on, or name a task file."),
-        )
     return dict.fromkeys(
-        Task(call.todo or call.prompt, parent=call.prompt if call.todo else None, errors=call.errors)
-        for call in store.calls()
-        if call.prompt.strip()
+        Task(
+            call.todo or call.prompt,
+            parent=call.prompt if call.todo else None,
+            errors=call.errors,
+            system=call.system,
+        )
+        for call in logged_calls(default_client().session())
+        if call.origin not in BATCHES
     )

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
+from ..config.packages import import_package
 from ..display.report import Report, Reported
 from ..effort import formula
 from ..effort.decision import Level, levels_in_order
@@ -56,6 +57,20 @@ class Run:
     reasoning: str = ""
     verdicts: tuple[float, ...] = ()
     voted: bool = False
+
+
+def _with_repeats(runs: Iterable[Run]) -> list[tuple[Run, int]]:
+    counters: dict[tuple[int, Level], Iterator[int]] = defaultdict(count)
+    return [(run, next(counters[run.task, run.level])) for run in runs]
+
+
+def rivals(runs: Iterable[Run]) -> dict[int, tuple[Run, Run]]:
+    """By its position, each run that is not at high, with the same repeat of its task at high."""
+    numbered = _with_repeats(runs)
+    high = {(run.task, repeat): run for run, repeat in numbered if run.level == "high"}
+    return {
+        i: (run, high[run.task, repeat]) for i, (run, repeat) in enumerate(numbered) if run.level != "high"
+    }
 
 
 class Sweep(Reported, Tasks):
@@ -106,16 +121,9 @@ class Sweep(Reported, Tasks):
         lowest = (next(compress(self.levels, row), None) for row in solved)
         return ["low" if level == "off" else level for level in lowest]
 
-    def _repeats(self) -> Iterator[int]:
-        """Which of its task's runs at its level each run is."""
-        counters: dict[tuple[int, Level], Iterator[int]] = defaultdict(count)
-        return (next(counters[run.task, run.level]) for run in self.runs)
-
     def pairs(self) -> dict[int, tuple[Run, Run]]:
-        """Each run that the judge saw, by its position in `runs`, with its rival at high."""
-        runs = list(zip(self.runs, self._repeats(), strict=True))
-        high = {(run.task, repeat): run for run, repeat in runs if run.level == "high"}
-        return {i: (run, high[run.task, repeat]) for i, (run, repeat) in enumerate(runs) if run.verdicts}
+        """The `rivals` that the judge saw."""
+        return {i: pair for i, pair in rivals(self.runs).items() if pair[0].verdicts} if self.judge else {}
 
     def vote(self, position: int, verdict: float) -> None:
         """Replace the judge's verdict on a run: 1 if its answer beats high's, 0.5 for a tie, or 0."""
@@ -199,14 +207,15 @@ class Sweep(Reported, Tasks):
     def to_frame(self) -> "DataFrame":
         """A row for each run, with its task, its verdict, its cost and the reply."""
         rows = []
-        for run, repeat in zip(self.runs, self._repeats(), strict=True):
+        for run, repeat in _with_repeats(self.runs):
             task = self[run.task]
             outcome = run.correct, run.cost, self.unit, run.tokens, run.truncated, self.scripted, run.text
             judged = (*(run.verdicts or (None, None)), run.voted) if self.judge else ()
             rows.append((run.task, task.text, task.answer, run.level, repeat, *outcome, run.seconds, *judged))
         names = "task text answer level repeat correct cost unit tokens truncated scripted reply seconds"
         names += " shown_first shown_second voted" if self.judge else ""
-        return data_frame(rows, columns=names.split())
+        frame: DataFrame = import_package("pandas").DataFrame(rows, columns=names.split())
+        return frame
 
     def plot(
         self,
@@ -275,13 +284,3 @@ class Sweep(Reported, Tasks):
                 return sweep
         cause = tr("{name} is a damaged sweep.", name=path.name)
         raise InputError("bad-file", cause, tr("Run the sweep again; stored replies are free."))
-
-
-def data_frame(rows: Sequence[Any], **options: Any) -> "DataFrame":
-    try:
-        import pandas
-    except ImportError:
-        raise InputError(
-            "missing-package", tr("to_frame needs pandas."), tr("Run `pip install pandas`.")
-        ) from None
-    return pandas.DataFrame(rows, **options)

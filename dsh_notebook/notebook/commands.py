@@ -24,7 +24,7 @@ from .as_typed import running_source
 from .following import latest_of
 from .history import list_answers, show_answer, show_turn
 from .outputs import ask_user, confirm, show
-from .tuning import tune
+from .tuning import audit, tune
 
 
 def status(shell: Any, client: DeepSeek, argument: str) -> None:
@@ -199,6 +199,11 @@ COMMANDS = {
         demo, "[off|auto]", tr_noop("play scripted replies; auto does so only if there is no key")
     ),
     "explain": Command(explain, "TEXT", tr_noop("the level that TEXT would get, and why; nothing is sent")),
+    "audit": Command(
+        audit,
+        "[PROMPTS] [name=value]",
+        tr_noop("measure what automatic effort saves on your own prompts, and whether it is safe"),
+    ),
     "tune": Command(
         tune,
         "[TASKS] [name=value]",

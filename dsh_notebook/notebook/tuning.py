@@ -1,4 +1,4 @@
-"""`%dsh tune [TASKS] [name=value ...]`: the tuner, with the loader's options spelled as in Python."""
+"""`%dsh tune` and `%dsh audit`, which take `[TASKS] [name=value ...]`, with options spelled as in Python."""
 
 import ast
 import os
@@ -15,21 +15,42 @@ from ..text.files import user_path
 from ..text.language import listed, tr
 from ..text.plain import did_you_mean
 
+_AUDIT_LITERALS = ("size", "max_cost", "max_loss", "levels", "repeats", "workers", "dry_run", "keep_going")
+_AUDIT_WORDS = ("judge", "criteria", "grade", "model", "language")
 _QUOTED = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
 # A quoted text is passed over whole, so that a name= inside it starts no option.
 _OPTION = re.compile(rf"(?<!\w){_QUOTED}|(?<![^\s,])(?P<name>[A-Za-z_]+)\s*=")
 
 
 def tune(shell: Any, client: DeepSeek, argument: str) -> None:
-    from ..lab.loading import LoadOptions
     from ..lab.tuner import tune
 
-    source, options = split_line(argument)
-    known = sorted({*LoadOptions.__optional_keys__, "language"})
+    source, options = _read_line(argument, shell.user_ns, ["language"])
+    display(tune(source, **options))
+
+
+def audit(shell: Any, client: DeepSeek, argument: str) -> None:
+    from ..lab.auditing import Audit, audit
+
+    source, options = _read_line(argument, shell.user_ns, [*_AUDIT_LITERALS, *_AUDIT_WORDS])
+    if isinstance(judge := shell.user_ns.get(str(options.get("judge"))), DeepSeek):
+        options["judge"] = judge
+    result = audit("log" if source is None else source, client=client, **options)
+    if isinstance(result, Audit):
+        result.variable = "dsh_audit"
+        shell.user_ns[result.variable] = result
+    display(result)
+
+
+def _read_line(line: str, variables: Mapping[str, Any], own_options: list[str]) -> tuple[Any, dict[str, Any]]:
+    from ..lab.loading import LoadOptions
+
+    source, options = split_line(line)
+    known = sorted({*LoadOptions.__optional_keys__, *own_options})
     for name in options.keys() - known:
         advice = did_you_mean(name, known, tr("Use one of {names}.", names=listed(known)))
         raise UsageError(Note("unknown-name", tr("There is no option {name}=.", name=name), advice))
-    display(tune(_tasks(source, shell.user_ns), **options))
+    return _tasks(source, variables), options
 
 
 def split_line(line: str) -> tuple[str, dict[str, Any]]:
@@ -60,7 +81,11 @@ def _trimmed(text: str) -> str:
 
 def _value(name: str, text: str) -> Any:
     """A Python literal, or else the words as they stand."""
-    if text in ("True", "False", "None") or name == "index_from" or text.startswith(("'", '"', "{")):
+    if (
+        text in ("True", "False", "None")
+        or name in ("index_from", *_AUDIT_LITERALS)
+        or text.startswith(("'", '"', "{"))
+    ):
         try:
             return ast.literal_eval(text)
         except (ValueError, SyntaxError, TypeError):

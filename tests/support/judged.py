@@ -1,10 +1,13 @@
 """Invented workloads of everyday prompts, judged with the noise of real judges. Their truth is known."""
 
+import json
+import re
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
+from dsh_notebook.demo.wire import DONE, Response, chunk, usage
 from dsh_notebook.effort.decision import LEVELS
 from dsh_notebook.lab.sweeps import Run, Sweep
 from dsh_notebook.lab.tasks.dataset import Task
@@ -79,4 +82,36 @@ def everyday(seed, judge, needs, size=200, reasoning_share=None):
         needed = np.array([LEVELS.index(needs[row["work"]]) for row in part])
         return Workload([row["text"] for row in part], needed, ANSWER + thinking, judge)
 
-    return workload(pool[:size]), workload(pool[size:])
+    return workload(pool[:size]), workload(pool[size or 0 :])
+
+
+def shown_to_judge(request):
+    """The tagged parts of a request to the judge, or nothing if this is not one."""
+    message = request.body["messages"][-1]["content"]
+    return dict(
+        re.findall(
+            r"^<([\w-]+)-(?:[0-9a-f]{12})>\n(.*?)\n</\1-[0-9a-f]{12}>$", message, re.DOTALL | re.MULTILINE
+        )
+    )
+
+
+def said(text, tokens, reasoning=""):
+    """A whole reply in one event."""
+    delta = {"content": text, "reasoning_content": reasoning}
+    return Response([chunk(delta, "stop", usage=usage(0, 0, round(tokens))), DONE])
+
+
+def scoring_server(outcome):
+    """`outcome(prompt, level)` gives an answer's score and tokens. The judge prefers the higher score."""
+
+    def respond(request):
+        if parts := shown_to_judge(request):
+            a, b = (float(parts[f"answer-{side}"].split()[1]) for side in "AB")
+            return said(json.dumps({"label": "tie" if a == b else "A" if a > b else "B"}), 20)
+        level = request.body.get("reasoning_effort", "off")
+        score, tokens = outcome(request.body["messages"][-1]["content"].split("\n\n（")[0], level)
+        return said(
+            f"Scores {score} in {tokens} tokens", tokens, "" if level == "off" else "先想一想再回答。"
+        )
+
+    return respond

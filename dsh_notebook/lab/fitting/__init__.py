@@ -14,7 +14,7 @@ from .shared import Fit
 from .to_costs import CostFit, fit_to_costs
 from .to_labels import LabelFit, fit_to_labels
 
-__all__ = ["CostFit", "Fit", "LabelFit", "fit", "fit_with_report"]
+__all__ = ["CostFit", "Fit", "LabelFit", "check_number", "fit", "fit_with_report"]
 
 
 def fit(
@@ -56,8 +56,8 @@ def fit_with_report(
     **options: Unpack[LoadOptions],
 ) -> Fit:
     """As `fit`, but return the figures, with the router as `.router`."""
-    _check_number("max_loss", max_loss, 0, 0.5)
-    _check_number("under_cost", under_cost, 0.01, 100)
+    check_number("max_loss", max_loss, 0, 0.5)
+    check_number("under_cost", under_cost, 0.01, 100)
     if not isinstance(start, Router | None):
         raise InputError("bad-type", tr("start is not a Router."), tr("Give one, such as Router.load(path)."))
     if max_loss is not None and under_cost is not None:
@@ -72,7 +72,7 @@ def fit_with_report(
     return fit_to_labels(tasks, start, under_cost or UNDER_COST)
 
 
-def _check_number(name: str, value: float | None, lowest: float, highest: float) -> None:
+def check_number(name: str, value: float | None, lowest: float, highest: float) -> None:
     if value is not None and not (isinstance(value, Real) and lowest <= value <= highest):
         raise InputError(
             "bad-value",

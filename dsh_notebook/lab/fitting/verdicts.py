@@ -14,9 +14,9 @@ from ..tasks.dataset import Floats
 from ..tradeoff import TIE
 
 _BINS = 50
-_SHARES = np.array([0.001, 0.03, 0.07, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.999])
+_SHARES = np.linspace(0, 1, 21).clip(0.001, 0.999)
 # In log odds for a standard deviation of score. At 0 the score says nothing.
-_SLOPES = (0, 1, 2, 3, 5)
+_SLOPES = (0, 1, 2, 3, 5, 15)
 # Real judges give the worse of two answers from 19% to 30%, and a perfect one would give it nothing.
 _GAPS = (0.2, 0.3, 0.5)
 
@@ -30,9 +30,6 @@ def expected_losses(scores: Floats, preferred: Floats) -> Floats:
     counts = np.bincount(bins, minlength=_BINS)[:, None]
     means = (bins == np.arange(_BINS)[:, None]) @ preferred / np.maximum(counts, 1)
     standing = ndtri((np.arange(_BINS)[:, None] + 0.5) / _BINS)
-    # The levels share high's answer, and so its luck. The second term keeps a few verdicts from being proof.
-    centred = preferred - preferred.mean(axis=0)
-    precision = np.linalg.inv((centred.T @ centred + np.eye(levels)) / tasks)
     # A level leaves no more tasks short than the one below it.
     shares = np.array(list(combinations_with_replacement(_SHARES[::-1], levels)))[:, None, :]
     accounts = [
@@ -41,6 +38,9 @@ def expected_losses(scores: Floats, preferred: Floats) -> Floats:
     ]
     losses = np.concatenate(accounts)
     surprises = means - TIE + losses
-    evidence = -0.5 * ((surprises @ precision) * surprises * counts).sum(axis=(1, 2))
+    # The levels share high's answer, and so its luck. The last term keeps a few verdicts from being proof.
+    within = preferred - means[bins]
+    scatter = surprises.swapaxes(1, 2) @ (surprises * counts) + within.T @ within + np.eye(levels)
+    evidence = -tasks / 2 * np.linalg.slogdet(scatter)[1]
     expected: Floats = np.tensordot(softmax(evidence), losses, 1)[bins]
     return expected

@@ -3,9 +3,13 @@
 import inspect
 import re
 from collections.abc import Callable
+from numbers import Real
+
+import numpy as np
 
 from ...errors import InputError
 from ...text.language import tr
+from ...text.plain import one_line
 from ..answers.equality import same, same_grid
 from ..answers.extraction import (
     DENIAL,
@@ -88,14 +92,14 @@ def as_number(expected: str) -> float | None:
 GRADERS: dict[str, Callable[[str, str], bool]] = {"auto": grade, "exact": exact, "numeric": numeric}
 
 
-def grader(choice: str | Callable[..., object]) -> Callable[[str, Task], bool]:
+def grader(choice: str | Callable[..., object]) -> Callable[[str, Task], float]:
     """A sweep's `grade=` as a function of a reply's text and its task."""
     if callable(choice):
         if not _wants_row(choice):
-            return lambda reply, task: bool(choice(reply, task.answer))
+            return lambda reply, task: _score(choice(reply, task.answer))
         if "row" in inspect.signature(choice).parameters:
-            return lambda reply, task: bool(choice(reply, task.answer, row=task.row))
-        return lambda reply, task: bool(choice(reply, task.answer, task.row))
+            return lambda reply, task: _score(choice(reply, task.answer, row=task.row))
+        return lambda reply, task: _score(choice(reply, task.answer, task.row))
     if choice == "auto":
         return lambda reply, task: grade(reply, task.answer, question=task.text)
     if choice in GRADERS:
@@ -103,7 +107,18 @@ def grader(choice: str | Callable[..., object]) -> Callable[[str, Task], bool]:
     raise InputError(
         "bad-value",
         tr("grade is {value}.", value=repr(choice)),
-        tr("Use 'auto', 'exact', 'numeric' or a function."),
+        tr("Use 'auto', 'exact', 'numeric', 'judge' or a function."),
+    )
+
+
+def _score(value: object) -> float:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, Real) and 0 <= float(value) <= 1:
+        return float(value)
+    cause = tr("The grade function returned {value}.", value=one_line(repr(value), 60))
+    raise InputError(
+        "bad-grade", cause, tr("Return True, False or a number from 0 to 1; the replies are stored.")
     )
 
 

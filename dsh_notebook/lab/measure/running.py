@@ -1,18 +1,20 @@
 """Running each task at several levels, to measure the effort that it needs."""
 
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Literal, NamedTuple, Unpack, overload
 
+from ...api.providers import assistant_message
 from ...api.usage import OFF_PEAK, Usage
 from ...batch.estimate import BatchPlan
-from ...batch.plan import Job, dry_run_batch, run_batch
+from ...batch.plan import Job, dry_run_batch, run_batch, stored_replies
 from ...batch.results import Replies
 from ...batch.run import progress_bar
 from ...chat.budget import Budget
 from ...chat.reply import Reply
+from ...chat.request import Question
 from ...chat.session import Session
 from ...client import DeepSeek, QuestionOptions, build_question, default_client
 from ...effort.decision import Level, levels_in_order
@@ -23,16 +25,30 @@ from ...text.redact import Secret
 from ..loading import LoadOptions, TaskSource, load_tasks
 from ..sweeps import Run, Sweep
 from ..tasks.dataset import LABELS, Task, Tasks
+from ..tradeoff import TIE
 from .grading import ANSWER_FORMAT, as_number, final_answer, grader
+from .judging import Judge
 
 MAX_REPEATS = 100
 # Tasks that some level solves half of the time all fail this trial once in a thousand sweeps.
 TRIAL_TASKS = 10
+_ASKING = {"attach": None, "format": "markdown", "check": None, "sample": 0, "fresh": False}
+# In the judge's price, this stands in for an answer that has not been given yet.
+_USUAL_ANSWER = "word " * 200
+_ADDED_UP = ("requests", "stored", "estimate", "off_peak", "peak")
 
 Grade = str | Callable[..., object]
 
 
 class SweepOptions(QuestionOptions, LoadOptions, total=False):
+    levels: Sequence[Level]
+    grade: Grade
+    judge: DeepSeek | str | None
+    criteria: str
+    repeats: int
+    client: DeepSeek | None
+    keep_going: bool
+    quiet: bool
     workers: int
     progress: bool
 
@@ -44,47 +60,29 @@ class _Slot(NamedTuple):
 
 
 @overload
-def sweep(
-    tasks: TaskSource,
-    *,
-    levels: Sequence[Level] = ...,
-    grade: Grade = ...,
-    repeats: int = ...,
-    client: DeepSeek | None = ...,
-    keep_going: bool = ...,
-    quiet: bool = ...,
-    dry_run: Literal[False] = ...,
-    **options: Unpack[SweepOptions],
-) -> Sweep: ...
+def sweep(tasks: TaskSource, *, dry_run: Literal[False] = ..., **options: Unpack[SweepOptions]) -> Sweep: ...
 @overload
-def sweep(
-    tasks: TaskSource,
-    *,
-    levels: Sequence[Level] = ...,
-    grade: Grade = ...,
-    repeats: int = ...,
-    client: DeepSeek | None = ...,
-    keep_going: bool = ...,
-    quiet: bool = ...,
-    dry_run: Literal[True],
-    **options: Unpack[SweepOptions],
-) -> BatchPlan: ...
+def sweep(tasks: TaskSource, *, dry_run: Literal[True], **options: Unpack[SweepOptions]) -> BatchPlan: ...
 def sweep(
     tasks: TaskSource,
     *,
     levels: Sequence[Level] = LABELS,
     grade: Grade = "auto",
+    judge: DeepSeek | str | None = None,
+    criteria: str = "",
     repeats: int = 1,
     client: DeepSeek | None = None,
     keep_going: bool = False,
     quiet: bool = False,
     dry_run: bool = False,
-    **options: Unpack[SweepOptions],
+    **options: Any,
 ) -> Sweep | BatchPlan:
     """Run each task at each level, and grade the replies. Pass the result to `fit`, `compare` or `tune`.
 
     levels      two or more of off, low, high and max
-    grade       "auto", "exact", "numeric", `f(reply_text, answer)` or `f(reply_text, answer, row)`
+    grade       "auto", "exact" or "numeric"; "judge", which needs no answers; or `f(reply_text, answer)` or
+                `f(reply_text, answer, row)`, which returns True, False or a number from 0 to 1
+    judge       the judge's model, or a client of another provider. `criteria` adds to what it is told
     repeats     runs at each level; a level is right when most of them are
     keep_going  go on even when the first ten tasks are all graded wrong, which is usually a grading fault
     quiet       do not print the plan
@@ -97,117 +95,173 @@ def sweep(
     'low'
     """
     if "api_key" in options:  # A verbose traceback, as from a grader that raises, would print it.
-        options["api_key"] = Secret.of(options["api_key"])  # type: ignore[typeddict-item]
-    levels, is_right = levels_in_order(levels), grader(grade)
-    _check(levels, repeats, "effort" in options)
+        options["api_key"] = Secret.of(options["api_key"])
+    settings: dict[str, Any] = dict(options)
+    loading = {name: settings.pop(name) for name in LoadOptions.__optional_keys__ if name in settings}
+    asking = [settings.pop(name, usual) for name, usual in _ASKING.items()]
+    workers, progress = settings.pop("workers", None), settings.pop("progress", True)
     client = client or default_client()
-    asking: dict[str, Any] = dict(options)
-    loading = {name: asking.pop(name) for name in LoadOptions.__optional_keys__ if name in asking}
-    given = load_tasks(tasks, **loading)
-    chosen = list(given) if callable(grade) else _with_answers(given, numeric=grade == "numeric")
-    if not callable(grade):
-        asking["system"] = f"{asking.get('system', client.system) or ''}\n\n{ANSWER_FORMAT}".strip()
-
-    # A task's runs stay together, so that a sweep which stops early has whole tasks to show.
-    slots = [_Slot(*slot) for slot in product(range(len(chosen)), levels, range(repeats))]
-    jobs = [Job(chosen[slot.task].prompt, effort=slot.level, sample=slot.repeat) for slot in slots]
-    if given.reading and not quiet:
-        print(given.reading)
-    workers, progress = asking.pop("workers", None), asking.pop("progress", True)
-    usual = {"attach": None, "format": "markdown", "check": None, "sample": 0, "fresh": False}
-    question: dict[str, Any] = {name: asking.pop(name, value) for name, value in usual.items()}
-    session = client.session(asking)
-    template = replace(build_question(session, "?", **question), origin="sweep")
-    if dry_run or not quiet:
-        plan = dry_run_batch(session, jobs, template)
+    with client.calling(dict(settings), criteria) as session:
+        levels, judged = levels_in_order(levels), grade == "judge"
+        _check(levels, repeats, "effort" in settings, judged, bool(judge or criteria))
+        template = replace(build_question(session, "?", *asking), origin="sweep")
+        grading = Judge(judge, criteria, client, settings, session, template) if judged else grader(grade)
+        given, keyed = load_tasks(tasks, **loading), not (judged or callable(grade))
+        chosen = _with_answers(given, numeric=grade == "numeric") if keyed else list(given)
+        work = _Sweeping(session, template, chosen, levels, repeats, grading, keyed)
+        if given.reading and not quiet:
+            print(given.reading)
         if dry_run:
+            return work.plan()
+        if judged or not quiet:
+            plan = work.plan()
+        if not quiet:
+            _announce(len(chosen), len(given) - len(chosen), len(levels), repeats, plan)
+        with progress_bar(progress) as bar:
+            return work.run(0 if keep_going else TRIAL_TASKS, workers=workers, bar=bar)
+
+
+@dataclass
+class _Sweeping:
+    """The requests of one sweep. A task's runs stay together, so that an early stop leaves whole tasks."""
+
+    session: Session
+    template: Question
+    tasks: list[Task]
+    levels: Sequence[Level]
+    repeats: int
+    grading: Judge | Callable[[str, Task], float]
+    keyed: bool
+
+    def __post_init__(self) -> None:
+        self._judge = self.grading if isinstance(self.grading, Judge) else None
+        self._budget, self._replies, self._for_judging = Budget(self.session), Replies(), 0.0
+        self._slots = [
+            _Slot(*each) for each in product(range(len(self.tasks)), self.levels, range(self.repeats))
+        ]
+
+    def _jobs(self, slots: list[_Slot]) -> Iterator[Job]:
+        for position, level, repeat in slots:
+            task = self.tasks[position]
+            system = task.system or self.session.settings.system
+            system = f"{system}\n\n{ANSWER_FORMAT}".strip() if self.keyed else system
+            earlier = [
+                assistant_message(text, "") if role == "assistant" else {"role": role, "content": text}
+                for role, text in task.earlier
+            ]
+            yield Job(task.prompt, level, repeat, system, earlier)
+
+    def plan(self) -> BatchPlan:
+        jobs, judge = list(self._jobs(self._slots)), self._judge
+        plan = dry_run_batch(self.session, jobs, self.template)
+        if not judge:
             return plan
-        _announce(len(chosen), len(given) - len(chosen), len(levels), repeats, plan)
+        runs = [
+            self._run(slot, reply) if reply.is_answered else Run(*slot[:2], 0, 0, f"{slot} {_USUAL_ANSWER}")
+            for slot, reply in zip(
+                self._slots, stored_replies(self.session, jobs, self.template), strict=True
+            )
+        ]
+        judging = dry_run_batch(judge.session, judge.jobs(self.tasks, runs), judge.template)
+        self._for_judging = judging.estimate
+        totals = {name: getattr(plan, name) + getattr(judging, name) for name in _ADDED_UP}
+        added = tr(
+            "The judge adds up to {n:,} requests, for roughly {cost}. In all, that is {total} at this hour.",
+            n=len(judging.requests) - judging.stored,
+            cost=self._budget.show(judging.estimate),
+            total=self._budget.show(totals["estimate"]),
+        )
+        return replace(plan, **totals, summary=sentences([plan.summary, added]))
 
-    grades = _Grades(chosen, slots, is_right)
-    trial_size = min(TRIAL_TASKS, len(chosen)) * len(levels) * repeats
-    budget = Budget(session)
-    with progress_bar(progress) as bar:
-        bar.total = len(jobs)
-        trial = run_batch(session, jobs[:trial_size], template, workers=workers, bar=bar, budget=budget)
-        replies = Replies(trial, trial.stopped or (not keep_going and grades.judge_trial(trial)) or NO_NOTE)
-        if not replies.stopped:
-            rest = run_batch(session, jobs[trial_size:], template, workers=workers, bar=bar, budget=budget)
-            replies = Replies([*trial, *rest], rest.stopped)
-    for notice in replies.notices():
-        print(notice, file=sys.stderr)
-    runs, unit = grades.runs(replies, session)
-    return Sweep(
-        chosen,
-        runs,
-        levels=levels,
-        repeats=repeats,
-        model=replies[0].model,
-        unit=unit,
-        scripted=any(reply.scripted for reply in replies),
-        stopped=replies.stopped,
-    )
+    def run(self, trial_tasks: int, **sending: Any) -> Sweep:
+        """The trial's tasks go first and alone, so that a fault in the grading costs little."""
+        edge = trial_tasks * len(self.levels) * self.repeats or len(self._slots)
+        runs, stopped = self._measure(self._slots[:edge], sending)
+        if self._slots[edge:] and not (stopped := stopped or self._fault(runs)):
+            rest, stopped = self._measure(self._slots[edge:], sending)
+            runs += rest
+        for notice in Replies(self._replies, stopped).notices():
+            print(notice, file=sys.stderr)
+        return Sweep(
+            self.tasks,
+            runs,
+            levels=self.levels,
+            repeats=self.repeats,
+            model=self.session.settings.model,
+            unit=self._budget.price.currency,
+            scripted=any(reply.scripted for reply in self._replies),
+            stopped=stopped,
+            judge=self._judge.session.settings.model if self._judge else "",
+        )
 
+    def _measure(self, slots: list[_Slot], sending: dict[str, Any]) -> tuple[list[Run], Note]:
+        budget, judge = self._budget, self._judge
+        # Answers are of no use unjudged, so they leave the judge its share of max_cost.
+        budget.held_back = min(self._for_judging, (budget.limit - budget.spent) / 2)
+        replies = run_batch(self.session, self._jobs(slots), self.template, budget=budget, **sending)
+        self._replies += replies
+        # A reply that ran out of tokens is a paid, wrong answer. A failed one says nothing.
+        runs = [
+            self._run(slot, reply) for slot, reply in zip(slots, replies, strict=True) if reply.is_answered
+        ]
+        if not judge:
+            return runs, replies.stopped
+        unfinished = {slot.task for slot, reply in zip(slots, replies, strict=True) if not reply.is_answered}
+        runs = [run for run in runs if run.task not in unfinished]
+        judge.budget.limit, judge.budget.spent = budget.limit, budget.spent
+        jobs = judge.jobs(self.tasks, runs)
+        verdicts = run_batch(
+            judge.session, jobs, judge.template, budget=judge.budget, title=tr("judging"), **sending
+        )
+        self._replies += verdicts
+        budget.spent = judge.budget.spent
+        return judge.scored(self.tasks, runs, verdicts), replies.stopped or verdicts.stopped
 
-class _Grades:
-    """Grades each reply once, since a grader of the user's may be slow or cost money."""
+    def _run(self, slot: _Slot, reply: Reply) -> Run:
+        cut, usage = reply.status == "truncated", reply.usage or reply.estimated_usage or Usage()
+        # Off-peak and with no cache hits, so that no level gains by when it was run, or after which.
+        cost = self._budget.price.cost(Usage(usage.prompt_tokens, usage.completion_tokens), OFF_PEAK).amount
+        run = Run(slot.task, slot.level, TIE, cost, reply.text, usage.completion_tokens, cut, reply.latency)
+        if isinstance(self.grading, Judge):
+            return replace(run, reasoning=reply.reasoning_zh)
+        return replace(run, correct=not cut and self.grading(reply.text, self.tasks[slot.task]))
 
-    def __init__(self, tasks: list[Task], slots: list[_Slot], is_right: Callable[[str, Task], bool]) -> None:
-        self._tasks, self._slots, self._is_right = tasks, slots, is_right
-        self._verdicts: dict[_Slot, bool] = {}
-
-    def _graded(self, replies: Sequence[Reply]) -> list[tuple[_Slot, Reply]]:
-        """A reply that ran out of tokens is a paid, wrong answer. A failed one says nothing."""
-        pairs = zip(self._slots, replies, strict=False)
-        done = [(slot, reply) for slot, reply in pairs if reply.status in ("complete", "truncated")]
-        for slot, reply in done:
-            if slot not in self._verdicts:
-                self._verdicts[slot] = reply.status == "complete" and self._is_right(
-                    reply.text, self._tasks[slot.task]
-                )
-        return done
-
-    def runs(self, replies: Sequence[Reply], session: Session) -> tuple[list[Run], str]:
-        done = self._graded(replies)
-        costs, unit = _costs([reply for _, reply in done], session)
-        runs = []
-        for (slot, reply), cost in zip(done, costs, strict=True):
-            tokens = reply.usage.completion_tokens if reply.usage else None
-            cut = reply.status == "truncated"
-            runs.append(Run(slot.task, slot.level, self._verdicts[slot], cost, reply.text, tokens, cut))
-        return runs, unit
-
-    def judge_trial(self, replies: Sequence[Reply]) -> Note | None:
-        """A reason to stop, if every one of the first replies is wrong."""
-        done = self._graded(replies)
-        if not done or any(self._verdicts.values()):
-            return None
+    def _fault(self, runs: list[Run]) -> Note:
+        """A reason to stop, if the trial's replies are all wrong, or none of them could be judged."""
+        if self._judge and not runs:
+            cause = tr("None of the first tasks could be judged, so nothing more was sent.")
+            return Note("not-judged", cause, tr("Check judge=, or pass keep_going=True."))
+        if not runs or any(run.correct for run in runs):
+            return NO_NOTE
         heading = tr_plural(
             "The first task was graded wrong at every level, so nothing more was sent.",
             "The first {n:,} tasks were graded wrong at every level, so nothing more was sent.",
-            len({slot.task for slot, _ in done}),
+            len({run.task for run in runs}),
         )
-        whole = [(slot, reply) for slot, reply in done if reply.status == "complete"]
-        if not whole:
+        if not (whole := [run for run in runs if not run.truncated]):
             return Note("all-wrong", heading, tr("Every reply ran out of tokens. Raise max_tokens."))
-        slot, reply = whole[-1]
-        task = self._tasks[slot.task]
+        run, task = whole[-1], self.tasks[whole[-1].task]
+        ending = run.text if len(run.text) <= 200 else "…" + run.text[-199:]  # The answer is at the end.
         rows = [
             [tr("task"), one_line(task.text, 200)],
-            [tr("reply at {level}", level=slot.level), _ending(reply.text)],
-            [tr("read as"), one_line(final_answer(reply.text), 200)],
+            [tr("reply at {level}", level=run.level), one_line(ending, 200)],
+            [tr("read as"), one_line(final_answer(run.text), 200)],
             [tr("expected"), one_line(task.answer or "", 200)],
         ]
         advice = tr("Check answer= and grade=. If the tasks are just that hard, pass keep_going=True.")
         return Note("all-wrong", heading, f"{advice}\n{table(rows)}")
 
 
-def _check(levels: Sequence[Level], repeats: int, has_effort: bool) -> None:
+def _check(levels: Sequence[Level], repeats: int, has_effort: bool, judged: bool, has_judge: bool) -> None:
     if len(levels) < 2:
         raise InputError("bad-value", tr("A sweep compares levels."), tr("Give two or more as levels=."))
     if not isinstance(repeats, int) or not 1 <= repeats <= MAX_REPEATS:
         cause = tr("repeats is {value}.", value=repr(repeats))
         raise InputError("bad-value", cause, tr("Give a whole number from 1 to {n}.", n=MAX_REPEATS))
+    if judged and "high" not in levels:
+        raise InputError("bad-value", tr("The levels must include high, which the others are set against."))
+    if has_judge and not judged:
+        raise InputError("bad-value", tr("judge= and criteria= need grade='judge'."))
     if has_effort:
         raise InputError(
             "bad-value", tr("A sweep sets the effort itself."), tr("Use levels= in place of effort=.")
@@ -217,7 +271,7 @@ def _check(levels: Sequence[Level], repeats: int, has_effort: bool) -> None:
 def _with_answers(tasks: Tasks, numeric: bool) -> list[Task]:
     chosen = [task for task in tasks if task.answer is not None]
     if not chosen:
-        advice = tr("Name the column with answer=, or pass a function as grade=.")
+        advice = tr("Name the column with answer=, or pass 'judge' or a function as grade=.")
         raise InputError("no-answers", tr("No task has an expected answer."), advice)
     for answer in (task.answer or "" for task in chosen if numeric):
         if as_number(answer) is None:
@@ -243,14 +297,3 @@ def _announce(tasks: int, left_out: int, levels: int, repeats: int, plan: BatchP
     total = tr_plural("{n:,} request", "{n:,} requests", tasks * levels * repeats)
     size = tr("{factors} = {total}.", factors=" × ".join(sizes), total=total)
     print(sentences([size, plan.summary]), flush=True)
-
-
-def _ending(reply: str) -> str:
-    """The answer is at the end."""
-    return one_line(reply if len(reply) <= 200 else "…" + reply[-199:], 200)
-
-
-def _costs(replies: list[Reply], session: Session) -> tuple[list[float], str]:
-    """The off-peak price with no cache hits, so that no level gains by when it was run, or after which."""
-    price, usages = Budget(session).price, (each.usage or each.estimated_usage or Usage() for each in replies)
-    return [price.cost(replace(each, cache_hit_tokens=0), OFF_PEAK).amount for each in usages], price.currency
