@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from .lab.tasks.dataset import Task, Tasks
     from .lab.tuner import tune
     from .label import label
+    from .label.agreement import agreement
 else:
     # Loaded on first use, so that asking a question never imports the lab's libraries.
     _NAMES = {
@@ -53,6 +54,7 @@ else:
         "lab.loading": ["load_tasks"],
         "lab.tuner": ["tune"],
         "label": ["label"],
+        "label.agreement": ["agreement"],
     }
 
     def _watch_cells() -> None:
@@ -84,9 +86,9 @@ else:
 __all__ = [
     "APIError", "AccountError", "Audit", "BatchPlan", "Comparison", "Cost", "Decision", "DeepSeek",
     "DeepSeekError", "Evaluation", "InputError", "Interrupted", "Note", "Reason", "Replies", "Reply",
-    "Request", "Router", "Step", "Sweep", "Task", "Tasks", "Usage", "ask", "ask_many", "audit", "compare",
-    "configure", "evaluate", "fit", "grade", "history", "label", "load_tasks", "reasoning_action", "route",
-    "sweep", "to_simplified", "tune",
+    "Request", "Router", "Step", "Sweep", "Task", "Tasks", "Usage", "agreement", "ask", "ask_many", "audit",
+    "compare", "configure", "evaluate", "fit", "grade", "history", "label", "load_tasks", "reasoning_action",
+    "route", "sweep", "to_simplified", "tune",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -64,3 +64,36 @@ def paired_difference(first: ArrayLike, second: ArrayLike) -> Estimate:
     0.5
     """
     return paired_bootstrap(np.column_stack([first, second]))(lambda means: means[0] - means[1])
+
+
+def kappa_and_alpha(first: Any, second: Any) -> tuple[Estimate, Estimate]:
+    """Cohen's kappa and Krippendorff's alpha, from two sparse arrays with a point for each rated row.
+
+    Two ratings differ by the square of their distance. So a column for each class gives the nominal figures,
+    and one column of numbers the weighted ones. The intervals are the jackknife's, and take linear time.
+    """
+    size, sum_1, sum_2 = first.shape[0], first.sum(axis=0), second.sum(axis=0)
+    squares, products = (first * first + second * second).sum(axis=1), (first * second).sum(axis=1)
+    distances, both = (first - second).power(2).sum(axis=1), sum_1 + sum_2
+
+    def left(total: float, each: Any) -> Any:
+        """A sum over all rows, and then without each row in turn."""
+        return total - np.append(0.0, each)
+
+    rows, seen, spread = (
+        left(size, np.ones(size)),
+        left(distances.sum(), distances),
+        left(squares.sum(), squares),
+    )
+    across = left(sum_1 @ sum_2, first @ sum_2 + second @ sum_1 - products)
+    pooled = left(both @ both, 2 * ((first + second) @ both) - squares - 2 * products)
+    with np.errstate(all="ignore"):  # With one value throughout, there is no figure.
+        kappa = _from_ratios(rows * seen / (rows * spread - 2 * across), size)
+        return kappa, _from_ratios((2 * rows - 1) * seen / (2 * rows * spread - pooled), size)
+
+
+def _from_ratios(ratios: Floats, size: int) -> Estimate:
+    """1 less a ratio of disagreement to that of chance. Its logarithm is nearer to normal."""
+    ratio, others = ratios[0], np.nan_to_num(ratios[1:], posinf=0, neginf=0)
+    reach = np.exp(_Z * np.sqrt((size - 1) * others.var()) / ratio)
+    return Estimate(float(1 - ratio), float(max(-1, 1 - ratio * reach)), float(1 - ratio / reach))

@@ -1,13 +1,30 @@
 """The shapes that an answer can be asked for in: what the model is told, how it is read, and how it shows."""
 
-import enum
 import json
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal, get_args, get_origin
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Real
+from typing import Any
 
 from ..errors import InputError
 from ..text.language import listed, tr, tr_noop
 from ..text.plain import fence
+from .variables import Number, Variable, name_of, respelled
+
+_OBJECT_IN_PROSE = re.compile(r"[^{\[]*(\{.*\})[^}\]]*", re.DOTALL)
+# JSON would read the start of these LaTeX commands as a control character.
+_LATEX_COMMAND = re.compile(
+    r"""\\\\ | (?P<command>
+        \\[bfr][a-zA-Z]
+      | \\(?:text[a-z]*|times|theta|tilde|tfrac|tbinom|triangle[a-z]*|therefore|tanh?|tau|tag|top?)(?![a-z])
+      | \\(?:nabla|n[lg]?eq|neg|not(?:in)?|nmid|nexists|nsubseteq|newline|nonumber|nolimits)(?![a-z])
+      # \nu, \ne and \ni only within maths, since a line may start with "e.g." or "i = 0".
+      | (?<=[ $("])\\n[uei](?![a-z]) | \\n[uei](?=[_^}]|(?![a-z])[^"$\\]{0,40}\$\D)
+    )""",
+    re.VERBOSE,
+)
 
 
 class Rejection(ValueError):
@@ -81,59 +98,86 @@ class Json(_Fenced):
     instruction = "Answer with one valid JSON object and nothing else."
 
     def parse(self, answer: str) -> Any:
+        return self._load(answer, float)
+
+    def _load(self, answer: str, number: Callable[[str], float] = Number) -> Any:
+        text = answer if answer.startswith("{") else self.code(answer)
+        text = found[1] if (found := _OBJECT_IN_PROSE.fullmatch(text)) else text
+        text = _LATEX_COMMAND.sub(lambda found: f"\\{found[0]}" if found["command"] else found[0], text)
         try:
-            return json.loads(self.code(answer))
+            # `int` refuses NaN and Infinity, which are not JSON.
+            return json.loads(text, parse_float=number, parse_constant=int, object_pairs_hook=_one_value_each)
         except (ValueError, RecursionError):
             raise Rejection(tr_noop("it is not valid JSON")) from None
 
 
-class Categories(Json):
+def _one_value_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values = dict(pairs)
+    if len(values) < len(pairs) and any(values[key] != value for key, value in pairs):
+        raise ValueError
+    return values
+
+
+class Coded(Json):
+    """An answer that gives each of some variables a value."""
+
+    variables: dict[str, Variable]
+
+
+class Categories(Coded):
     name = "categories"
 
-    def __init__(self, categories: Iterable[Any]) -> None:
-        """A mapping also says what each category means."""
-        self.categories = list(categories)
-        if any(map(is_blank, self.categories)):
-            raise InputError(
-                "bad-format", tr("One of the categories is blank."), tr("Leave it out, or name it.")
-            )
-        self._by_text = {_plain(category): category for category in self.categories}
-        if len(self._by_text) < max(2, len(self.categories)):
-            cause = tr("The categories must be two or more, and differ by more than letter case.")
-            raise InputError("bad-format", cause, tr('Give a list such as ["yes", "no"].'))
-        self._listed = json.dumps(list(map(_name, self.categories)), ensure_ascii=False)
+    def __init__(self, variable: Variable) -> None:
+        self.variables = {"label": replace(variable, type=None)}
+        self._listed = json.dumps(list(map(name_of, variable.categories)), ensure_ascii=False)
         self.instruction = (
             f'Answer with one JSON object, {{"label": ...}}, whose label is exactly one of {self._listed}.'
         )
-        if isinstance(categories, Mapping):
-            meanings = (f"\n{_name(category)}: {meaning}" for category, meaning in categories.items())
-            self.instruction += f" The labels mean:{''.join(meanings)}"
+        if variable.meanings:
+            self.instruction += f" The labels mean:{variable.meanings}"
 
     def parse(self, answer: str) -> Any:
-        try:
-            value = super().parse(answer)
-        except ValueError:
-            value = answer
+        value = answer
+        with suppress(ValueError):
+            value = self._load(answer)
         if isinstance(value, dict) and value:
             value = value.get("label", next(iter(value.values())) if len(value) == 1 else None)
-        return self.category(value)
-
-    def category(self, value: object) -> Any:
-        for category in self.categories:
-            if value == category:
-                return category
-        if value is None or _plain(value) not in self._by_text:
-            raise Rejection(tr_noop("its label is not one of {categories}"), categories=self._listed)
-        return self._by_text[_plain(value)]
+        with suppress(ValueError):
+            return self.variables["label"].category(value)
+        raise Rejection(tr_noop("its label is not one of {categories}"), categories=self._listed)
 
 
-class Schema(Json):
+class Codebook(Coded):
+    """A dict with a value for each variable."""
+
+    name = "codebook"
+
+    def __init__(self, variables: Mapping[Any, Any]) -> None:
+        self.variables = {str(name): Variable.of(kind).checked(name) for name, kind in variables.items()}
+        self.instruction = "Answer with one JSON object that has all of these keys, and nothing else:"
+        for name, variable in self.variables.items():
+            self.instruction += f'\n\n"{name}": {variable}.'
+            if variable.meanings:
+                self.instruction += f" They mean:{variable.meanings}"
+
+    def parse(self, answer: str) -> Any:
+        given, values = self._load(answer), {}
+        for name, variable in self.variables.items():
+            try:
+                values[name] = variable.read(given[name])
+            except (ValueError, LookupError, TypeError):
+                raise Rejection(tr_noop("it has no valid value for {name}"), name=name) from None
+        return values
+
+
+class Schema(Coded):
     """An instance of a pydantic model."""
 
     name = "schema"
 
     def __init__(self, model: Any) -> None:
         self.model = model
+        self.variables = {name: Variable.of(field.annotation) for name, field in model.model_fields.items()}
         schema = json.dumps(model.model_json_schema(), ensure_ascii=False)
         self.instruction = (
             f"Answer with one JSON object that fits this JSON Schema, and nothing else:\n{schema}"
@@ -143,7 +187,12 @@ class Schema(Json):
         from pydantic import ValidationError
 
         try:
-            return self.model.model_validate_json(self.code(answer))
+            try:
+                return self.model.model_validate_json(json.dumps(respelled(self._load(answer), self.model)))
+            except ValueError:
+                # The faults of the answer as it was written come first: stored requests quote them.
+                self.model.model_validate_json(self.code(answer))
+                raise
         except ValidationError as error:
             faults = (
                 f"{'.'.join(map(str, each['loc'])) or 'the object'}: {each['msg']}" for each in error.errors()
@@ -151,42 +200,21 @@ class Schema(Json):
             raise ValueError("; ".join(faults)) from None
 
 
-def is_blank(value: Any) -> bool:
-    if isinstance(value, str):
-        return not value.strip()
-    if value is None or type(value).__name__ == "NAType":
-        return True
-    differs = value != value  # NaN and NaT differ from themselves. An array gives an array.
-    return getattr(differs, "shape", ()) == () and bool(differs)
-
-
-def _name(category: object) -> str:
-    """A column of whole numbers with gaps holds floats, so 1.0 is called 1."""
-    value = category.value if isinstance(category, enum.Enum) else category
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def _plain(category: object) -> str:
-    return _name(category).strip().casefold()
-
-
 MARKDOWN = Format()
 FORMATS = {each.name: each for each in (MARKDOWN, Code(), Json(), Text())}
 
 
 def find_format(format: object) -> Format:
-    """From a format's name, a list of categories or a pydantic model."""
+    """From a format's name, a list of categories, a dict of variables or a pydantic model."""
     if isinstance(format, str) and format in FORMATS:
         return FORMATS[format]
     if isinstance(format, type) and hasattr(format, "model_json_schema"):
         return Schema(format)
-    if format is bool:
-        return Categories([True, False])
-    if get_origin(format) is Literal:
-        return Categories(get_args(format))
-    if isinstance(format, Iterable) and not isinstance(format, str | bytes):
-        # A set, or Polars's unique(), has another order each time, which would stop requests from replaying.
-        unordered = isinstance(format, set | frozenset) or type(format).__module__.startswith("polars")
-        return Categories(sorted(format, key=str) if unordered else format)
+    if isinstance(format, Mapping) and not all(
+        isinstance(each, str | Real | None) for each in format.values()
+    ):
+        return Codebook(format)
+    if (variable := Variable.of(format)).categories and not (variable.is_list or variable.optional):
+        return Categories(variable.checked("label"))
     advice = tr("Use one of {names}, a list of categories, or a pydantic model.", names=listed(FORMATS))
     raise InputError("bad-format", tr("There is no format {format!r}.", format=format), advice)

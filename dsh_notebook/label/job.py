@@ -1,226 +1,269 @@
-"""One labelling job: the pilot, then every other row at the level that it chose."""
+"""One labelling job: the pilot, then every other row at one level."""
 
-import io
-import re
-from collections import Counter
-from collections.abc import Sequence
-from contextlib import redirect_stderr
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, NamedTuple
 
 from ..api.usage import Usage
 from ..batch.estimate import BatchPlan
-from ..batch.plan import Job, dry_run_batch, run_batch
+from ..batch.plan import Job, dry_run_batch, run_batch, stored_replies
 from ..batch.results import Replies
 from ..batch.run import progress_bar
 from ..chat.budget import Budget
-from ..chat.formats import Categories, Schema
+from ..chat.formats import Categories, Coded
 from ..chat.reply import Reply
 from ..chat.request import Question
 from ..chat.session import Session
-from ..display.report import Report
+from ..chat.variables import plain
 from ..effort.decision import LEVELS
 from ..errors import NO_NOTE, DeepSeekError, Interrupted, Note
-from ..text.language import tally, tr
+from ..text.language import tr
 from . import pilot
-from .rows import Answer, answer_in
-from .table import make_table
+from .agreement import Agreement
+from .columns import Missing, by_status, comparable
+from .rows import Gold, Rows
 
-_PILOT_LEVELS = ("off", "low", "high")
-_ROW_TEXT = re.compile(r"^<([^\n]+)>\n(.*?)\n</\1>$", re.DOTALL | re.MULTILINE)
+_AT_A_TIME = 20_000
+
+
+class Outcome(NamedTuple):
+    """What is kept of a row's reply."""
+
+    status: str
+    values: dict[str, Any] = {}  # noqa: RUF012
+    reasoning: str = ""
+    level: str = ""
+    error: Note = NO_NOTE
+    model: str = ""
+    fingerprint: str = ""
+    created: datetime | None = None
+    cost: float = 0.0
+
+    @property
+    def is_answered(self) -> bool:
+        """By the model, though perhaps with nothing valid."""
+        return self.status == "complete" or self.error.kind in ("invalid-answer", "max-tokens")
+
+    @property
+    def is_final(self) -> bool:
+        return self.is_answered or self.error.kind in ("refused", "filtered", "forbidden", "too-large")
+
+
+_SKIPPED, _NOT_ASKED = Outcome("skipped"), Outcome("interrupted")
+
+
+def _slices(prompts: list[str]) -> list[list[str]]:
+    """Whole replies are let go of after each, so that memory holds little but the table."""
+    return [prompts[start : start + _AT_A_TIME] for start in range(0, len(prompts), _AT_A_TIME)]
 
 
 @dataclass
 class LabelJob:
     session: Session
     template: Question
-    format: Categories | Schema
-    rows: Any
-    instruction: str
-    prompts: list[str | None]
-    gold: dict[int, Answer]
+    format: Coded
+    rows: Rows
+    gold: dict[str, Gold]
     max_loss: float
-    workers: int | None
-    progress: bool
+    details: bool
+    level: str = ""
+    """Empty if the pilot was not finished."""
     results: list[pilot.Result] = field(default_factory=list)
+    piloted: list[str] = field(default_factory=list)
+    """The prompts that `results` are about."""
+    scripted: bool = False
     stopped: Note = NO_NOTE
 
     def __post_init__(self) -> None:
-        self._distinct = list(dict.fromkeys(filter(None, self.prompts)))
-        effort = self.session.settings.effort
-        self._pilot = pilot.pilot_rows(self.prompts, self.gold) if effort == "auto" else {}
-        self.level = effort if effort != "auto" else "" if self._pilot else self._routed_level()
-        """Empty until the pilot has chosen."""
-        self._budget = Budget(self.session)
-        self._replies: dict[tuple[str, str], Reply] = {}
+        self.budget, self.is_fixed = Budget(self.session), self.session.settings.effort != "auto"
+        self.checked = sorted({position for gold in self.gold.values() for position in gold.values})
+        """The positions of the gold rows."""
+        self._distinct = list(dict.fromkeys(filter(None, self.rows.prompts)))
+        self._checked_at = {prompt: place for place in self.checked if (prompt := self.rows.prompts[place])}
+        self._pilot = pilot.some_of(self._checked_at)
+        self._outcomes: defaultdict[str, dict[str, Outcome]] = defaultdict(dict)
+        self._pilot_levels: Sequence[str] = ()
+        self._started = datetime.now(UTC)
+        self.notes: dict[Note, None] = {}
 
-    def run(self) -> Any:
-        try:
-            if not self.level:
-                self._run_pilot()
+    def run(self, workers: int | None, progress: bool) -> None:
+        with progress_bar(progress) as bar:
+            ask = partial(self._ask, bar=bar, workers=workers)
+            if self.is_fixed:  # A pilot that is stored still says which gold rows are held out.
+                self._run_pilot(self._replay)
+                self._outcomes.clear()
+            else:
+                self._run_pilot(ask)
+                self.stopped = self.stopped or self._unfinished()
+            self._settle_level()
             if self.level:
-                self._ask(
-                    [Job(prompt, self.level) for prompt in self._distinct if not self._reply_to(prompt)]
-                )
-        except (DeepSeekError, Interrupted) as error:
-            error.reply = self._table()
-            raise
-        return self._table()
+                ask(self._distinct, self.level)
 
     def plan(self) -> BatchPlan:
         """A pilot that is already paid for chooses the level here too. Otherwise high is assumed."""
-        jobs = self._pilot_jobs(_PILOT_LEVELS)
-        if jobs and self._dry_run(jobs).stored == len(jobs):
-            self._budget.limit, self.progress = 0, False
-            with redirect_stderr(io.StringIO()):  # It would say that this limit stopped it.
-                self._run_pilot()
-        jobs += [Job(prompt, self.level or "high") for prompt in self._distinct if prompt not in self._pilot]
-        plan = self._dry_run(jobs)
-        if self.level:
-            return plan
-        caveat = tr("The pilot will choose the level; this assumes high.")
+        self._run_pilot(self._replay)
+        self._settle_level()
+        levels = [] if self.is_fixed else self._pilot_levels
+        jobs = [Job(prompt, level) for prompt in self._pilot for level in levels]
+        jobs += [Job(prompt, self.level or "high") for prompt in self._distinct]
+        plan = dry_run_batch(self.session, list(dict.fromkeys(jobs)), self.template)
+        caveat = self.stopped if self.level else tr("The pilot will choose the level; this assumes high.")
         return replace(plan, summary=Note("plan", plan.summary, caveat))
 
-    def report(self) -> str:
-        lines = [pilot.describe(self.results, self.max_loss, self._budget.show)] if self.results else []
-        if self.level:
-            counts = Counter(map(self._status, self.prompts))
-            summary = tally(counts.most_common())
-            spent = self._budget.show(self._budget.spent)
-            lines.append(
-                tr(
-                    "At {level}: {counts}. This call spent ≈{spent}.",
-                    level=self.level,
-                    counts=summary,
-                    spent=spent,
-                )
-            )
-        if compared := self._compared():
-            index = self.rows.index if hasattr(self.rows, "iloc") else range(len(self.prompts))
-            found = [
-                pilot.Disagreement(index[position], self._text(position), *self._pair(position))
-                for position in compared
-                if not pilot.agrees(self._answer(self.prompts[position]), self.gold[position])
+    def outcome(self, position: int, level: str = "") -> Outcome:
+        prompt = self.rows.prompts[position]
+        return self._outcomes[level or self.level].get(prompt, _NOT_ASKED) if prompt else _SKIPPED
+
+    def differing(self, position: int, level: str = "") -> list[str]:
+        """The variables in which a row's labels differ from gold."""
+        values = self.outcome(position, level).values
+        return [
+            name
+            for name, gold in self.gold.items()
+            if values
+            and position in gold.values
+            and comparable(values[name]) != comparable(gold.values[position])
+        ]
+
+    def agreement(self, positions: Sequence[int], level: str = "") -> dict[str, Agreement]:
+        outcomes, found = [self.outcome(position, level) for position in positions], {}
+        for name, gold in self.gold.items():
+            given = [by_status(comparable(each.values.get(name)), each.status) for each in outcomes]
+            right = [
+                comparable(gold.values[each]) if each in gold.values else Missing.BLANK for each in positions
             ]
-            lines.append(pilot.describe_disagreements(found, len(compared)))
-        if self._scripted:
-            lines.append(tr("The replies are scripted, so these figures say nothing about any model."))
-        return "\n".join(lines)
+            found[name] = Agreement.between(given, right, gold.order)
+        return found
 
-    def plot(self) -> None:
-        if compared := self._compared():
-            order = self.format.categories if isinstance(self.format, Categories) else []
-            Report(pilot.confusion([self._pair(position) for position in compared], order)).show()
+    def _run_pilot(self, get: Callable[[list[str], str], None]) -> None:
+        for levels in (pilot.LEVELS, LEVELS):
+            self._pilot_levels = levels
+            for level in 2 * levels:  # The second round asks for what an outage left out.
+                get(self._pilot, level)
+            self._measure(levels)
+            # Max is tried only if high beats both of the others.
+            if (
+                not self.results
+                or self._unfinished()
+                or self.results[-1].share <= max(each.share for each in self.results[:-1])
+            ):
+                return
 
-    def _routed_level(self) -> str:
-        """With no key nothing can be asked, so the level that another router chose and paid for will do."""
-        level: str = self.session.settings.router.route(self.instruction).level
-        if self.session.key or not self.session.endpoint.needs_key:
-            return level
-        some = self._distinct[: pilot.PILOT_ROWS]
-        return max([level, *LEVELS], key=lambda each: self._dry_run([Job(row, each) for row in some]).stored)
-
-    def _run_pilot(self) -> None:
-        self._ask(self._pilot_jobs(_PILOT_LEVELS))
-        results = self._measure(_PILOT_LEVELS)
-        if results and results[-1].accuracy.value > max(result.accuracy.value for result in results[:-1]):
-            self._ask(self._pilot_jobs(["max"]))
-            results = self._measure([*_PILOT_LEVELS, "max"])
-        if results:
-            self.results, self.level = results, pilot.choose(results, self.max_loss).level
-
-    def _pilot_jobs(self, levels: Sequence[str]) -> list[Job]:
-        return [Job(prompt, level) for prompt in self._pilot for level in levels]
-
-    def _measure(self, levels: Sequence[str]) -> list[pilot.Result]:
-        """On the rows that every level answered. An answer that was rejected or cut counts as wrong."""
-        if self.stopped:
-            return []
-        prompts = [
+    def _measure(self, levels: Sequence[str]) -> None:
+        """On the rows to which every level gave an answer, valid or not."""
+        rows = [
             prompt
             for prompt in self._pilot
-            if all(
-                self._replies[prompt, level].error.kind in ("", "invalid-answer", "max-tokens")
-                for level in levels
-            )
+            if all(self._outcomes[level].get(prompt, _NOT_ASKED).is_answered for level in levels)
         ]
-        return [self._measure_level(level, prompts) for level in levels if prompts]
-
-    def _measure_level(self, level: str, prompts: list[str]) -> pilot.Result:
-        replies = [self._replies[prompt, level] for prompt in prompts]
-        usages = [reply.usage or reply.estimated_usage or Usage() for reply in replies]
-        # Cache hits are left out, so that no level gains by the order in which they ran.
-        cost = sum(self._budget.price.cost(replace(usage, cache_hit_tokens=0)).amount for usage in usages)
-        answers = [self._answer_in(reply) for reply in replies]
-        gold = [self._pilot[prompt] for prompt in prompts]
-        return pilot.measure(level, answers, gold, cost * len(self._distinct) / len(prompts))
-
-    def _ask(self, jobs: list[Job]) -> None:
-        """Each batch is a run of its own: a row is labelled once, never sampled again."""
-        if not jobs:
+        if not rows:
             return
-        replies = Replies()
-        try:
-            title = "" if self.level else tr("pilot")
-            with progress_bar(self.progress) as bar:
-                replies = run_batch(
-                    self.session,
-                    jobs,
-                    self.template,
-                    workers=self.workers,
-                    bar=bar,
-                    budget=self._budget,
-                    title=title,
-                )
-        except (DeepSeekError, Interrupted) as error:
-            replies = error.reply or replies
-            raise
-        finally:
-            self.stopped = replies.stopped
-            self._replies.update(
-                ((job.prompt, str(job.effort)), reply) for job, reply in zip(jobs, replies, strict=False)
-            )
+        self.piloted, self.results = rows, []
+        positions = [self._checked_at[prompt] for prompt in self.piloted]
+        for level in levels:
+            outcomes = {position: self.outcome(position, level) for position in positions}
+            right = [
+                not self.differing(place, level) if each.values else None for place, each in outcomes.items()
+            ]
+            cost = sum(each.cost for each in outcomes.values()) * len(self._distinct) / len(rows)
+            self.results.append(pilot.Result(level, right, self.agreement(positions, level), cost))
 
-    def _dry_run(self, jobs: list[Job]) -> BatchPlan:
-        return dry_run_batch(self.session, jobs, self.template)
-
-    def _reply_to(self, prompt: str | None) -> Reply | None:
-        return self._replies.get((prompt or "", self.level))
-
-    def _answer_in(self, reply: Reply | None) -> Answer:
-        return answer_in(reply.data, self.format) if reply and reply.status == "complete" else {}
-
-    def _answer(self, prompt: str | None) -> Answer:
-        return self._answer_in(self._reply_to(prompt))
-
-    def _status(self, prompt: str | None) -> str:
-        if not prompt:
-            return "skipped"
-        return reply.status if (reply := self._reply_to(prompt)) else "interrupted"
-
-    def _compared(self) -> list[int]:
-        return [
-            each for each in sorted(self.gold) if self._status(self.prompts[each]) in ("complete", "failed")
+    def _unfinished(self) -> Note:
+        """A level that is chosen on part of the pilot might not be chosen the next time."""
+        outcomes = [each for at_level in self._outcomes.values() for each in at_level.values()]
+        # If every row was refused, there is nothing to choose by.
+        errors = [
+            each.error for each in outcomes if not (each.is_final if self.results else each.is_answered)
         ]
+        if not errors:
+            return NO_NOTE
+        cause = tr("The pilot is not finished, so no other row was sent. {error}", error=errors[0].cause)
+        return Note("pilot", cause, tr("Run the same call again, or fix the level with effort=."))
 
-    def _pair(self, position: int) -> tuple[str, str]:
-        gold = self.gold[position]
-        return pilot.shown(gold, gold), pilot.shown(self._answer(self.prompts[position]), gold)
+    def _settle_level(self) -> None:
+        """A job that is paid for at one level moves to another only when it is told to."""
+        if self.is_fixed:
+            self.level = self.session.settings.effort
+            return
+        if not self._pilot:
+            self.level = self.session.settings.router.route(self.rows.instruction).level
+        elif self.results and not self.stopped:
+            self.level = pilot.choose(self.results, self.max_loss).level
+        others = pilot.some_of(set(self._distinct) - set(self._pilot))
+        stored: dict[str, list[datetime]] = {
+            level: [each.created for each in self._stored(others, level) if each.replayed] for level in LEVELS
+        }
+        paid = max(LEVELS, key=lambda level: (len(stored[level]), sorted(stored[level])[-1:]))
+        if (
+            len(stored[paid]) <= len(stored.get(self.level, ())) + len(others) / 10
+        ):  # A few rows were a trial.
+            return
+        if self.level:
+            plan = dry_run_batch(
+                self.session, [Job(each, self.level) for each in self._distinct], self.template
+            )
+            levels, cost = {"paid": paid, "level": self.level}, self.budget.show(plan.estimate)
+            words = tr("This job is paid for at {paid}. Now {level} would be chosen, for ≈{cost} more.")
+            cause = words.format(cost=cost, **levels)
+            advice = tr('Pass effort="{level}" to move it, or effort="{paid}" to carry on.', **levels)
+            self.stopped = Note("paid", cause, advice)
+        self.level = paid
 
-    def _text(self, position: int) -> str:
-        return " | ".join(text for _, text in _ROW_TEXT.findall(self.prompts[position] or ""))
+    def _stored(self, prompts: Iterable[str], level: str) -> Replies:
+        return stored_replies(self.session, [Job(prompt, level) for prompt in prompts], self.template)
 
-    @property
-    def _scripted(self) -> bool:
-        return any(reply.scripted for reply in self._replies.values())
+    def _replay(self, prompts: list[str], level: str) -> None:
+        for some in _slices(self._wanted(prompts, level)):
+            self._keep(some, level, self._stored(some, level))
 
-    def _table(self) -> Any:
-        answers = [self._answer(prompt) for prompt in self.prompts]
-        table = make_table(self.rows, self.format, answers, [self._status(prompt) for prompt in self.prompts])
-        if hasattr(table, "attrs"):
-            measured = {
-                each.level: {"accuracy": list(each.accuracy), "kappa": each.kappa, "cost": each.cost}
-                for each in self.results
-            }
-            table.attrs.update(level=self.level, spent=self._budget.spent, pilot=measured)
-        return table
+    def _ask(self, prompts: list[str], level: str, bar: Any, workers: int | None) -> None:
+        title = tr("labelling at {level}", level=level) if self.level else tr("pilot at {level}", level=level)
+        if (wanted := self._wanted(prompts, level)) and not self.stopped:
+            bar.desc = title
+            bar.reset(len(wanted))
+        send = partial(run_batch, self.session, workers=workers, bar=bar, budget=self.budget, title=title)
+        for some in _slices(wanted):
+            try:
+                jobs = [Job(prompt, level) for prompt in some]
+                self._keep(
+                    some, level, self._stored(some, level) if self.stopped else send(jobs, self.template)
+                )
+            except (DeepSeekError, Interrupted) as error:
+                self._keep(some, level, error.reply or Replies())
+                raise
+
+    def _wanted(self, prompts: list[str], level: str) -> list[str]:
+        return [each for each in prompts if not self._outcomes[level].get(each, _NOT_ASKED).is_final]
+
+    def _keep(self, prompts: list[str], level: str, replies: Replies) -> None:
+        self.stopped = self.stopped or replies.stopped
+        for prompt, reply in zip(prompts, replies, strict=False):
+            self.notes |= {note: None for note in reply.notes if note.kind in ("cut", "redacted", "store")}
+            self.scripted |= reply.scripted
+            if reply.status != "interrupted":
+                self._outcomes[level][prompt] = self._outcome_of(
+                    reply, self.details or prompt in self._checked_at
+                )
+
+    def _outcome_of(self, reply: Reply, with_reasoning: bool) -> Outcome:
+        values = {}
+        if reply.status == "complete":
+            data = {"label": reply.data} if isinstance(self.format, Categories) else dict(reply.data)
+            values = {name: plain(data[name]) for name in self.format.variables}
+        # Cache hits are left out, so that no level gains by the order in which they ran.
+        usage = replace(reply.usage or reply.estimated_usage or Usage(), cache_hit_tokens=0)
+        return Outcome(
+            reply.status,
+            values,
+            reply.reasoning_zh if with_reasoning else "",
+            reply.decision.level,
+            reply.error,
+            sys.intern(reply.served_model),
+            sys.intern(reply.fingerprint),
+            reply.created,
+            self.budget.price.cost(usage, self._started).amount,
+        )

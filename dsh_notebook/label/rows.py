@@ -1,54 +1,61 @@
-"""The rows to label as prompts, and the gold labels as answers."""
+"""The rows to label as prompts, and the gold labels as values."""
 
-import enum
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from datetime import datetime
+from numbers import Real
+from typing import Any, NamedTuple
 
 from ..batch.plan import MOST_PROMPTS
-from ..chat.formats import Categories, Schema, is_blank
+from ..chat.formats import Coded, Schema
+from ..chat.variables import aliases, is_blank, name_of, plain, respelled
 from ..errors import InputError
 from ..text.language import listed, tr
 from ..text.plain import did_you_mean, one_line
-
-Answer = dict[str, Any]
-"""Each column's value for one row, with no models or enums in it. Categories have the one column `label`."""
+from .columns import aligned, column_of, columns_of, comparable, order_of, values_of
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_DECIMAL = re.compile(r"\d+(\.\d+)?")
 _WORDS = re.compile(r"[^\W\d][\w -]*")
 
 
-def prompts_for(rows: Any, instruction: str) -> list[str | None]:
-    """Each row's prompt, or None for a blank row. The instruction comes first, for the prefix cache."""
-    if not isinstance(instruction, str) or not instruction.strip():
-        advice = tr("Say what to label, such as 'the sentiment of this review'.")
-        raise InputError("no-instruction", tr("The instruction is missing."), advice)
-    columns = _named_columns(rows, instruction) if hasattr(rows, "columns") else {"text": values_of(rows)}
-    heading = _PLACEHOLDER.sub(
-        lambda found: f"<{found[1]}>" if found[1] in columns else found[0], instruction
-    )
-    prompts: list[str | None] = []
-    for row in zip(*columns.values(), strict=True):
-        texts = ["" if is_blank(value) else str(value).strip() for value in row]
-        parts = [f"<{name}>\n{text}\n</{name}>" for name, text in zip(columns, texts, strict=True)]
-        prompts.append("\n\n".join([heading.strip(), *parts]) if any(texts) else None)
-    return prompts
+class Rows:
+    """`prompts` has None for a blank row. The instruction comes first in each, for the prefix cache."""
+
+    def __init__(self, source: Any, instruction: str) -> None:
+        if not isinstance(instruction, str) or not instruction.strip():
+            advice = tr("Say what to label, such as 'the sentiment of this review'.")
+            raise InputError("no-instruction", tr("The instruction is missing."), advice)
+        source = source.collect() if hasattr(source, "collect") else source  # A Polars LazyFrame.
+        columns = _named_columns(source, instruction) if hasattr(source, "columns") else {"text": source}
+        self._columns = {name: values_of(column) for name, column in columns.items()}
+        self.source = source if hasattr(source, "__len__") else self._columns["text"]
+        self.instruction = instruction
+        if len(self.source) > MOST_PROMPTS:
+            cause = tr("A batch takes at most {most:,} prompts.", most=MOST_PROMPTS)
+            raise InputError("too-large", cause, tr("Split them into several calls."))
+        heading = _PLACEHOLDER.sub(
+            lambda found: f"<{found[1]}>" if found[1] in columns else found[0], instruction
+        )
+        self.prompts = [
+            "\n\n".join([heading.strip(), *map(_tagged, columns, texts)]) if any(texts) else None
+            for texts in map(self.texts, range(len(self.source)))
+        ]
+
+    def texts(self, position: int) -> list[str]:
+        values = (column[position] for column in self._columns.values())
+        return ["" if is_blank(value) else str(value).strip() for value in values]
 
 
-def values_of(column: Any) -> list[Any]:
-    if isinstance(column, str | bytes | Mapping) or not isinstance(column, Iterable):
-        cause = tr("A {type} is not a column of rows.", type=type(column).__name__)
-        raise InputError("bad-rows", cause, tr("Pass a Series, a list or a DataFrame."))
-    to_list = getattr(column, "to_list", None) or getattr(column, "tolist", None)
-    values = list(to_list() if to_list else column)
-    if len(values) > MOST_PROMPTS:
-        cause = tr("A batch takes at most {most:,} prompts.", most=MOST_PROMPTS)
-        raise InputError("too-large", cause, tr("Split them into several calls."))
-    return values
+def _tagged(name: str, text: str) -> str:
+    """A row's own closing tag is escaped, or what follows it would read as part of the instruction."""
+    inert = re.sub(rf"<(?=\s*/\s*{re.escape(name)}\s*>)", "&lt;", text, flags=re.IGNORECASE)
+    return f"<{name}>\n{inert}\n</{name}>"
 
 
-def _named_columns(frame: Any, instruction: str) -> dict[str, list[Any]]:
+def _named_columns(frame: Any, instruction: str) -> dict[str, Any]:
     columns = {str(name): name for name in frame.columns}
     mentioned = dict.fromkeys(_PLACEHOLDER.findall(instruction))
     for name in mentioned:
@@ -57,17 +64,10 @@ def _named_columns(frame: Any, instruction: str) -> dict[str, list[Any]]:
             raise _no_column(name, columns)
     names = [name for name in mentioned if name in columns] or list(columns if len(columns) == 1 else ())
     if not names:
-        advice = tr(
-            "Name them in the instruction, as in {example}.", example=f"{{{next(iter(columns), 'text')}}}"
-        )
+        example = f"{{{next(iter(columns), 'text')}}}"
+        advice = tr("Name them in the instruction, as in {example}.", example=example)
         raise InputError("no-column", tr("It is not clear which columns to send."), advice)
-    return {name: _column(frame, columns[name]) for name in names}
-
-
-def _column(frame: Any, name: Any) -> list[Any]:
-    if list(frame.columns).count(name) > 1:
-        raise InputError("same-names", tr("Two columns are called {name}.", name=name), tr("Rename one."))
-    return values_of(frame[name])
+    return {name: column_of(frame, columns[name]) for name in names}
 
 
 def _no_column(name: str, known: Iterable[Any]) -> InputError:
@@ -76,97 +76,66 @@ def _no_column(name: str, known: Iterable[Any]) -> InputError:
     return InputError("no-column", tr("There is no column {name}.", name=name), advice)
 
 
-def fields_of(format: Categories | Schema) -> list[str]:
-    return ["label"] if isinstance(format, Categories) else list(format.model.model_fields)
+class Gold(NamedTuple):
+    """One variable's right values, by row position. `order` is its scale, if its column had one."""
+
+    values: dict[int, Any]
+    order: list[Any]
 
 
-def answer_in(data: Any, format: Categories | Schema) -> Answer:
-    if isinstance(format, Categories):
-        return {"label": plain(data)}
-    return {name: plain(getattr(data, name)) for name in fields_of(format)}
-
-
-def plain(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
-        value = value.model_dump()
-    if isinstance(value, list):
-        return [plain(item) for item in value]
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    return value.value if isinstance(value, enum.Enum) else value
-
-
-def gold_answers(gold: Any, rows: Any, size: int, format: Categories | Schema) -> dict[int, Answer]:
-    """The right answers by row position. Rows, and fields, that are blank in `gold` are left out."""
+def read_gold(gold: Any, rows: Any, format: Coded) -> dict[str, Gold]:
     if isinstance(gold, str) and hasattr(rows, "columns"):
         if gold not in rows.columns:
             raise _no_column(gold, rows.columns)
-        gold = rows[gold]
-    answers: dict[int, Answer] = {}
+        gold = column_of(rows, gold)
+    found = {}
     for name, column in _gold_columns(gold, format).items():
-        convert = _converter(name, format)
-        for position, value in enumerate(_aligned(column, rows, size)):
-            if not is_blank(value):
-                answers.setdefault(position, {})[name] = convert(value)
-    if not answers:
+        values = {place: value for place, value in enumerate(aligned(column, rows)) if not is_blank(value)}
+        if values:
+            read = _reader(name, format)
+            found[name] = Gold({place: read(value) for place, value in values.items()}, order_of(column))
+    if not found:
         advice = tr("Check that its index matches the rows', or leave gold out.")
         raise InputError("bad-gold", tr("gold has no label for any row."), advice)
-    return answers
+    return found
 
 
-def _gold_columns(gold: Any, format: Categories | Schema) -> dict[str, Any]:
-    """By field. A column may be named after a field or after its alias."""
-    fields = fields_of(format)
-    if hasattr(gold, "columns"):
-        given = {name: gold[name] for name in gold.columns}
-    else:
-        given = {getattr(gold, "name", None): gold}
-    if len(fields) == len(given) == 1:
-        return dict(zip(fields, given.values(), strict=True))
-    declared = format.model.model_fields if isinstance(format, Schema) else {}
-    field_called = {field.alias: name for name, field in declared.items() if field.alias}
-    field_called |= {name: name for name in fields}
-    columns = {field_called[name]: column for name, column in given.items() if name in field_called}
-    if not columns:
-        advice = tr("Pass a Series or a DataFrame whose names are among {names}.", names=listed(fields))
-        raise InputError("bad-gold", tr("It is not clear which fields gold is for."), advice)
+def _gold_columns(gold: Any, format: Coded) -> dict[str, Any]:
+    """By variable. A column may be named after a pydantic field's alias."""
+    names, given = list(format.variables), columns_of(gold)
+    if isinstance(gold, Mapping) and gold.keys() <= set(names):
+        return dict(gold)
+    if len(names) == len(given) == 1:
+        return dict(zip(names, given.values(), strict=True))
+    fields = format.model.model_fields if isinstance(format, Schema) else {}
+    called = {alias: name for name, field in fields.items() for alias in aliases(field)}
+    called |= {name: name for name in names}
+    if not (columns := {called[name]: column for name, column in given.items() if name in called}):
+        advice = tr("Pass a Series or a DataFrame whose names are among {names}.", names=listed(names))
+        raise InputError("bad-gold", tr("It is not clear which variables gold is for."), advice)
     return columns
 
 
-def _aligned(column: Any, rows: Any, size: int) -> list[Any]:
-    """By index where both have one, as pandas would, and otherwise by position."""
-    index = rows.index if hasattr(rows, "iloc") else range(size)
-    if hasattr(column, "iloc") and hasattr(rows, "iloc") and not column.index.equals(index):
-        if not (column.index.is_unique and rows.index.is_unique):
-            cause = tr("gold cannot be matched to the rows, because an index repeats.")
-            raise InputError("bad-gold", cause, tr("Give both the same index."))
-        column = column.to_dict()
-    if isinstance(column, Mapping):
-        return [column.get(key) for key in index]
-    if len(values := values_of(column)) != size:
-        cause = tr("gold has {gold:,} values for {rows:,} rows.", gold=len(values), rows=size)
-        raise InputError("bad-gold", cause, tr("Write None for the rows that have no label."))
-    return values
-
-
-def _converter(name: str, format: Categories | Schema) -> Callable[[Any], Any]:
-    """A gold value as the model's answer would hold it, so that 1.0 from a column with gaps equals 1."""
-    read: Callable[[Any], Any]
-    if isinstance(format, Categories):
-        read = format.category
-    else:
+def _reader(name: str, format: Coded) -> Any:
+    """Reads a gold value as an answer would hold it, so that 1.0 from a column with gaps equals 1."""
+    variable, kind = format.variables[name], None
+    read: Any = variable.read
+    if isinstance(format, Schema):
         from pydantic import TypeAdapter
 
-        read = TypeAdapter(format.model.model_fields[name].annotation).validate_python
+        kind = format.model.model_fields[name].annotation
+        read = TypeAdapter(kind).validate_python
+    # A CSV file gives the codes "1.1" and "1.10" as one number.
+    numbers = Counter(float(each) for each in map(name_of, variable.categories) if _DECIMAL.fullmatch(each))
 
     def convert(value: Any) -> Any:
-        given = value.tolist() if hasattr(value, "tolist") else value  # From numpy's types to Python's.
-        if isinstance(given, float) and given.is_integer():
-            given = int(given)
-        # A column of codes such as "1" comes out of a CSV file as numbers.
-        for reading in (given, str(given)) if type(given) is int else (given,):
-            with suppress(ValueError):
-                return plain(read(reading))
+        given = list(value) if isinstance(value, tuple | set | frozenset) else plain(value)
+        given = comparable(given) if isinstance(given, datetime) else given
+        if isinstance(given, Real) and numbers[float(given)] > 1:
+            cause = tr("gold holds the number {value}, which could be two of the categories.", value=given)
+            raise InputError("bad-gold", cause, tr("Read that column as text, with dtype=str."))
+        with suppress(ValueError):
+            return plain(read(respelled(given, kind)))
         cause = tr("gold holds {value}, which {name} cannot be.", value=one_line(repr(value), 60), name=name)
         raise InputError("bad-gold", cause, tr("Correct it, or change `into`."))
 

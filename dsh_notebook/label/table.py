@@ -1,69 +1,41 @@
-"""The labels as a DataFrame with real dtypes, in the library that the rows came in."""
+"""Results as DataFrames with real dtypes, in the library that the rows came in."""
 
 import datetime
-import enum
-import types
-import typing
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 
-from ..chat.formats import Categories, Schema
-from ..errors import InputError
-from ..text.language import tr
-from .rows import Answer, fields_of, plain
+from ..chat.variables import Variable, plain
+from ..config.packages import import_package
 
-STATUSES = ["complete", "failed", "skipped", "interrupted"]
 _PANDAS_DTYPES = {bool: "boolean", int: "Int64", float: "Float64", str: "string"}
 
 
-def check_table_can_be_made(rows: Any, format: Categories | Schema) -> None:
-    """Called before anything is paid for."""
-    if "status" in fields_of(format):
-        cause = tr("The field status would clash with the table's own column.")
-        raise InputError("bad-format", cause, tr("Give the field another name."))
-    if not _is_polars(rows):
-        try:
-            import pandas  # noqa: F401
-        except ImportError:
-            advice = tr("Run `pip install {package}`.", package="pandas")
-            raise InputError("missing-package", tr("label needs pandas."), advice) from None
+def library_of(rows: Any) -> Any:
+    return import_package("polars" if type(rows).__module__.startswith("polars") else "pandas")
 
 
-def make_table(rows: Any, format: Categories | Schema, answers: Sequence[Answer], statuses: list[str]) -> Any:
-    if isinstance(format, Categories):
-        kinds = {"label": plain(format.categories)}
-    else:
-        kinds = {name: _kind(field.annotation) for name, field in format.model.model_fields.items()}
-    columns: dict[str, tuple[list[Any], Any]] = {
-        name: ([answer.get(name) for answer in answers], kind) for name, kind in kinds.items()
-    }
-    columns["status"] = statuses, STATUSES
-    if _is_polars(rows):
-        import polars
-
-        return polars.DataFrame([_polars_series(name, *column) for name, column in columns.items()])
-    import pandas
-
-    arrays = {name: _pandas_array(*column) for name, column in columns.items()}
-    return pandas.DataFrame(arrays, index=rows.index if hasattr(rows, "iloc") else None)
+def make_table(rows: Any, columns: Mapping[str, tuple[list[Any], Variable]]) -> Any:
+    """A row for each of `rows`, and on their index."""
+    library, kinds = library_of(rows), {name: _kind(variable) for name, (_, variable) in columns.items()}
+    if library.__name__ == "polars":
+        return library.DataFrame([_polars_series(name, columns[name][0], kinds[name]) for name in columns])
+    arrays = {name: _pandas_array(columns[name][0], kinds[name]) for name in columns}
+    return library.DataFrame(arrays, index=rows.index if hasattr(rows, "iloc") else None)
 
 
-def _is_polars(rows: Any) -> bool:
-    return type(rows).__module__.startswith("polars")
+def frame_of(records: list[dict[str, Any]], like: Any, indexed: int, names: Sequence[str] = ()) -> Any:
+    """The first `indexed` columns become the index, which Polars does not have."""
+    library, names = library_of(like), names or list({name: 0 for record in records for name in record})
+    columns = {name: [record.get(name) for record in records] for name in names}
+    if library.__name__ == "polars":
+        return library.DataFrame([_polars_series(name, values, None) for name, values in columns.items()])
+    return library.DataFrame(columns).set_index(list(names[:indexed]))
 
 
-def _kind(annotation: Any) -> Any:
-    """A field's type without its `| None`, or the list of its categories."""
-    origin = typing.get_origin(annotation)
-    arguments = [each for each in typing.get_args(annotation) if each not in (None, types.NoneType)]
-    if origin is Literal:
-        return plain(arguments)
-    if origin is typing.Annotated or (origin in (typing.Union, types.UnionType) and len(arguments) == 1):
-        return _kind(arguments[0])
-    if isinstance(annotation, enum.EnumType):
-        return plain(list(annotation))
-    return annotation
+def _kind(variable: Variable) -> Any:
+    """Its type, or the list of its categories."""
+    return None if variable.is_list else variable.type or plain(list(variable.categories))
 
 
 def _pandas_array(values: list[Any], kind: Any) -> Any:

@@ -96,7 +96,9 @@ def clauses(parts: Iterable[str]) -> str:
 
 def tally(counts: Iterable[tuple[str, int]]) -> str:
     """How many there are of each level or status, as in "3 low, 2 max"."""
-    return clauses(tr("{n:,} {name}", n=n, name=name) for name, n in counts)
+    words = {"complete": tr("complete"), "truncated": tr("truncated"), "failed": tr("failed")}
+    words |= {"skipped": tr("skipped"), "interrupted": tr("interrupted")}
+    return clauses(tr("{n:,} {name}", n=n, name=words.get(name, name)) for name, n in counts)
 
 
 def sentences(parts: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...batch.plan import Job
 from ...chat.budget import Budget
-from ...chat.formats import Categories
+from ...chat.formats import find_format
 from ...chat.reply import Reply
 from ...chat.request import Question, content_key
 from ...chat.session import Session
@@ -54,7 +54,7 @@ class Judge:
         plain = {"steering": "off", "translate": False, "currency": own.settings.currency}
         extra = f"\n\nThe person adds these criteria:\n{criteria}" if criteria else ""
         self.session = client.session(settings | plain | {"system": INSTRUCTION + extra})
-        self.template = replace(asked, format=Categories(_MEANINGS), check=None)
+        self.template = replace(asked, format=find_format(_MEANINGS), check=None)
         self.budget = Budget(self.session)
 
     def jobs(self, tasks: Sequence[Task], runs: Sequence[Run]) -> list[Job]:
