@@ -4,7 +4,9 @@ import re
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -182,9 +184,8 @@ class Workers:
     def _start_waiting(self) -> None:
         while self._waiting and len(self._running) < PARALLEL_CALLS and not self._cancelled.is_set():
             batch, job = self._waiting.popleft()
-            thread = threading.Thread(
-                target=self._translate, args=(batch,), name="dsh-translate", daemon=True
-            )
+            run = partial(copy_context().run, self._translate, batch)  # Its notes are in the call's language.
+            thread = threading.Thread(target=run, name="dsh-translate", daemon=True)
             self._running[thread] = job
             thread.start()
 

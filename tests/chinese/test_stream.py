@@ -11,6 +11,7 @@ from dsh_notebook import to_simplified
 from dsh_notebook.chinese import translation
 from dsh_notebook.chinese.stream import ChineseReasoning, Report
 from dsh_notebook.errors import AccountError, APIError
+from dsh_notebook.text.language import speaking
 from dsh_notebook.text.spans import protected_spans
 from tests.support.data import needs_data, rows
 
@@ -184,6 +185,12 @@ def test_failures_stop_further_calls(error, failures, kind):
     assert (report.paragraphs, report.kept, report.stopped.kind) == (12, 12, kind)
     assert error.cause in report.stopped
     assert len(model.calls) < failures + translation.PARALLEL_CALLS
+
+
+def test_failures_are_worded_in_the_language_of_the_call():
+    with speaking("zh"):
+        _, report = run(english(12), Model(lambda text, _: text))
+    assert report.stopped.kind == "failing" and "translation" not in report.stopped
 
 
 def test_a_bug_in_the_translator_is_reported_and_hangs_nothing(monkeypatch):
