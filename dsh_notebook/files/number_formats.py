@@ -37,23 +37,27 @@ def as_shown(number: float, code: str, epoch: datetime.datetime) -> Any:
     number = int(number) if number.is_integer() and abs(number) < 1e15 else float(f"{number:.15g}")
     if code in ("General", "@"):
         return number
-    sections, is_date = _parsed(code)
+    sections, units = _parsed(code)
     try:
-        text, value = _date(number, sections[0], epoch) if is_date else (_number(number, sections), number)
+        text, value = (
+            _date(number, sections[0], units, epoch) if units else (_number(number, sections), number)
+        )
     except (ArithmeticError, ValueError):  # Such as a date after the year 9999, for which Excel shows ####.
         return number
-    return Formatted.of(text, value, code)
+    return number if text == str(number) else Formatted.of(text, value, code)
 
 
 @lru_cache(maxsize=1024)
-def _parsed(code: str) -> tuple[list[list[str]], bool]:
+def _parsed(code: str) -> tuple[list[list[str]], set[str]]:
+    """Its sections, and the letters of a date's parts, with "[" for a duration and "a" for Chinese."""
     sections: list[list[str]] = [[]]
     for token in _TOKEN.finditer(code):
         if token[0] == ";":
             sections.append([])
         else:
             sections[-1].append(token[0])
-    return sections[:3], any(map(_DATE_PART.fullmatch, sections[0]))
+    units = {token[0].lower() for token in sections[0] if _DATE_PART.fullmatch(token)}
+    return sections[:3], units | {"a"} if units and re.search("[年月日时時分秒]", code) else units
 
 
 @lru_cache(maxsize=1024)
@@ -64,17 +68,15 @@ def _literal(token: str) -> str:
     return "" if token[0] in "_*" else token[1:] if token[0] in "\\!" else token.strip('"')
 
 
-def _date(serial: float, tokens: list[str], epoch: datetime.datetime) -> tuple[str, Any]:
+def _date(serial: float, tokens: list[str], units: set[str], epoch: datetime.datetime) -> tuple[str, Any]:
     """2024-01-05 and 09:30, so that nobody need guess which is the month, unless the format is Chinese."""
     span = datetime.timedelta(seconds=round(serial * 86_400))
-    parts = [token.lower() for token in tokens if _DATE_PART.fullmatch(token)]
-    if parts[0].startswith("["):
+    if "[" in units:
         minutes, seconds = divmod(abs(int(span.total_seconds())), 60)
         return f"{'-' * (serial < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}".removesuffix(":00"), span
     # Excel counts a 29 February 1900.
     moment = epoch + span + datetime.timedelta(days=epoch.year < 1900 and serial < 60)
-    units = {part[0] for part in parts}
-    if "a" in units or re.search("[年月日时時分秒]", "".join(tokens)):
+    if "a" in units:
         return _in_chinese(moment, tokens), moment
     day = "" if units & {"h", "s"} and not units & {"y", "d"} else moment.date().isoformat()
     clock = moment.time().isoformat().removesuffix(":00") if units & {"h", "s"} else ""
@@ -102,19 +104,17 @@ def _in_chinese(moment: datetime.datetime, tokens: list[str]) -> str:
 
 
 def _number(number: float, sections: list[list[str]]) -> str:
-    tokens, signed = sections[0], number < 0
+    tokens = sections[0]
     if conditions := [found for section in sections if (found := _CONDITION.search("".join(section)))]:
         met = [getattr(operator, _COMPARE.get(each[1], "eq"))(number, float(each[2])) for each in conditions]
         tokens = sections[min([*met, True].index(True), len(sections) - 1)]
     elif number <= 0 and len(sections) > (place := 1 if number else 2):
         tokens = sections[place]
     text = _digits(abs(number), tokens).strip()
-    # The format's own mark of a negative number stands, but its red cannot be sent.
-    return (
-        f"-{text}"
-        if signed and re.search("[1-9]", text) and not re.search(r"^[^\d]*[-(−]|-$", text)
-        else text
-    )
+    # Accountants show a negative number in red or in brackets, and 0 as a dash. Neither reads so as text.
+    if number < 0 and re.search("[1-9]", text) and not re.match(r"\D*[-−]", text):
+        return "-" + re.sub(r"\((.*)\)|-$", r"\1", text)
+    return text.replace("-", "0") if number == 0 and re.fullmatch(r"\W*-\W*", text) else text
 
 
 def _digits(number: float, tokens: list[str]) -> str:

@@ -24,6 +24,7 @@ WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls")
 _LONGEST_CELL = 32_767
 _AUTHOR = "dsh_notebook"
 _MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
+_ROW, _COLUMN, _MERGED, _VALUE, _FORMULA = (_MAIN + tag for tag in ("row", "col", "mergeCell", "v", "f"))
 _STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(spreadsheetml|officeDocument)/")
 _ESCAPE = re.compile(r"_x(00[0-9A-F]{2})_")
 _ON = ("1", "true")
@@ -86,7 +87,8 @@ def _visible_part(
             row.pop()
         if row:
             sheet.rows[number] = row
-            sheet.left_out[_UNCALCULATED] += [*map(type, row)].count(Unclear)
+            if Unclear in map(type, row):
+                sheet.left_out[_UNCALCULATED] += sum(type(cell) is Unclear and cell[0] == "=" for cell in row)
     sheet.left_out[_HIDDEN_COLUMNS] = len(unseen)
     places = {column: place for place, column in enumerate(columns)}
     sheet.merged = [(places[column], covered) for column, covered in merged if column in places]
@@ -99,7 +101,7 @@ def _open_xlsx(archive: ZipFile) -> Workbook:
 
     if "xl/workbook.xml" in archive.namelist() and _STRICT.search(archive.read("xl/workbook.xml")):
         archive = _transitional(archive)
-    # Not load_workbook: read whole, it takes 50 times the file's size, and read-only it hides nothing.
+    # Not load_workbook, whose streaming mode tells neither what is hidden nor how text is styled.
     package = ExcelReader(archive.fp, keep_links=False)
     package.read_manifest()
     package.read_workbook()
@@ -144,6 +146,10 @@ def _transitional(strict: ZipFile) -> ZipFile:
     return ZipFile(data)
 
 
+def _error(text: str) -> Unclear:
+    return Unclear.of(text, Note("bad-row", tr("its formula failed"), tr("Fill it in, or remove the row.")))
+
+
 def _is_struck(font: Element) -> bool:
     return any(each.get("val", "1") in _ON for each in font.iter(f"{_MAIN}strike"))
 
@@ -166,60 +172,56 @@ def _xlsx_sheet(
     part: str,
     most_cells: int,
 ) -> Sheet:
-    from openpyxl.utils import column_index_from_string
+    from openpyxl.utils import column_index_from_string, range_boundaries
     from openpyxl.utils.datetime import from_ISO8601, to_excel
     from openpyxl.worksheet._reader import WorkSheetParser
 
     why = Note(
         "uncalculated", tr("the formula was never calculated"), tr("Open the file in Excel, and save it.")
     )
-    value_tag, formula_tag = f"{_MAIN}v", f"{_MAIN}f"
+    formulas = WorkSheetParser(None, strings)
 
     def shown(cell: Element) -> Any:
-        kind, stored = cell.get("t", "n"), cell.findtext(value_tag)
-        if (asks_to_calculate or not stored) and cell.find(formula_tag) is not None:
-            formula = parser.parse_formula(cell)  # Each is parsed, since later cells may share it.
+        kind, stored = cell.get("t", "n"), cell.findtext(_VALUE)
+        code, struck = looks.get(cell.get("s", "0"), ("General", False))
+        if (asks_to_calculate or not stored) and cell.find(_FORMULA) is not None:
+            formula = formulas.parse_formula(cell)  # Each is parsed, since later cells may share it.
             if stored == "0" or (not stored and (asks_to_calculate or kind != "str")):
-                return Unclear.of(getattr(formula, "text", formula), why)
+                return Unclear.of(getattr(formula, "text", str(formula)), why)
+        value: Any = stored or None
         if kind == "inlineStr":
-            return cell.find(f"{_MAIN}is")
-        if not stored:
-            return None
-        if kind in ("n", "d"):
-            number = float(stored if kind == "n" else to_excel(from_ISO8601(stored), epoch))
-            return as_shown(number, looks.get(cell.get("s", "0"), ("General",))[0], epoch)
-        return strings[int(stored)] if kind == "s" else stored in _ON if kind == "b" else stored
-
-    struck = {style for style, (_, is_struck) in looks.items() if is_struck}
-
-    def parse_cell(cell: Element) -> tuple[int, Any]:
-        letters = cell.get("r", "").rstrip("0123456789")
-        parser.col_counter = column_index_from_string(letters) if letters else parser.col_counter + 1
-        value = shown(cell)
+            value = cell.find(f"{_MAIN}is")
+        elif stored and kind in ("n", "d"):
+            value = as_shown(
+                float(stored if kind == "n" else to_excel(from_ISO8601(stored), epoch)), code, epoch
+            )
+        elif stored and kind != "str":
+            value = strings[int(stored)] if kind == "s" else stored in _ON if kind == "b" else _error(stored)
         if isinstance(value, Element):
-            value = _rich_text(value, cell.get("s") in struck)
-        elif struck and value is not None and cell.get("s") in struck:
-            value = styled(str(value), struck=True)
-        return parser.col_counter - 1, value
+            return _rich_text(value, struck)
+        return styled(str(value), struck=True) if struck and value is not None else value
 
     def rows() -> Iterator[tuple[int, bool, dict[int, Any]]]:
-        for number, cells in parser.parse():
-            while parser.column_dimensions:
-                column = parser.column_dimensions.popitem()[1]
-                if column.get("hidden") in _ON or float(column.get("width", 1)) == 0:
-                    hidden.update(range(int(column["min"]) - 1, min(int(column["max"]), 16_384)))
-            is_hidden = parser.row_dimensions.pop(str(number), {}).get("hidden") in _ON
-            yield number, is_hidden, {column: value for column, value in cells if value is not None}
-
-    def merged() -> Iterator[tuple[int, range]]:
-        for area in parser.merged_cells.mergeCell if parser.merged_cells else ():
-            yield area.min_col - 1, range(area.min_row, area.max_row + 1)
+        number = 0
+        for _, element in iterparse(archive.open(part)):
+            if element.tag == _ROW:
+                number, column, cells = int(float(element.get("r", number + 1))), 0, {}
+                for cell in element:
+                    letters = cell.get("r", "").rstrip("0123456789")
+                    column = column_index_from_string(letters) if letters else column + 1
+                    if (value := shown(cell)) is not None:
+                        cells[column - 1] = value
+                yield number, element.get("hidden") in _ON, cells
+                element.clear()
+            elif element.tag == _COLUMN and (element.get("hidden") in _ON or element.get("width") == "0"):
+                hidden.update(range(int(element.attrib["min"]) - 1, min(int(element.attrib["max"]), 16_384)))
+            elif element.tag == _MERGED:
+                left, top, _, bottom = range_boundaries(element.attrib["ref"])
+                merged.append((left - 1, range(top, bottom + 1)))
 
     hidden: set[int] = set()
-    with archive.open(part) as source:
-        parser = WorkSheetParser(source, strings)
-        parser.parse_cell = parse_cell
-        return _visible_part(rows(), hidden, merged(), most_cells)
+    merged: list[tuple[int, range]] = []
+    return _visible_part(rows(), hidden, merged, most_cells)
 
 
 def _open_xls(content: bytes) -> Workbook:
@@ -247,7 +249,11 @@ def _open_xls(content: bytes) -> Workbook:
                 if book.font_list[style.font_index].struck_out
                 else value
             )
-        return xlrd.error_text_from_code[cell.value] if cell.ctype == xlrd.XL_CELL_ERROR else bool(cell.value)
+        return (
+            _error(xlrd.error_text_from_code[cell.value])
+            if cell.ctype == xlrd.XL_CELL_ERROR
+            else bool(cell.value)
+        )
 
     def read(sheet: Any, most_cells: int) -> Sheet:
         runs, hidden = (

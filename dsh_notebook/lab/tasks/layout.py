@@ -68,7 +68,7 @@ class Layouts:
             where = self._table.where(start) if start.number >= 0 else self._table.source
             self.found[names] = self._choose(names, where)
         layout = self.found[names]
-        for name in (*layout.text, *layout.choices, *layout.wrong_answers, layout.answer, layout.label):
+        for name in (*layout.text, *layout.choices, *layout.wrong_answers, layout.answer):
             if name and isinstance(cell := row.cells.get(name), Unclear):
                 where, why = self._table.where(row), cell.why
                 cause = tr(

@@ -79,6 +79,13 @@ def test_no_task_rests_on_a_formula_that_was_never_calculated():
     assert dsh.load_tasks("t.xlsx", answer=False) == [Task("Double 4")]
 
 
+def test_an_error_is_no_answer_but_may_stand_for_no_label():
+    workbook(one=[["question", "answer", "label"], ["Halve 0", "#DIV/0!", "#N/A"]])
+    with pytest.raises(InputError, match="row 2: #DIV/0! is unclear"):
+        dsh.load_tasks("t.xlsx")
+    assert dsh.load_tasks("t.xlsx", answer=False) == [Task("Halve 0")]
+
+
 def test_a_users_workbook_is_never_replaced():
     workbook(tasks=[["text"], ["a"]])
     before = Path("t.xlsx").read_bytes()
