@@ -73,9 +73,7 @@ def main():
             pandas, attached, loaded = (
                 seconds(work, path) for work in (pd.read_excel, attach, dsh.load_tasks)
             )
-            print(
-                f"a.xlsx, {rows:,} rows: pandas {pandas:.2f} s, attached {attached:.2f} s, as tasks {loaded:.2f} s"
-            )
+            print(f"{rows:,} rows: pandas {pandas:.2f} s, attached {attached:.2f} s, as tasks {loaded:.2f} s")
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ from .values import describe
 
 MOST_PAGE_PICTURES = 20
 _MOST_SHEET_CELLS = 2_000_000
+_LARGEST_TABLE = 800_000_000  # bytes
 _FIRST_ROWS = 20
 _MOST_ENTRIES = 500
 
@@ -182,7 +183,8 @@ def _frame(rows: Rows) -> Any:
 
 
 def _parquet(content: bytes, name: str, scrub: Scrubber) -> Document:
-    return Document(describe(read_parquet(content, name).to_pandas(date_as_object=False), scrub))
+    table = read_parquet(content, name, _LARGEST_TABLE)
+    return Document(describe(table.to_pandas(date_as_object=False), scrub))
 
 
 def _stata(content: bytes, name: str, scrub: Scrubber) -> Document:

@@ -16,7 +16,7 @@ from ..text.language import tr
 from ..text.plain import did_you_mean
 
 MAX_BYTES = 200_000_000
-_MAX_UNPACKED = 500_000_000  # of Office's XML, or of Arrow's columns
+_MAX_UNPACKED = 500_000_000  # for Word and Excel
 
 
 @contextmanager
@@ -87,14 +87,15 @@ def open_zip(content: bytes, name: str) -> ZipFile:
     return archive
 
 
-def read_parquet(content: bytes, name: str) -> Any:
-    """An Arrow table. Its size shows only as it is read, since one byte may stand for a long text."""
+def read_parquet(content: bytes, name: str, limit: int | None = None) -> Any:
+    """An Arrow table. A number takes 8 bytes, and the size of text shows only as it is read."""
     from pyarrow import Table, parquet
 
     file, batches, size = parquet.ParquetFile(io.BytesIO(content)), [], 0
+    check_size(8 * file.metadata.num_rows * file.metadata.num_columns, name, limit)
     for batch in file.iter_batches(1024):
         size += batch.nbytes
-        check_size(size, name, _MAX_UNPACKED)
+        check_size(size, name, limit)
         batches.append(batch)
     return Table.from_batches(batches, file.schema_arrow)
 

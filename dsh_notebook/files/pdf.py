@@ -102,7 +102,7 @@ def _parts(page: Any, glyphs: list[Glyph]) -> Iterator[Part]:
         if are_tables:
             groups += blocks
         else:
-            owned = [[waiting.pop(at) for at in each.text_item_indices if at in waiting] for each in blocks]
+            owned = [[waiting.pop(at) for at in _places(each, waiting)] for each in blocks]
             groups += owned if layout.column_count > 1 else [[*chain(*owned)]]
     groups.append(list(waiting.values()))
     apart = []
@@ -117,6 +117,12 @@ def _parts(page: Any, glyphs: list[Glyph]) -> Iterator[Part]:
             apart.append(f"[The field {field.alternate_name or field.name}: {value.text}]")
     yield from (_laid_out(each) if isinstance(each, list) else _rows(each, glyphs) for each in groups if each)
     yield from apart
+
+
+def _places(block: Any, items: dict[int, Any]) -> list[int]:
+    if block.kind == "table" and block.bbox:  # It does not always list its items.
+        return [at for at, item in items.items() if _is_in(item, block.bbox)]
+    return [at for at in block.text_item_indices if at in items]
 
 
 def _filled_in(field: Any) -> str:
@@ -186,11 +192,12 @@ def _dropped(parts: list[Part], second_reading: str) -> list[Part]:
         return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text))
 
     cells = [cell for part in parts for row in ([[part]] if isinstance(part, str) else part) for cell in row]
-    given, lines = "".join(words("".join(cells))), []
+    given = "".join(words("".join(cells)))
+    lines: list[Part] = []
     for line in second_reading.splitlines():
         if {word in given for word in words(line)} == {True, False}:
             lines.append(f"[One line in full: {' '.join(dict.fromkeys(line.split()))}]")
-    return list(lines)
+    return lines
 
 
 def _not_text(page: Any) -> LeftOut:

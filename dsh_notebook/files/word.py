@@ -7,10 +7,12 @@ from itertools import groupby
 from typing import Any
 from zipfile import ZipFile
 
-from ..text.language import tr_noop
+from ..errors import InputError
+from ..text.language import tr, tr_noop
 from .content import LeftOut, Part, styled
-from .disk import open_zip
+from .disk import check_size, open_zip
 
+_LARGEST_PART = 100_000_000  # bytes of XML, which take ten times as many in memory
 _TEXT_PARTS = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
 _MARGINS = re.compile(r"word/(?:header|footer)\d*\.xml")
 _NEEDLESS, _INSIDE = re.compile(r"\\mathrm\{([^a-zA-Z{}]*)\}"), r"\1"  # Digits and signs are upright anyway.
@@ -30,13 +32,14 @@ _CHART = ("[a chart or a diagram, left out]", tr_noop("charts"))
 
 
 def read_word(content: bytes, name: str) -> tuple[list[Part], LeftOut]:
-    from anydoc import to_document
+    from anydoc import ResourceLimitError, to_document
     from lxml import etree
 
     archive, plain, left_out = open_zip(content, name), io.BytesIO(), LeftOut()
     names, parser = archive.namelist(), etree.XMLParser(resolve_entities=False)
 
     def tree(part: str) -> Any:
+        check_size(archive.getinfo(part).file_size if part in names else 0, name, _LARGEST_PART)
         return etree.fromstring(archive.read(part) if part in names else b"<none/>", parser)
 
     styles = {_attribute(style, "styleId"): style for style in tree("word/styles.xml").iter("{*}style")}
@@ -52,7 +55,10 @@ def read_word(content: bytes, name: str) -> tuple[list[Part], LeftOut]:
             elif part.endswith((".xml", ".rels")):
                 copy.writestr(part, archive.read(part))
     left_out[tr_noop("comments")] = len(tree("word/comments.xml").findall("{*}comment"))
-    document = to_document(plain.getvalue(), "docx")
+    try:
+        document = to_document(plain.getvalue(), "docx")
+    except ResourceLimitError:
+        raise InputError("too-large", tr("{name} is too long.", name=name), tr("Use a part of it.")) from None
     parts = [*_blocks(document.blocks)]
     for note in document.notes:
         parts.append(f"[^{note.id}]: {_flat(note.blocks)}")
@@ -69,9 +75,12 @@ def _spell_out(root: Any, styles: dict[str, Any], left_out: LeftOut) -> None:
     """Write as plain text what anydoc would drop or flatten, and take out what Word does not show."""
     from lxml import etree
 
-    etree.strip_elements(root, "{*}Fallback", "{*}moveFrom", "{*}rt", "{*}rubyPr")
+    etree.strip_elements(root, "{*}moveFrom", "{*}rt", "{*}rubyPr")
     for deleted in list(root.iter("{*}del")):
         deleted[:] = []
+    for ways in list(root.iter("{*}AlternateContent")):  # The last way is for older versions, and is plainer.
+        ways[:] = ways[:1] if ways.find("{*}Choice//{*}drawing") is not None else ways[-1:]
+    etree.strip_tags(root, "{*}AlternateContent", "{*}Choice", "{*}Fallback")
     # Content controls also wrap whole rows. A phonetic guide stands inside a run, and holds runs.
     for holder in [ruby.getparent() for ruby in root.iter("{*}ruby")]:
         holder.tag = "unwrapped"

@@ -78,6 +78,13 @@ def test_pages_go_as_pictures_only_to_a_model_that_sees_them():
     )
 
 
+def test_ask_sends_the_pictures(client, server):
+    reply = client.ask("Read it.", attach=[REPORT])
+    content = server.requests[0].body["messages"][-1]["content"]
+    assert [part["type"] for part in content] == ["image_url", "image_url", "text"]
+    assert "pages" in [note.kind for note in reply.notes]
+
+
 def test_a_page_is_drawn_at_one_size_and_the_same_each_time():
     first, second = (attach_file(REPORT, Redactor()).for_model(True)[1].image for _ in range(2))
     assert first == second and Image.open(io.BytesIO(base64.b64decode(first.split(",")[1]))).height == 1400

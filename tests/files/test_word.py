@@ -12,6 +12,7 @@ from dsh_notebook.text.redact import Redactor
 from tests.support.data import DATA, needs_data
 
 NAMESPACES = f'{nsdecls("w", "m", "c")} xmlns:o="urn:schemas-microsoft-com:office:office"'
+NAMESPACES += ' xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006"'
 
 
 def read(path):
@@ -41,6 +42,7 @@ def control(content):
     return f"<w:sdt><w:sdtPr/><w:sdtContent>{content}</w:sdtContent></w:sdt>"
 
 
+EMOJI = '<mc:Choice Requires="o"><o:symEx/></mc:Choice><mc:Fallback><w:t>😊</w:t></mc:Fallback>'
 RAISED = '<w:vertAlign w:val="superscript"/>'
 HALF = f"<m:f><m:num>{maths(1)}</m:num><m:den>{maths(2)}</m:den></m:f>"
 SQUARE = f"<m:sSup><m:e>{maths('x')}</m:e><m:sup>{maths(2)}</m:sup></m:sSup>"
@@ -58,6 +60,7 @@ RUBY = f"<w:r><w:ruby><w:rt>{run('hàn')}</w:rt><w:rubyBase>{run('汉')}</w:ruby
         (run("1", "<w:strike/>") + run("00", "<w:dstrike/>") + run("80"), "~~100~~80"),
         (run("1") + "<w:r><w:noBreakHyphen/></w:r>" + run("2") + RUBY, "1-2汉"),
         (f"<w:del><w:r><w:delText>fell</w:delText></w:r></w:del><w:ins>{run('rose')}</w:ins>", "rose"),
+        (f"<w:r><mc:AlternateContent>{EMOJI}</mc:AlternateContent></w:r>", "😊"),
         (run("a_b * c") + run("!", '<w:vanish w:val="0"/>'), "a_b * c!"),
     ],
 )

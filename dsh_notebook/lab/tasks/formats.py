@@ -26,9 +26,9 @@ def read_file(path: Path, options: LoadOptions) -> Table:
             return _read_workbook(path, options)
         case ".parquet":
             with reading(path.name):
-                records = read_parquet(read_bytes(path), path.name).to_pylist()
+                batches = read_parquet(read_bytes(path), path.name).to_batches()
             table = Table(path.name, ROW)
-            table.add_records(enumerate(records))
+            table.add_records(enumerate(record for batch in batches for record in batch.to_pylist()))
             return table
         case ".json" | ".jsonl" | ".ndjson":
             return read_json(parse_document(path, options), path, options)
@@ -98,9 +98,8 @@ def _read_workbook(path: Path, options: LoadOptions) -> Table:
         rows = {number: row + [None] * (width - len(row)) for number, row in sheet.rows.items()}
         # A value merged down a column belongs to each row. One merged across is a title, and stays single.
         for place, covered in sheet.merged:
-            for number in covered[1:] if covered[0] in rows and place < width else ():
-                if number in rows:
-                    rows[number][place] = rows[covered[0]][place]
+            for number in filter(rows.__contains__, covered) if covered[0] in rows and place < width else ():
+                rows[number][place] = rows[covered[0]][place]
         table.add_grid(rows.items(), options, title)
         table.left_out += sheet.left_out
     return table
