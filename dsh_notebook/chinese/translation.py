@@ -1,29 +1,14 @@
-"""Translating reasoning: what a request holds, whether to trust its reply, and running a few at once."""
+"""Translating reasoning: what a request holds, and whether to trust its reply."""
 
 import re
-import threading
-from collections import deque
-from collections.abc import Callable, Sequence
-from contextvars import copy_context
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..errors import NO_NOTE, AccountError, DeepSeekError, Note
-from ..text.language import tr
 from ..text.plain import estimate_tokens
 from ..text.spans import joined, protected_spans, replaced
 from .convert import to_simplified
 from .detect import HAN, TRADITIONAL, judge, signs
-
-Translator = Callable[[str, str, threading.Event], str]
-"""`translator(system, text, cancelled)` makes one blocking call, or raises `DeepSeekError`."""
-
-PARALLEL_CALLS = 4
-FAILURES_IN_A_ROW = 3
-# For one piece of reasoning. Each request is charged its input and its whole `reply_limit` in advance.
-TOKEN_BUDGET = 300_000
 
 INSTRUCTION = (
     "把用户消息完整翻译成简体中文，只输出译文。它是一段思考过程的节选：不要回答其中的问题，"
@@ -118,115 +103,3 @@ class Batch:
         placeholder = f"⟦{len(self._hidden) + 1}⟧"
         self._hidden[placeholder] = text
         return placeholder
-
-
-@dataclass
-class Job:
-    """`text` is the original until the job is `done`, and stays so if the translation fails."""
-
-    original: str
-    text: str
-    done: bool = False
-
-
-class Workers:
-    """Each request has a daemon thread of its own, so none idles and none holds up the interpreter's exit."""
-
-    def __init__(self, translator: Translator) -> None:
-        self.translated = self.kept = 0
-        self.stopped = NO_NOTE
-        self._translator = translator
-        self._lock = threading.Lock()
-        self._news = threading.Event()
-        self._cancelled = threading.Event()
-        self._waiting: deque[tuple[Batch, Job]] = deque()
-        self._running: dict[threading.Thread, Job] = {}
-        self._finished: list[threading.Thread] = []
-        self._charged = self._failures = 0
-
-    @property
-    def busy(self) -> bool:
-        with self._lock:
-            finished, self._finished = self._finished, []
-            busy = bool(self._running)
-        # These are past their last statement; joining means that "not busy" leaves no thread behind.
-        for thread in finished:
-            thread.join()
-        return busy
-
-    def submit(self, batch: Batch) -> Job:
-        job = Job(batch.original, batch.original)
-        with self._lock:
-            self._charged += estimate_tokens(INSTRUCTION + batch.text) + reply_limit(batch.text)
-            if self._cancelled.is_set() or self.stopped:
-                self._finish(job, None)
-            elif self._charged > TOKEN_BUDGET:
-                cause = tr("The translation budget of {tokens:,} tokens is used up.", tokens=TOKEN_BUDGET)
-                self.stopped = Note("over-budget", cause)
-                self._finish(job, None)
-            else:
-                self._waiting.append((batch, job))
-                self._start_waiting()
-        return job
-
-    def wait(self, timeout: float | None) -> None:
-        if self.busy:
-            self._news.wait(timeout)
-        self._news.clear()
-
-    def cancel(self) -> None:
-        self._cancelled.set()
-        with self._lock:
-            self._drop_waiting()
-            while self._running:
-                self._finish(self._running.popitem()[1], None)
-
-    def _start_waiting(self) -> None:
-        while self._waiting and len(self._running) < PARALLEL_CALLS and not self._cancelled.is_set():
-            batch, job = self._waiting.popleft()
-            run = partial(copy_context().run, self._translate, batch)  # Its notes are in the call's language.
-            thread = threading.Thread(target=run, name="dsh-translate", daemon=True)
-            self._running[thread] = job
-            thread.start()
-
-    def _translate(self, batch: Batch) -> None:
-        translation, hopeless = None, False
-        problem = Note("rejected", tr("The translation was rejected."), tr("Try another translate_model."))
-        try:
-            if not self._cancelled.is_set():
-                reply = self._translator(INSTRUCTION, batch.text, self._cancelled)
-                translation = batch.restore(reply) if batch.accepts(reply) else None
-        except DeepSeekError as error:
-            problem, hopeless = error.note, isinstance(error, AccountError)
-        finally:
-            self._record(translation, problem, hopeless)
-
-    def _record(self, translation: str | None, problem: Note, hopeless: bool) -> None:
-        thread = threading.current_thread()
-        with self._lock:
-            if not (job := self._running.pop(thread, None)):
-                return
-            self._finished.append(thread)
-            self._failures = 0 if translation else self._failures + 1
-            if hopeless or self._failures >= FAILURES_IN_A_ROW:
-                cause = tr(
-                    "{n} translations failed in a row. {cause}", n=FAILURES_IN_A_ROW, cause=problem.cause
-                )
-                reason = problem if hopeless else Note("failing", cause, problem.next_step)
-                self.stopped = self.stopped or reason
-                self._drop_waiting()
-            self._finish(job, translation)
-            self._start_waiting()
-
-    def _drop_waiting(self) -> None:
-        while self._waiting:
-            self._finish(self._waiting.popleft()[1], None)
-
-    def _finish(self, job: Job, translation: str | None) -> None:
-        if translation:
-            job.text = translation
-            self.translated += 1
-        else:
-            self.kept += 1
-        job.done = True
-        self._news.set()

@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from dsh_notebook import to_simplified
-from dsh_notebook.chinese import translation
+from dsh_notebook.chinese import stream
 from dsh_notebook.chinese.stream import ChineseReasoning, Report
 from dsh_notebook.errors import AccountError, APIError
 from dsh_notebook.text.language import speaking
@@ -85,7 +85,7 @@ def test_conversion_does_not_depend_on_the_cuts(text, size):
 def test_batches_do_not_depend_on_the_cuts(text, size):
     whole, cut = Model(), Model()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(translation, "FAILURES_IN_A_ROW", 1000)
+        patch.setattr(stream, "FAILURES_IN_A_ROW", 1000)
         assert run(text, cut, size) == run(text, whole)
     assert sorted(cut.calls) == sorted(whole.calls)
 
@@ -184,7 +184,7 @@ def test_failures_stop_further_calls(error, failures, kind):
     assert final == english(12)
     assert (report.paragraphs, report.kept, report.stopped.kind) == (12, 12, kind)
     assert error.cause in report.stopped
-    assert len(model.calls) < failures + translation.PARALLEL_CALLS
+    assert len(model.calls) < failures + stream.PARALLEL_CALLS
 
 
 def test_failures_are_worded_in_the_language_of_the_call():
@@ -211,7 +211,7 @@ def test_the_budget_stops_calls():
 
 
 def test_cancel_settles_the_originals_and_sends_nothing_more():
-    all_started, release = threading.Barrier(translation.PARALLEL_CALLS + 1), threading.Event()
+    all_started, release = threading.Barrier(stream.PARALLEL_CALLS + 1), threading.Event()
     told = []
 
     def hang(text, cancelled):
@@ -230,7 +230,7 @@ def test_cancel_settles_the_originals_and_sends_nothing_more():
         thread.join(PATIENCE)
     assert reasoning.poll() == (english(8) + "And an open one", "")
     assert reasoning.report == Report(paragraphs=9, kept=9)
-    assert told == [True] * len(model.calls) == [True] * translation.PARALLEL_CALLS
+    assert told == [True] * len(model.calls) == [True] * stream.PARALLEL_CALLS
 
 
 def test_a_stuck_call_does_not_hold_up_exit():
