@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+import uuid
 from collections import deque
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -22,6 +23,16 @@ from tests.support.recipe import objection
 from tests.support.server import KEY, stream
 
 ROOT = Path(__file__).parents[2]
+# On Windows, terminate() kills at once, and a real Ctrl+C would reach pytest too. So a file stands for it.
+WITH_CTRL_C = """
+import os, runpy, signal, threading, time
+def watch():
+    while not os.path.exists({path!r}):
+        time.sleep(0.02)
+    signal.raise_signal(signal.SIGINT)
+threading.Thread(target=watch, daemon=True).start()
+runpy.run_module("dsh_notebook.serve", run_name="__main__")
+"""
 
 
 @dataclass
@@ -154,8 +165,8 @@ def environment(home):
 
 
 class RunningProxy:
-    def __init__(self, process, home):
-        self.process, self.home = process, home
+    def __init__(self, process, home, end):
+        self.process, self.home, self._end = process, home, end
         self.lines = []
         self.reader = threading.Thread(target=lambda: self.lines.extend(process.stdout), daemon=True)
         self.greeting = "".join(process.stdout.readline() for _ in range(3))
@@ -185,7 +196,7 @@ class RunningProxy:
     def stop(self):
         """Stop it, so that the call log is whole, and give all that it printed."""
         self.client.close()
-        self.process.terminate()
+        self._end()
         self.process.wait(30)
         self.reader.join()
         return self.greeting + "".join(self.lines)
@@ -193,8 +204,11 @@ class RunningProxy:
 
 @contextmanager
 def running_proxy(upstream_url, home, *flags):
+    arguments, ctrl_c = command(upstream_url, *flags), home.with_name(f"ctrl-c-{uuid.uuid4()}")
+    if on_windows := sys.platform == "win32":
+        arguments[1:3] = ["-c", WITH_CTRL_C.format(path=str(ctrl_c))]
     with subprocess.Popen(
-        command(upstream_url, *flags),
+        arguments,
         cwd=ROOT,
         env=environment(home),
         stdout=subprocess.PIPE,
@@ -202,7 +216,7 @@ def running_proxy(upstream_url, home, *flags):
         encoding="utf-8",
     ) as process:
         try:
-            proxy = RunningProxy(process, home)
+            proxy = RunningProxy(process, home, ctrl_c.touch if on_windows else process.terminate)
             try:
                 yield proxy
             finally:

@@ -111,6 +111,7 @@ def test_a_repeat_reminder_hides_neither_the_todo_nor_the_errors(proxy, upstream
 
 
 @needs_data
+@needs_recipe
 def test_a_request_that_deepseek_refuses_gets_deepseeks_refusal(proxy, session):
     response = proxy.replay(*captures("0.2.1-step-without-thinking"), session)
     assert response.status_code == 400 and "must be passed back" in response.text
