@@ -6,6 +6,7 @@ import dsh_notebook as dsh
 from dsh_notebook.demo.catalogue import listed_prompts
 from tests.support.kernel import started_kernel
 from tests.support.server import loopback, stream
+from tests.support.waiting import eventually
 
 
 def test_config_configure_and_the_magic_share_their_settings(server, kernel):
@@ -95,8 +96,8 @@ def test_unloading_leaves_no_hook_behind(server):
         assert kernel.run("%load_ext dsh_notebook\n%deepseek why?\n%config DeepSeek.effort = 'low'").ok
         assert kernel.run("%reload_ext dsh_notebook\n%dsh demo").ok
         assert kernel.value(state) != before
-        assert kernel.run("%unload_ext dsh_notebook\nimport time; time.sleep(0.3)").ok
-        assert kernel.value(state) == before
+        assert kernel.run("%unload_ext dsh_notebook").ok
+        assert eventually(lambda: kernel.value(state) == before)
         assert not kernel.run("%deepseek hi").ok
 
 

@@ -7,6 +7,7 @@ import pytest
 from dsh_notebook.demo.wire import Response, refusal
 from tests.support.kernel import started_kernel
 from tests.support.server import KEY, chunks, paced, stalling, stream
+from tests.support.waiting import eventually
 
 
 def test_the_main_job(server, kernel):
@@ -99,8 +100,8 @@ def test_the_answer_does_not_wait_for_a_translation_and_an_interrupt_ends_it(ser
     run = kernel.run("%deepseek -t hi", interrupt_at="Translating")
     assert "plain English" in run.outputs[0]["text/markdown"] and not run.ok
     assert "Translating" in str(run.frames)
-    kernel.run("import threading, time; time.sleep(0.5)")
-    assert not kernel.value("[t.name for t in threading.enumerate() if 'dsh' in t.name]")
+    kernel.run("import threading")
+    assert eventually(lambda: not kernel.value("[t.name for t in threading.enumerate() if 'dsh' in t.name]"))
 
 
 def test_an_answer_stopped_while_translating_is_complete_and_can_be_followed(server, kernel):
