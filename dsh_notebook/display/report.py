@@ -10,7 +10,7 @@ Rows = list[list[str]]
 
 # Front ends right-align cells and fix the layout, and only an inline style outlasts their sanitisers.
 _TABLE = "border-collapse:collapse;table-layout:auto;margin:0.5em 0;font-size:inherit"
-_CELL = "text-align:left;vertical-align:top;padding:0.25em 0.7em;font-variant-numeric:tabular-nums"
+_CELL = "text-align:left;vertical-align:baseline;padding:0.25em 0.7em;font-variant-numeric:tabular-nums"
 _HEADING = f"{_CELL};border-bottom:1px solid rgba(128,128,128,0.6)"
 
 
@@ -66,8 +66,12 @@ def _paragraph(text: str, bold: bool) -> str:
 
 
 def _table(rows: Rows) -> str:
-    def row(cells: list[str], tag: str, style: str) -> str:
-        return "<tr>" + "".join(f'<{tag} style="{style}">{escape_html(c)}</{tag}>' for c in cells) + "</tr>"
+    head = "".join(f'<th style="{_HEADING}">{escape_html(name)}</th>' for name in rows[0])
+    body = "".join(f"<tr>{''.join(map(_cell, cells))}</tr>" for cells in rows[1:])
+    return f'<table style="{_TABLE}"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
 
-    head, body = row(rows[0], "th", _HEADING), "".join(row(cells, "td", _CELL) for cells in rows[1:])
-    return f'<table style="{_TABLE}"><thead>{head}</thead><tbody>{body}</tbody></table>'
+
+def _cell(text: str) -> str:
+    """Words may wrap, but a figure stays with its interval."""
+    style = _CELL if any(map(str.isalpha, text)) else f"{_CELL};white-space:nowrap"
+    return f'<td style="{style}">{escape_html(text)}</td>'

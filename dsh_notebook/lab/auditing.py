@@ -94,7 +94,8 @@ class Audit(Reported):
             else:
                 step = tr('To apply it, run `{name}.apply()`. `{name}.router.save("router.json")` keeps it.')
                 step = step.format(name=self.variable)
-            return Note(found.kind, sentences([*_figures(found.result, self.comparison), conclusion]), step)
+            said = [*self.comparison.measured.notes, *_figures(found.result, self.comparison), conclusion]
+            return Note(found.kind, sentences([*said, *_rival(found)]), step)
 
     def apply(self) -> None:
         """Make the client that was audited follow the verdict."""
@@ -104,9 +105,17 @@ class Audit(Reported):
     def report(self) -> Report:
         comparison, verdict = self.comparison, self.verdict
         with speaking(self._session.language):
-            rows = [["", f"{comparison.measured.quality}, %", tr("cost saved, %"), tr("waiting saved, %")]]
+            rows = [
+                [
+                    "",
+                    tr("{name}, %", name=comparison.measured.quality),
+                    tr("cost saved, %"),
+                    tr("waiting saved, %"),
+                ]
+            ]
             for result in comparison.results:
-                name = f"{result.label} ({show_shares(result.shares)})" if result.is_router else result.label
+                name = tr("{router}: {shares}", router=result.label, shares=show_shares(result.shares))
+                name = name if result.is_router else result.label
                 waiting = with_interval(result.waiting["high"], signed) if result.waiting else "–"
                 saved = with_interval(result.saving["high"], signed)
                 rows.append([name, with_interval(result.accuracy, points), saved, waiting])
@@ -115,7 +124,8 @@ class Audit(Reported):
                 "The answers at max were better than high's. Ask for it where that is worth the cost."
             )
             remarks = for_max if top and top.gain["high"].low > 0 else "", self.sweep.judge_record()
-            return Report(verdict.next_step, rows, *remarks, *comparison.notes, lead=verdict.cause)
+            notes = [note for note in comparison.notes if note not in verdict]
+            return Report(verdict.next_step, rows, *remarks, *notes, lead=verdict.cause)
 
     def to_frame(self) -> "DataFrame":
         """A row for each fixed level and router, as from `compare`."""
@@ -278,6 +288,15 @@ def _weigh(comparison: Comparison, fit: CostFit | None) -> tuple[str, Result]:
     if gain.low <= 0 and (fit.fixed == "high" or max(gain.value, 0) - gain.low > _MOST_DOUBT):
         return "too-few", result
     return ("fixed" if fit.fixed else "router") if fit.fixed != "high" else "no-better", result
+
+
+def _rival(found: _Finding) -> list[str]:
+    """A fixed level that looks as good as the router for less. The fit found its loss too uncertain."""
+    mine = found.result
+    cheaper = [each for each in found.comparison.levels.values() if each.cost.value < mine.cost.value]
+    rivals = [each for each in cheaper if each.accuracy.value >= mine.accuracy.value and not found.level]
+    said = tr("Always {level} did as well for less, but may lose {n:.0f} points; more prompts would tell.")
+    return [said.format(level=each.name, n=-100 * each.gain["high"].low) for each in rivals[:1]]
 
 
 def _figures(result: Result, comparison: Comparison) -> list[str]:

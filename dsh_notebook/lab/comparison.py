@@ -89,7 +89,7 @@ class Comparison(Reported):
 
     def report(self) -> Report:
         data = self.measured
-        rows = [["", f"{data.quality}, %", data.cost_scale[1], tr("sent to")]]
+        rows = [["", tr("{name}, %", name=data.quality), data.cost_scale[1], tr("sent to")]]
         for result in self.results:
             shares = show_shares(result.shares) if result.is_router else ""
             rows.append(
@@ -343,6 +343,8 @@ def _notes(
 
 
 def with_interval(estimate: Estimate, number: Callable[[float], str]) -> str:
+    if estimate.low == estimate.high:
+        return number(estimate.value)
     return f"{number(estimate.value)} [{number(estimate.low)}, {number(estimate.high)}]"
 
 

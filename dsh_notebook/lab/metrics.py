@@ -60,7 +60,7 @@ def percent(share: float | None) -> str:
 
 
 def show_shares(shares: Mapping[Level, float]) -> str:
-    return clauses(f"{level} {share:.0%}" for level, share in shares.items())
+    return clauses(f"{level} {share:.0%}" for level, share in shares.items() if share)
 
 
 def count_seen(router: Router, tasks: Iterable[Task]) -> int:

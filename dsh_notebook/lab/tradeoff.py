@@ -76,7 +76,7 @@ class Measurements:
         level = self.baseline(point.accuracy)
         usual = self.always[level]
         gain = 100 * (point.accuracy - usual.accuracy)
-        outcome = tr("gains {n:z.1f} points", n=gain) if gain > -0.05 else tr("loses {n:.1f} points", n=-gain)
+        outcome = tr("gains {n:.1f} points", n=gain) if gain > 0.05 else tr("loses {n:z.1f} points", n=-gain)
         cost = show_saving(saving(point.cost, usual.cost))
         said = tr("Against always {level}, it {outcome} and {cost}.", level=level, outcome=outcome, cost=cost)
         return said if beats_mix else sentences([said, tr("It is no better than a random mix of levels.")])
