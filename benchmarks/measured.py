@@ -8,6 +8,7 @@ random half, and judged on the other half.
 
 import argparse
 import json
+import math
 import time
 from collections import Counter
 from functools import partial
@@ -58,7 +59,7 @@ def replay(name):
             base_url=url, api_key=KEY, model="replay", send_effort=True, store=False, steering="off"
         )
         tasks = [(text, None, "right") for text in by_text]
-        options = {"workers": 1, "max_cost": 10**9, "keep_going": True, "quiet": True, "progress": False}
+        options = {"workers": 1, "max_cost": math.inf, "keep_going": True, "quiet": True, "progress": False}
         results = dsh.sweep(tasks, levels=tuple(levels), repeats=repeats, client=client, **options)
         client.close()
     assert not results.unfinished
