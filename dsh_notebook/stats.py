@@ -66,34 +66,31 @@ def paired_difference(first: ArrayLike, second: ArrayLike) -> Estimate:
     return paired_bootstrap(np.column_stack([first, second]))(lambda means: means[0] - means[1])
 
 
-def kappa_and_alpha(first: Any, second: Any) -> tuple[Estimate, Estimate]:
-    """Cohen's kappa and Krippendorff's alpha, from two sparse arrays with a point for each rated row.
+def kappa_and_alpha(first: Any, second: Any, counts: Floats) -> tuple[Estimate, Estimate]:
+    """Cohen's kappa and Krippendorff's alpha, from two sparse arrays of ratings and each pair's count.
 
     Two ratings differ by the square of their distance. So a column for each class gives the nominal figures,
     and one column of numbers the weighted ones. The intervals are the jackknife's, and take linear time.
     """
-    size, sum_1, sum_2 = first.shape[0], first.sum(axis=0), second.sum(axis=0)
+    sum_1, sum_2 = counts @ first, counts @ second
     squares, products = (first * first + second * second).sum(axis=1), (first * second).sum(axis=1)
     distances, both = (first - second).power(2).sum(axis=1), sum_1 + sum_2
 
-    def left(total: float, each: Any) -> Any:
-        """A sum over all rows, and then without each row in turn."""
+    def less(total: float, each: Any) -> Any:
+        """A sum over all rows, and then without one row of each pair in turn."""
         return total - np.append(0.0, each)
 
-    rows, seen, spread = (
-        left(size, np.ones(size)),
-        left(distances.sum(), distances),
-        left(squares.sum(), squares),
-    )
-    across = left(sum_1 @ sum_2, first @ sum_2 + second @ sum_1 - products)
-    pooled = left(both @ both, 2 * ((first + second) @ both) - squares - 2 * products)
+    rows, seen, spread = (less(counts @ each, each) for each in (np.ones(len(counts)), distances, squares))
+    across = less(sum_1 @ sum_2, first @ sum_2 + second @ sum_1 - products)
+    pooled = less(both @ both, 2 * ((first + second) @ both) - squares - 2 * products)
     with np.errstate(all="ignore"):  # With one value throughout, there is no figure.
-        kappa = _from_ratios(rows * seen / (rows * spread - 2 * across), size)
-        return kappa, _from_ratios((2 * rows - 1) * seen / (2 * rows * spread - pooled), size)
+        kappa = _from_ratios(rows * seen / (rows * spread - 2 * across), counts)
+        return kappa, _from_ratios((2 * rows - 1) * seen / (2 * rows * spread - pooled), counts)
 
 
-def _from_ratios(ratios: Floats, size: int) -> Estimate:
-    """1 less a ratio of disagreement to that of chance. Its logarithm is nearer to normal."""
-    ratio, others = ratios[0], np.nan_to_num(ratios[1:], posinf=0, neginf=0)
-    reach = np.exp(_Z * np.sqrt((size - 1) * others.var()) / ratio)
+def _from_ratios(ratios: Floats, counts: Floats) -> Estimate:
+    """1 less the ratio of the disagreement to that of chance, whose logarithm is nearer to normal."""
+    ratio, others, size = ratios[0], np.nan_to_num(ratios[1:], posinf=0, neginf=0), counts.sum()
+    variance = (size - 1) / size * (counts @ (others - counts @ others / size) ** 2)
+    reach = np.exp(_Z * np.sqrt(variance) / ratio)
     return Estimate(float(1 - ratio), float(max(-1, 1 - ratio * reach)), float(1 - ratio / reach))

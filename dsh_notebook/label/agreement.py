@@ -1,8 +1,7 @@
 """`agreement`: how far two sets of labels agree, variable by variable."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from math import isnan, nan
 from numbers import Real
@@ -12,42 +11,48 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import InputError
-from ..stats import Estimate, kappa_and_alpha, proportion
+from ..stats import Estimate, Floats, kappa_and_alpha, proportion
 from ..text.language import tr
-from .columns import Missing, aligned, by_status, columns_of, comparable, is_labelled, order_of, values_of
+from .columns import (
+    BLANK,
+    FAILED,
+    aligned,
+    by_status,
+    columns_of,
+    comparable,
+    is_labelled,
+    order_of,
+    values_of,
+)
 from .table import frame_of
 
 NO_FIGURE = Estimate(nan, nan, nan)
 
 
-@dataclass(frozen=True)
 class Agreement:
     """Two sets of labels for one variable. `order` is its scale, if it has one besides that of numbers."""
 
-    pairs: list[tuple[Any, Any]]
-    failed: int
-    order: Sequence[Any]
-
-    @classmethod
-    def between(cls, first: Sequence[Any], second: Sequence[Any], order: Sequence[Any]) -> "Agreement":
-        rated = [pair for pair in zip(first, second, strict=True) if Missing.BLANK not in pair]
-        pairs = [pair for pair in rated if Missing.FAILED not in pair]
-        return cls(pairs, len(rated) - len(pairs), order)
+    def __init__(self, first: Sequence[Any], second: Sequence[Any], order: Sequence[Any]) -> None:
+        counts = Counter(zip(first, second, strict=True))
+        rated = {pair: count for pair, count in counts.items() if BLANK not in pair}
+        self.pairs = Counter({pair: count for pair, count in rated.items() if FAILED not in pair})
+        self.n, self.failed = self.pairs.total(), sum(rated.values()) - self.pairs.total()
+        self._order = order
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
-        if not self.pairs:
+        if not self.n:
             return dict.fromkeys(["accuracy", "kappa", "alpha"], NO_FIGURE)
-        accuracy = proportion(sum(a == b for a, b in self.pairs), len(self.pairs))
-        values = [value for side in zip(*self.pairs, strict=True) for value in side]
-        kappa, alpha = _figures(_indicators([(value,) for value in values]))
+        accuracy = proportion(sum(count for (a, b), count in self.pairs.items() if a == b), self.n)
+        values, counts = _sides(self.pairs)
+        kappa, alpha = _figures(_indicators([(value,) for value in values]), counts)
         figures = {"kappa": kappa, "alpha": alpha}
         if weighted := self._weighted():
             figures |= {"weighted_kappa": weighted[0], "weighted_alpha": weighted[1]}
-        if accuracy.value == 1:  # The jackknife has no width here, so the accuracy's interval lends its own.
-            by_chance = sum((count / len(values)) ** 2 for count in Counter(values).values())
-            perfect = Estimate(1.0, max(-1, 1 - (1 - accuracy.low) / (1 - by_chance or nan)), 1.0)
-            figures = dict.fromkeys(figures, perfect if by_chance < 1 else NO_FIGURE)
+        if accuracy.value == 1 and len(counts) > 1:
+            # The jackknife has no width here, so the accuracy's interval lends its own.
+            low = 1 - (1 - accuracy.low) / (1 - float(counts @ counts) / self.n**2)
+            figures = dict.fromkeys(figures, Estimate(1.0, max(-1, low), 1.0))
         return {"accuracy": accuracy, **figures}
 
     def summary(self) -> dict[str, Any]:
@@ -57,12 +62,12 @@ class Agreement:
             for name, estimate in self.estimates.items()
             for end, number in zip(("", "_low", "_high"), estimate, strict=True)
         }
-        return {"n": len(self.pairs), "failed": self.failed, **ends}
+        return {"n": self.n, "failed": self.failed, **ends}
 
     def classes(self) -> list[dict[str, Any]]:
         """Each class's figures, the commonest first, with the second labels taken as right."""
         given, right, both = Counter[Any](), Counter[Any](), Counter[Any]()
-        for pair, count in Counter(self.pairs).items():
+        for pair, count in self.pairs.items():
             first, second = (each if isinstance(each, frozenset) else {each} for each in pair)
             for counter, members in ((given, first), (right, second), (both, first & second)):
                 counter.update(dict.fromkeys(members, count))
@@ -78,22 +83,26 @@ class Agreement:
 
     def _weighted(self) -> tuple[Estimate, Estimate] | None:
         """With partial credit for lists that overlap, and for values that are near on a scale."""
-        values = [
-            each for side in zip(*(p for p in self.pairs if None not in p), strict=True) for each in side
-        ]
+        values, counts = _sides({pair: count for pair, count in self.pairs.items() if None not in pair})
         distinct = set(values)
         if distinct and all(isinstance(each, frozenset) for each in distinct):
-            return _figures(_indicators(values))
-        places: dict[Any, Any] = {each: place for place, each in enumerate(self.order)} or {
+            return _figures(_indicators(values), counts)
+        places: dict[Any, Any] = {each: place for place, each in enumerate(self._order)} or {
             each: each for each in distinct if isinstance(each, Real) and not isinstance(each, bool)
         }
         if not distinct or distinct - places.keys():
             return None
         points = np.array([places[value] for value in values], dtype=float)
-        _, inverse, counts = np.unique(points, return_inverse=True, return_counts=True)
-        ranks = (counts.cumsum() - counts / 2)[inverse]  # Krippendorff's ordinal metric is that of mid-ranks.
-        kappa, alpha = (_figures(sparse.csr_array((each - each[0])[:, None])) for each in (points, ranks))
+        inverse = np.unique(points, return_inverse=True)[1]
+        totals = np.bincount(inverse, np.tile(counts, 2))
+        ranks = (totals.cumsum() - totals / 2)[inverse]  # Krippendorff's ordinal metric is that of mid-ranks.
+        kappa, alpha = (_figures(sparse.csr_array((x - x[0])[:, None]), counts) for x in (points, ranks))
         return kappa[0], alpha[1]
+
+
+def _sides(pairs: Mapping[tuple[Any, Any], int]) -> tuple[list[Any], Floats]:
+    """The first value of each pair and then the second of each, and the pairs' counts."""
+    return [pair[side] for side in (0, 1) for pair in pairs], np.fromiter(pairs.values(), float)
 
 
 def _indicators(sets: Sequence[Any]) -> Any:
@@ -104,9 +113,8 @@ def _indicators(sets: Sequence[Any]) -> Any:
     return sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(len(sets), len(places) or 1))
 
 
-def _figures(points: Any) -> tuple[Estimate, Estimate]:
-    half = points.shape[0] // 2
-    return kappa_and_alpha(points[:half], points[half:])
+def _figures(points: Any, counts: Floats) -> tuple[Estimate, Estimate]:
+    return kappa_and_alpha(points[: len(counts)], points[len(counts) :], counts)
 
 
 def agreement(a: Any, b: Any, *, by_class: bool = False) -> Any:
@@ -133,7 +141,7 @@ def agreement(a: Any, b: Any, *, by_class: bool = False) -> Any:
         if all(kinds) and not kinds[0] & kinds[1]:
             cause = tr("The two columns {name} hold different kinds of value, such as 1 and '1'.", name=name)
             raise InputError("bad-labels", cause, tr("Convert one of them."))
-        found[name] = Agreement.between(left, right, order_of(ours) or order_of(theirs))
+        found[name] = Agreement(left, right, order_of(ours) or order_of(theirs))
     if not any(each.pairs for each in found.values()):
         cause = tr("No row has a label for the same variable in both.")
         raise InputError("bad-labels", cause, tr("Check that their column names and their indexes match."))
@@ -147,11 +155,11 @@ def _labels(table: Any, column: Any, rows: Any) -> list[Any]:
     """In the order of `rows`. In a table from `label`, the status says what a blank means."""
     values = [comparable(value) for value in aligned(column, rows)]
     if not is_labelled(table):
-        return [Missing.BLANK if value is None else value for value in values]
+        return [BLANK if value is None else value for value in values]
     return list(map(by_status, values, aligned(table["status"], rows)))
 
 
 def _kind(value: Any) -> type | None:
-    if value is None or isinstance(value, Missing):
+    if value in (None, BLANK, FAILED):
         return None
     return Real if isinstance(value, Real) else str if isinstance(value, str) else type(value)

@@ -1,6 +1,5 @@
 """Columns from pandas, Polars or a list, as plain values that line up."""
 
-import enum
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import datetime, time
@@ -12,17 +11,12 @@ from ..text.language import tr
 
 STATUSES = ("complete", "failed", "skipped", "interrupted")
 DETAILS = ("reasoning", "level", "error")
-
-
-class Missing(enum.Enum):
-    """Why a row has no label. None is a label: the model answered that there is nothing."""
-
-    BLANK = enum.auto()
-    FAILED = enum.auto()
+BLANK, FAILED = object(), object()
+"""Why a row has no label. None is a label: the model answered that there is nothing."""
 
 
 def by_status(value: Any, status: str | None) -> Any:
-    return value if status == "complete" else Missing.FAILED if status == "failed" else Missing.BLANK
+    return value if status == "complete" else FAILED if status == "failed" else BLANK
 
 
 def values_of(column: Any) -> list[Any]:

@@ -24,7 +24,7 @@ from ..errors import NO_NOTE, DeepSeekError, Interrupted, Note
 from ..text.language import tr
 from . import pilot
 from .agreement import Agreement
-from .columns import Missing, by_status, comparable
+from .columns import BLANK, by_status, comparable
 from .rows import Gold, Rows
 
 _AT_A_TIME = 20_000
@@ -133,10 +133,8 @@ class LabelJob:
         outcomes, found = [self.outcome(position, level) for position in positions], {}
         for name, gold in self.gold.items():
             given = [by_status(comparable(each.values.get(name)), each.status) for each in outcomes]
-            right = [
-                comparable(gold.values[each]) if each in gold.values else Missing.BLANK for each in positions
-            ]
-            found[name] = Agreement.between(given, right, gold.order)
+            right = [comparable(gold.values[each]) if each in gold.values else BLANK for each in positions]
+            found[name] = Agreement(given, right, gold.order)
         return found
 
     def _run_pilot(self, get: Callable[[list[str], str], None]) -> None:
@@ -234,6 +232,12 @@ class LabelJob:
                 )
             except (DeepSeekError, Interrupted) as error:
                 self._keep(some, level, error.reply or Replies())
+                if isinstance(error, Interrupted) and error.reply:  # The batch counted only its own slice.
+                    kept, total = len(prompts) - len(self._wanted(prompts, level)), len(prompts)
+                    cause = tr(
+                        "{n:,} of {total:,} rows are done at {level}.", n=kept, total=total, level=level
+                    )
+                    error.args = (Note("interrupted", cause, error.reply.stopped.next_step),)
                 raise
 
     def _wanted(self, prompts: list[str], level: str) -> list[str]:

@@ -80,7 +80,7 @@ class Findings:
         """For each variable, gold down the side and the labels across."""
         tables = []
         for name, found in self.agreement.items():
-            counts, variable = Counter(found.pairs), self.job.format.variables[name]
+            counts, variable = found.pairs, self.job.format.variables[name]
             commonest = [each["class"] for each in found.classes()[:_MOST_CLASSES]]
             if found.pairs and not variable.is_list:
                 names = [each for each in plain(list(variable.categories)) if each in commonest]
@@ -141,8 +141,10 @@ class Findings:
 
 def _pilot(job: LabelJob) -> list[str | Rows]:
     size, chosen = len(job.piloted), pilot.choose(job.results, job.max_loss)
-    kappas = [tr("kappa of {name}", name=name) for name in job.gold] if len(job.gold) > 1 else [tr("kappa")]
-    rows = [[tr("level"), tr("accuracy"), *kappas, tr("failed"), tr("whole job")]]
+    accuracy, kappas = tr("accuracy"), [tr("kappa")]
+    if len(job.gold) > 1:
+        accuracy, kappas = tr("all variables right"), [tr("kappa of {name}", name=name) for name in job.gold]
+    rows = [[tr("level"), accuracy, *kappas, tr("failed"), tr("whole job")]]
     for result in job.results:
         figures = [_figure(each.estimates["kappa"][:1]) for each in result.variables.values()]
         failed, cost = f"{result.right.count(None):,}", f"≈{job.budget.show(result.cost)}"
@@ -171,7 +173,7 @@ def _figures(variables: dict[str, Agreement]) -> Rows:
     for name, found in variables.items():
         each = found.estimates
         if found.pairs or found.failed:
-            counts = f"{len(found.pairs):,}", f"{found.failed:,}"
+            counts = f"{found.n:,}", f"{found.failed:,}"
             rows.append(
                 [
                     name,
@@ -190,7 +192,7 @@ def _figures(variables: dict[str, Agreement]) -> Rows:
 def _figure(numbers: Sequence[float], style: str = "z.2f") -> str:
     """A figure, with its interval if it has one."""
     value, *ends = (format(number, style) for number in numbers)
-    return "–" if isnan(numbers[0]) else f"{value} ({' – '.join(ends)})" if ends else value
+    return "–" if isnan(numbers[0]) else f"{value} ({', '.join(ends)})" if ends else value
 
 
 def _share(share: float | None) -> str:

@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 from sklearn.metrics import cohen_kappa_score
 
 import dsh_notebook as dsh
+from dsh_notebook.batch.run import BatchRun
 from dsh_notebook.demo.wire import DONE, Response, chunk, refusal, usage
 from dsh_notebook.label import job, pilot
 from tests.support.server import stream
@@ -82,7 +83,7 @@ def test_the_report_gives_the_choice_its_doubt_and_the_rows_that_differ(server, 
     server.default, df = model({"off": 3, "low": 1, "high": 1}), reviews(20)
     dsh.label(df, "{review} 的情感", into=MOODS, gold="checked", progress=False)
     report = capsys.readouterr().out
-    assert re.search(r"off +85.0% \(64.0% – 94.8%\) +0.70 +0 +≈\$", report)
+    assert re.search(r"off +85.0% \(64.0%, 94.8%\) +0.70 +0 +≈\$", report)
     assert "Chosen: low" in report and "up to 200 gold rows" in report
     assert re.search("r0 +label +正面 +负面 +评论 0", report)
 
@@ -490,3 +491,22 @@ def test_statuses_are_tallied_in_chinese(server, capsys):
     dsh.label(["a", None], ASK, MOODS, language="zh")
     assert "low 档：已完成 1 个，已跳过 1 个。" in capsys.readouterr().out
     assert "已完成 1 个" in repr(dsh.ask_many(["你好"], language="zh"))
+
+
+def test_stop_keeps_the_table_so_far_and_the_same_call_goes_on(server, monkeypatch):
+    monkeypatch.setattr(job, "_AT_A_TIME", 4)
+    respond, df, stops = model(), reviews(12), [KeyboardInterrupt]
+    draw = BatchRun._draw_until_done
+
+    def stop_in_the_second_slice(run, bar, done_before):
+        draw(run, bar, done_before)
+        if len(server.requests) == 8 and stops:
+            raise stops.pop()
+
+    monkeypatch.setattr(BatchRun, "_draw_until_done", stop_in_the_second_slice)
+    server.default = respond
+    with pytest.raises(dsh.Interrupted, match=r"8 of 12 rows are done at low\. Run the same") as caught:
+        dsh.label(df.review, "Mood", MOODS, effort="low")
+    assert caught.value.reply.attrs["counts"] == {"complete": 8, "interrupted": 4}
+    assert set(dsh.label(df.review, "Mood", MOODS, effort="low").status) == {"complete"}
+    assert len(server.requests) == 12
