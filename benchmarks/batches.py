@@ -230,6 +230,19 @@ def label_large(url):
     print(f"100,000 rows: {speed:.0f} a second of at most {AT_ONCE / SECONDS:.0f}, peak {peak:.0f} MB")
 
 
+def agreement(url):
+    import numpy as np
+    import pandas as pd
+
+    import dsh_notebook as dsh
+
+    draw = np.random.default_rng(0).choice
+    kinds = {"topic": list("abcdef"), "strength": [1, 2, 3], "urgent": [True, False]}
+    a, b = (pd.DataFrame({name: draw(kinds[name], 100_000) for name in kinds}) for _ in range(2))
+    took = timeit.timeit(lambda: dsh.agreement(a, b), number=1, timer=time.process_time)
+    print(f"agreement of 100,000 rows in three variables, with its imports: {took:.2f} s")
+
+
 def store(url):
     with tempfile.TemporaryDirectory() as folder:
         client = our_client(url, folder)
@@ -248,7 +261,7 @@ def store(url):
 
 if __name__ == "__main__":
     multiprocessing.set_start_method("spawn")
-    parts = {part.__name__: part for part in (cpu, defaults, memory, store, label, label_large)}
+    parts = {part.__name__: part for part in (cpu, defaults, memory, store, label, label_large, agreement)}
     address = multiprocessing.Queue()
     multiprocessing.Process(target=run_server, args=[address], daemon=True).start()
     server = address.get()

@@ -91,6 +91,8 @@ class LabelJob:
         self.notes: dict[Note, None] = {}
 
     def run(self, workers: int | None, progress: bool) -> None:
+        if self.session.endpoint.needs_key and not self.session.key and self._replay_all():
+            return
         with progress_bar(progress) as bar:
             ask = partial(self._ask, bar=bar, workers=workers)
             if self.is_fixed:  # A pilot that is stored still says which gold rows are held out.
@@ -136,6 +138,17 @@ class LabelJob:
             right = [comparable(gold.values[each]) if each in gold.values else BLANK for each in positions]
             found[name] = Agreement(given, right, gold.order)
         return found
+
+    def _replay_all(self) -> bool:
+        """Whether any label is stored. A shared job must open with no key, though it lacks refused rows."""
+        self._run_pilot(self._replay)
+        self._settle_level()
+        if self.level:
+            self._replay(self._distinct, self.level)
+        if missing := len(self._wanted(self._distinct, self.level)):
+            cause = tr("There is no key, and {n:,} of the rows are not stored.", n=missing)
+            self.notes[Note("no-key", cause, tr("To send them, run `%dsh login`."))] = None
+        return missing < len(self._distinct)
 
     def _run_pilot(self, get: Callable[[list[str], str], None]) -> None:
         for levels in (pilot.LEVELS, LEVELS):

@@ -510,3 +510,14 @@ def test_stop_keeps_the_table_so_far_and_the_same_call_goes_on(server, monkeypat
     assert caught.value.reply.attrs["counts"] == {"complete": 8, "interrupted": 4}
     assert set(dsh.label(df.review, "Mood", MOODS, effort="low").status) == {"complete"}
     assert len(server.requests) == 12
+
+
+def test_a_job_in_a_store_of_its_own_opens_with_no_key_though_a_row_was_refused(server, monkeypatch, capsys):
+    respond, df = model({"off": 2}), reviews(12)
+    server.default = lambda r: refusal(400, "Content Exists Risk") if number_of(r.body) == 3 else respond(r)
+    table = dsh.label(df.review, "Mood", MOODS, df.checked[:6], store="coding.sqlite")
+    monkeypatch.delenv("DEEPSEEK_API_KEY")
+    shared = dsh.label(df.review, "Mood", MOODS, df.checked[:6], store="coding.sqlite")
+    assert shared.label.equals(table.label) and "no key, and 1 of" in capsys.readouterr().err
+    with pytest.raises(dsh.AccountError):
+        dsh.label(df.review, "Mood", MOODS, df.checked[:6])
