@@ -157,7 +157,7 @@ class Cuts:
     def __init__(self, levels: int) -> None:
         steps = 100 if levels < len(LEVELS) else 50  # three cuts in hundredths would make a slider lag
         self.grid = np.arange(steps + 1) / steps
-        self._places = np.array(list(combinations_with_replacement(range(steps + 1), levels - 1)))
+        self._places = np.array(list(combinations_with_replacement(range(steps + 1), levels - 1)), np.intp)
         self.scores = self.grid[self._places]
 
     def means(self, scores: Floats, values: Floats) -> Floats:
@@ -166,7 +166,7 @@ class Cuts:
         below = np.array([np.bincount(bins, column, len(self.grid) + 1).cumsum() for column in values.T])
         # Start with every task at the top level. Each cut then moves the tasks below it one level down.
         moves = (step[places] for step, places in zip(-np.diff(below, axis=0), self._places.T, strict=True))
-        means: Floats = (below[-1, -1] + sum(moves)) / len(scores)
+        means: Floats = sum(moves, np.full(len(self.scores), below[-1, -1])) / len(scores)
         return means.round(12)
 
 
