@@ -1,8 +1,8 @@
 """Reports of sentences and tables: HTML in a notebook, and aligned text anywhere else."""
 
-import sys
 from abc import ABC, abstractmethod
 
+from ..chat.runs import running_shell
 from ..text.plain import NO_MATHS, escape_html, table
 
 Rows = list[list[str]]
@@ -37,9 +37,10 @@ class Report:
         return f'<div class="{NO_MATHS}" style="overflow-x:auto">{"".join(parts)}</div>'
 
     def show(self) -> None:
-        """Display it under the running cell, or else print it."""
-        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-        if getattr(shell, "kernel", None) is None:
+        """Display it under the running cell, or else print it. An empty report shows nothing."""
+        if not self.parts:
+            return
+        if getattr(running_shell(), "kernel", None) is None:
             print(self, flush=True)
         else:
             from IPython.display import display

@@ -1,32 +1,35 @@
 """`audit`: a sweep of your own prompts, a fit, and one verdict against always high."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 import numpy as np
 
 from ..batch.estimate import BatchPlan
+from ..batch.plan import MOST_PROMPTS
 from ..chat.session import Session
 from ..chat.store import LONGEST_LOGGED_PROMPT, Call
 from ..client import DeepSeek, default_client
 from ..config.settings import Options
 from ..display.report import Report, Reported
-from ..effort.decision import LEVELS, Level, levels_in_order
+from ..effort.decision import LEVELS, levels_in_order
 from ..effort.router import Router
 from ..errors import InputError, Note
 from ..stats import Estimate
 from ..text.language import clauses, sentences, speaking, tr, tr_noop
 from ..text.redact import Secret
-from .comparison import Comparison, Result, compare_picks, points, signed, with_interval
+from .comparison import Comparison, Picks, Result, compare_picks, show_change
 from .fitting import CostFit, check_number
 from .fitting.shared import folds_of
 from .fitting.to_costs import ENOUGH_TASKS, fit_to_costs
 from .loading import BATCHES, LoadOptions, TaskSource, load_tasks, logged_calls
-from .measure.running import SweepOptions, sweep
-from .metrics import count_seen, show_shares
+from .measure.running import check_has_high, sweep
 from .sweeps import Sweep
 from .tasks.dataset import Task, Tasks
+from .tradeoff import Measurements
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,37 +43,33 @@ _MOST_DOUBT = 0.1
 _CONCLUSIONS = {
     "router": tr_noop("So this router is worth using."),
     "fixed": tr_noop("No router does better than this fixed level, so use always {level}."),
-    "loses": tr_noop("That is a real loss, so use always high."),
-    "no-better": tr_noop("That is no better than always high, so use always high."),
+    "loses": tr_noop("That is a real loss, and the fit found no router that avoids it. Use always high."),
+    "no-better": tr_noop("That saves nothing for sure: no router does better than always high, so use that."),
     "too-few": tr_noop("There are too few prompts to tell. Use always high, and audit more of them."),
 }
 
 
-@dataclass(frozen=True)
-class _Finding:
-    """`result` is what the verdict speaks of, and `level` is set unless it recommends the router."""
+class _Finding(NamedTuple):
+    """`result` is what the verdict speaks of, which it may advise against."""
 
     kind: str
     result: Result
-    level: Level | None
     router: Router
     comparison: Comparison
 
 
 class Audit(Reported):
-    """The result of `audit`. It follows the votes in its `sweep`."""
+    """The result of `audit`. It follows the votes in its `sweep`. The verdict calls it by its `variable`."""
 
     def __init__(self, sweep: Sweep, max_loss: float | None, client: DeepSeek, session: Session) -> None:
-        self.sweep, self._max_loss, self._client, self._session = sweep, max_loss, client, session
-        self.variable = "audit"
-        """What the verdict calls this audit."""
-        self._runs, self._found = sweep.runs, _find(sweep, max_loss, session.settings.router)
+        self.sweep, self.variable, self._client, self._session = sweep, "audit", client, session
+        self._find = partial(_find, sweep, max_loss, session.settings.router)
+        self._runs, self._found = sweep.runs, self._find()
 
     @property
     def _finding(self) -> _Finding:
         if self._runs is not self.sweep.runs:
-            self._runs = self.sweep.runs
-            self._found = _find(self.sweep, self._max_loss, self._session.settings.router)
+            self._runs, self._found = self.sweep.runs, self._find()
         return self._found
 
     @property
@@ -84,48 +83,34 @@ class Audit(Reported):
         return self._finding.comparison
 
     @property
+    def _effort(self) -> str:
+        """Off is left to the router, which keeps it to first questions: only those were measured."""
+        levels = self.router.levels
+        return "auto" if len(levels) > 1 or "off" in levels else levels[0]
+
+    @property
     def verdict(self) -> Note:
         """Its `kind` is "router", "fixed", "loses", "no-better" or "too-few"."""
-        found = self._finding
+        kind, result, router, comparison = self._finding
         with speaking(self._session.language):
-            conclusion = tr(_CONCLUSIONS[found.kind], level=found.level)
-            if found.level:
-                step = tr('To apply it, run `%config DeepSeek.effort = "{level}"`.', level=found.level)
-            else:
+            said = [*comparison.measured.notes, *_figures(result, comparison.measured)]
+            said.append(tr(_CONCLUSIONS[kind], level=router.levels[0]))
+            step = tr('To apply it, run `%config DeepSeek.effort = "{level}"`.', level=self._effort)
+            if self._effort == "auto":
                 step = tr('To apply it, run `{name}.apply()`. `{name}.router.save("router.json")` keeps it.')
-                step = step.format(name=self.variable)
-            said = [*self.comparison.measured.notes, *_figures(found.result, self.comparison), conclusion]
-            return Note(found.kind, sentences([*said, *_rival(found)]), step)
+            remarks = _remarks(comparison, result if kind == "router" else None)
+            return Note(kind, sentences([*said, *remarks]), step.format(name=self.variable))
 
     def apply(self) -> None:
         """Make the client that was audited follow the verdict."""
-        level = self._finding.level
-        self._client.configure(effort=level or "auto", router=self._client.router if level else self.router)
+        router = self.router if self._effort == "auto" else self._client.router
+        self._client.configure(effort=self._effort, router=router)
 
     def report(self) -> Report:
         comparison, verdict = self.comparison, self.verdict
         with speaking(self._session.language):
-            rows = [
-                [
-                    "",
-                    tr("{name}, %", name=comparison.measured.quality),
-                    tr("cost saved, %"),
-                    tr("waiting saved, %"),
-                ]
-            ]
-            for result in comparison.results:
-                name = tr("{router}: {shares}", router=result.label, shares=show_shares(result.shares))
-                name = name if result.is_router else result.label
-                waiting = with_interval(result.waiting["high"], signed) if result.waiting else "–"
-                saved = with_interval(result.saving["high"], signed)
-                rows.append([name, with_interval(result.accuracy, points), saved, waiting])
-            top = comparison.levels.get("max")
-            for_max = tr(
-                "The answers at max were better than high's. Ask for it where that is worth the cost."
-            )
-            remarks = for_max if top and top.gain["high"].low > 0 else "", self.sweep.judge_record()
-            notes = [note for note in comparison.notes if note not in verdict]
-            return Report(verdict.next_step, rows, *remarks, *notes, lead=verdict.cause)
+            notes = [self.sweep.judge_record(), *(note for note in comparison.notes if note not in verdict)]
+            return Report(verdict.next_step, comparison.rows, *notes, lead=verdict.cause)
 
     def to_frame(self) -> "DataFrame":
         """A row for each fixed level and router, as from `compare`."""
@@ -144,19 +129,10 @@ class Audit(Reported):
         return Ballot(self.sweep, self._session.store, self._session.language)
 
 
-class AuditOptions(SweepOptions, total=False):
-    size: int | None
-    max_loss: float | None
-
-
 @overload
-def audit(
-    prompts: TaskSource = ..., *, dry_run: Literal[False] = ..., **options: Unpack[AuditOptions]
-) -> Audit: ...
+def audit(prompts: TaskSource = ..., *, dry_run: Literal[False] = ..., **options: Any) -> Audit: ...
 @overload
-def audit(
-    prompts: TaskSource = ..., *, dry_run: Literal[True], **options: Unpack[AuditOptions]
-) -> BatchPlan: ...
+def audit(prompts: TaskSource = ..., *, dry_run: Literal[True], **options: Any) -> BatchPlan: ...
 def audit(
     prompts: TaskSource = "log",
     *,
@@ -180,35 +156,29 @@ def audit(
     """
     if "api_key" in options:  # A verbose traceback would print it.
         options["api_key"] = Secret.of(options["api_key"])
-    client, quiet = options.get("client") or default_client(), options.get("quiet")
+    options = {"levels": LEVELS, "grade": "judge"} | options
+    client = options.get("client") or default_client()
     loading = {name: options.pop(name) for name in LoadOptions.__optional_keys__ if name in options}
     settings = {name: options[name] for name in Options.__optional_keys__ if name in options}
     with client.calling(settings, options.get("criteria")) as session:
         check_number("max_loss", max_loss, 0, 0.5)
-        if size is not None and not (isinstance(size, int) and size > 0):
-            raise InputError(
-                "bad-value", tr("size is {value}.", value=repr(size)), tr("Give a whole number.")
-            )
+        check_number("size", size, 1, MOST_PROMPTS)
         if isinstance(prompts, str) and prompts == "log":
             tasks, said = _own_questions(session, size or USUAL_SIZE)
         else:
             tasks = load_tasks(prompts, **loading)
             said = tasks.reading
-        options = {"levels": LEVELS, "grade": "judge"} | options
-        if "high" not in (tasks.levels if isinstance(tasks, Sweep) else levels_in_order(options["levels"])):
-            raise InputError(
-                "bad-value", tr("The levels must include high, which the others are set against.")
-            )
+        check_has_high(tasks.levels if isinstance(tasks, Sweep) else levels_in_order(options["levels"]))
         if isinstance(tasks, Sweep) and not dry_run:
             return Audit(tasks, max_loss, client, session)
-        if size and size < len(tasks):
-            tasks = Tasks(tasks[i] for i in sorted(np.random.default_rng(0).permutation(len(tasks))[:size]))
+        chosen = np.random.default_rng(0).permutation(len(tasks))[: int(size or len(tasks))]
+        tasks = Tasks(tasks[position] for position in sorted(chosen))
         few = tr("With fewer than {n} prompts, there may be too few to tell.", n=ENOUGH_TASKS)
-        if not quiet and (said := sentences(filter(None, [said, few * (len(tasks) < ENOUGH_TASKS)]))):
-            print(said)
+        if not options.get("quiet"):
+            Report(said, few if len(tasks) < ENOUGH_TASKS else "").show()
         if dry_run:
-            return sweep(Tasks(tasks), dry_run=True, **options)
-        return Audit(sweep(Tasks(tasks), **options), max_loss, client, session)
+            return sweep(tasks, dry_run=True, **options)
+        return Audit(sweep(tasks, **options), max_loss, client, session)
 
 
 def _own_questions(session: Session, size: int) -> tuple[Tasks, str]:
@@ -248,65 +218,56 @@ def _find(sweep: Sweep, max_loss: float | None, current: Router) -> _Finding:
         cause = tr("No task in this sweep has all its runs.")
         raise InputError("not-measured", cause, sweep.stopped or tr("Run the same sweep again to finish it."))
     tasks = sweep.take(np.flatnonzero(sweep.finished))
-    picked = {"current": [[current.route(**task.signals).level for task in tasks]]}
-    start, fit = Router(keywords=current.keywords), None
-    if len({task.prompt for task in tasks}) >= FEWEST:
-        fit = fit_to_costs(tasks, start, max_loss)
-    if fit and not fit.fixed:
-        # Each fold's router has thresholds of its own, so the intervals are stretched to hold the final ones.
-        final = [fit.measured.levels[column] for column in fit.columns]
-        picked["fitted"] = [_unseen_levels(tasks, start, max_loss), final]
-    comparison = compare_picks(sweep, picked, {"current": count_seen(current, tasks)})
-    kind, result = _weigh(comparison, fit)
-    if fit and kind == "router":
-        return _Finding(kind, result, None, fit.router, comparison)
-    level = fit.fixed if fit and fit.fixed and kind == "fixed" else "high"
-    return _Finding(kind, result, level, Router(levels=[level]), comparison)
+    picks, always_high = {"current": Picks.of(current, tasks)}, Router(levels=["high"])
+    if len({task.prompt for task in tasks}) < FEWEST:
+        comparison = compare_picks(sweep, sweep.measured, picks)
+        return _Finding("too-few", comparison.routers["current"], always_high, comparison)
+    refit = partial(fit_to_costs, start=Router(keywords=current.keywords), max_loss=max_loss)
+    if not (fit := refit(tasks)).fixed:
+        folds = folds_of([replace(task, label=None) for task in tasks], FOLDS)
+        routers = [refit(tasks.take(np.flatnonzero(folds != fold))).router for fold in range(FOLDS)]
+        unseen = [routers[fold].route(**task.signals).level for task, fold in zip(tasks, folds, strict=True)]
+        # Each fold's router has thresholds of its own, so the intervals also hold those of the final ones.
+        picks["fitted"] = Picks(unseen, also=[fit.measured.levels[column] for column in fit.columns])
+    comparison = compare_picks(sweep, sweep.measured, picks)
+    # Where the fit keeps high, the verdict shows what the next level down would do.
+    shown = sweep.levels[sweep.levels.index("high") - 1] if fit.fixed == "high" else fit.fixed
+    result = comparison.levels[shown] if shown else comparison.routers["fitted"]
+    kind = _weigh(result, fit)
+    return _Finding(kind, result, fit.router if kind in ("router", "fixed") else always_high, comparison)
 
 
-def _unseen_levels(tasks: Sweep, start: Router, max_loss: float | None) -> list[Level]:
-    """Each task's level, from a whole fit that left out its fold."""
-    folds = folds_of([replace(task, label=None) for task in tasks], FOLDS)
-    routers = [
-        fit_to_costs(tasks.take(np.flatnonzero(folds != n)), start, max_loss).router for n in range(FOLDS)
-    ]
-    return [routers[fold].route(**task.signals).level for task, fold in zip(tasks, folds, strict=True)]
+def _weigh(result: Result, fit: CostFit) -> str:
+    gain = result.gain["high"]
+    if gain.high < -fit.max_loss * fit.measured.always["high"].accuracy:
+        return "loses"
+    if gain.low <= 0 and result.saving["high"].low <= 0:
+        return "no-better"
+    if fit.fixed == "high" or (gain.low <= 0 and max(gain.value, 0) - gain.low > _MOST_DOUBT):
+        return "too-few"
+    return "fixed" if fit.fixed else "router"
 
 
-def _weigh(comparison: Comparison, fit: CostFit | None) -> tuple[str, Result]:
-    """The verdict's kind, and the result it rests on. If the fit keeps high, that is the next level down."""
-    if fit is None:
-        return "too-few", comparison.routers["current"]
-    levels = list(comparison.levels)
-    fixed = levels[levels.index("high") - 1] if fit.fixed == "high" else fit.fixed
-    result = comparison.levels[fixed] if fixed else comparison.routers["fitted"]
-    gain, permitted = result.gain["high"], fit.max_loss * comparison.levels["high"].accuracy.value
-    if gain.high < -permitted:
-        return "loses", result
-    if gain.low <= 0 and (result.saving["high"].low <= 0):
-        return "no-better", result
-    if gain.low <= 0 and (fit.fixed == "high" or max(gain.value, 0) - gain.low > _MOST_DOUBT):
-        return "too-few", result
-    return ("fixed" if fit.fixed else "router") if fit.fixed != "high" else "no-better", result
+def _remarks(comparison: Comparison, router: Result | None) -> Iterator[str]:
+    """The fixed levels that a reader of the table would ask about."""
+    for level, fixed in comparison.levels.items():
+        if router and fixed.cost.value < router.cost.value and fixed.accuracy.value >= router.accuracy.value:
+            said = tr(
+                "Always {level} did as well for less, but may lose {n:.0f} points; more prompts would tell."
+            )
+            yield said.format(level=level, n=max(0, -100 * fixed.gain["high"].low))
+        elif level == "max" and fixed.gain["high"].low > 0:
+            yield tr("The answers at max were better than high's. Ask for it where that is worth the cost.")
 
 
-def _rival(found: _Finding) -> list[str]:
-    """A fixed level that looks as good as the router for less. The fit found its loss too uncertain."""
-    mine = found.result
-    cheaper = [each for each in found.comparison.levels.values() if each.cost.value < mine.cost.value]
-    rivals = [each for each in cheaper if each.accuracy.value >= mine.accuracy.value and not found.level]
-    said = tr("Always {level} did as well for less, but may lose {n:.0f} points; more prompts would tell.")
-    return [said.format(level=each.name, n=-100 * each.gain["high"].low) for each in rivals[:1]]
-
-
-def _figures(result: Result, comparison: Comparison) -> list[str]:
-    gain, data = result.gain["high"], comparison.measured
+def _figures(result: Result, data: Measurements) -> list[str]:
+    gain = result.gain["high"]
     often = tr("less often") if gain.high < 0 else tr("more often") if gain.low > 0 else tr("about as often")
     if data.judged:
         quality = tr("preferred {often} ({value:.0%}, {low:.0%} to {high:.0%})")
         quality = quality.format(often=often, **result.accuracy._asdict())
     else:
-        quality = tr("right {often} ({change} points)", often=often, change=with_interval(gain, signed))
+        quality = tr("right {often} ({change} points)", often=often, change=show_change(gain))
     said = tr(
         "On your {n:,} prompts, {choice} would cost {change} than always high ({interval}), "
         "and its answers were {quality}.",

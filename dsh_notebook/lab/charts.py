@@ -21,6 +21,7 @@ from ..text.language import current_language, speaking, tr
 from ..text.plain import one_line
 from .metrics import BINS, Confusion, Scored
 from .tasks.dataset import LABELS, UNLABELLED, Label
+from .tradeoff import Measurements
 
 # Mid-tones, which read on a light page and on a dark one: a kernel cannot know the theme.
 INK = "#757d89"
@@ -58,6 +59,15 @@ def new_axes(size: tuple[float, float]) -> Axes:
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
+def cost_axes(ax: Axes, measured: Measurements, style: dict[str, Any]) -> None:
+    """Cost across, and accuracy upwards."""
+    ax.set_xlabel(tr("cost, {unit}", unit=measured.cost_scale[1]), **style)
+    ax.set_ylabel(measured.quality, **style)
+    ax.xaxis.set_major_locator(MaxNLocator(6))
+    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:z.3g}%" if -1e-9 < share < 1.001 else "")
+
+
 class Lettering:
     """The fonts for our own artists, and the `language` that they can draw. None asks for the interface's."""
 
@@ -67,6 +77,7 @@ class Lettering:
                 "bad-value", tr("language is {value}.", value=repr(language)), tr("Use 'en' or 'zh'.")
             )
         self.families = list(filter(None, ["DejaVu Sans", cjk_family()]))
+        self.style: dict[str, Any] = {"family": self.families, "parse_math": False, "usetex": False}
         wants_chinese = (language or current_language()) == "zh"
         self.language = "zh" if wants_chinese and self.drawable("中文") else "en"
 
@@ -90,7 +101,7 @@ class Chart(ABC):
         self.moving: list[Artist] = []
         self._lettering = lettering = Lettering(language)
         self._font: dict[str, Any] = {"family": lettering.families, "size": _SIZE}
-        self._style: dict[str, Any] = self._font | {"color": INK, "parse_math": False, "usetex": False}
+        self._style: dict[str, Any] = lettering.style | {"size": _SIZE, "color": INK}
         ax.grid(False)
         ax.set_facecolor("none")
         ax.spines[:].set_visible(False)
@@ -241,11 +252,9 @@ class TradeoffChart(Chart):
     def _frame(self, scored: Scored) -> None:
         assert scored.tradeoff
         ax, measured = self.ax, scored.tradeoff.measured
-        self._scale, unit = measured.cost_scale
+        self._scale = measured.cost_scale[0]
         self._rule()
-        self._name_axes(self._lettering.drawable(tr("cost, {unit}", unit=unit)), measured.quality)
-        ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        ax.xaxis.set_major_locator(MaxNLocator(6))
+        cost_axes(ax, measured, self._style)
         always = {level: tr("always {level}", level=level) for level in scored.tradeoff.always}
         dot: dict[str, Any] = {"marker": "o", "ms": 8, "ls": ""}
         dots = [
@@ -271,7 +280,6 @@ class TradeoffChart(Chart):
             lowest, highest = values.min(axis=1).mean(), values.max(axis=1).mean()
             margin = max(0.08 * (highest - lowest), 0.01 * highest, least)
             limit(lowest - margin, highest + margin)
-        ax.yaxis.set_major_formatter(lambda share, _: f"{share:.0%}" if -1e-9 < share < 1.001 else "")
 
     def show(self, scored: Scored) -> None:
         assert scored.tradeoff

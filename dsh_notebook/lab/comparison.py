@@ -1,9 +1,9 @@
 """`compare`: routers beside the fixed levels and a random mix, with intervals."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, compress, count, cycle, islice
+from itertools import chain, compress, cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..text.plain import one_line
 from .loading import TaskSource, load_tasks
 from .metrics import count_seen, show_shares
 from .sweeps import Sweep
-from .tasks.dataset import Floats
+from .tasks.dataset import Floats, Task
 from .tradeoff import ROUNDING, TIE, Measurements, Point, random_mix, saving
 
 if TYPE_CHECKING:
@@ -63,13 +63,8 @@ class Result:
         return self.saving[self.baseline]
 
     @property
-    def beats_mix(self) -> bool:
-        return self.gain[_MIX].low > ROUNDING
-
-    @property
     def label(self) -> str:
-        name = tr(_OUR_NAMES[self.name]) if self.name in _OUR_NAMES else one_line(self.name, 40)
-        name = name if self.is_router else tr("always {level}", level=self.name)
+        name = _shown_name(self.name) if self.is_router else tr("always {level}", level=self.name)
         return f"{name} {_SEEN}" if self.seen else name
 
 
@@ -88,25 +83,22 @@ class Comparison(Reported):
         return list(self._write_notes())
 
     def report(self) -> Report:
-        data = self.measured
-        rows = [["", tr("{name}, %", name=data.quality), data.cost_scale[1], tr("sent to")]]
-        for result in self.results:
-            shares = show_shares(result.shares) if result.is_router else ""
-            rows.append(
-                [
-                    result.label,
-                    with_interval(result.accuracy, points),
-                    with_interval(result.cost, data.amount),
-                    shares,
-                ]
-            )
         heading = tr_plural(
             "{n:,} measured task, with 95% intervals.",
             "{n:,} measured tasks, with 95% intervals.",
-            len(data.cost),
+            len(self.measured.cost),
         )
         differences = (part for result in self.routers.values() for part in self._differences(result))
-        return Report(heading, rows, *differences, *self.notes)
+        return Report(heading, self.rows, *differences, *self.notes)
+
+    @property
+    def rows(self) -> Rows:
+        data = self.measured
+        rows = [["", tr("{name}, %", name=data.quality), data.cost_scale[1], tr("sent to")]]
+        for each in self.results:
+            figures = _show(each.accuracy, lambda share: f"{100 * share:.1f}"), _show(each.cost, data.amount)
+            rows.append([each.label, *figures, show_shares(each.shares) if each.is_router else ""])
+        return rows
 
     @property
     def results(self) -> list[Result]:
@@ -115,20 +107,15 @@ class Comparison(Reported):
     def _differences(self, result: Result) -> tuple[Rows, str]:
         rows = [[tr("{router} against", router=result.label), tr("points gained"), tr("cost saved, %")]]
         for level, fixed in self.levels.items():
-            rows.append(
-                [
-                    fixed.label,
-                    with_interval(result.gain[level], signed),
-                    with_interval(result.saving[level], signed),
-                ]
-            )
-        rows.append([tr("a random mix"), with_interval(result.gain[_MIX], signed), tr("the same cost")])
+            rows.append([fixed.label, show_change(result.gain[level]), show_change(result.saving[level])])
+        rows.append([tr("a random mix"), show_change(result.gain[_MIX]), tr("the same cost")])
         point = Point(result.cost.value, result.accuracy.value)
-        return rows, self.measured.bargain(point, result.beats_mix)
+        return rows, self.measured.bargain(point, result.gain[_MIX].low > ROUNDING)
 
     def to_frame(self) -> "DataFrame":
         """A row for each fixed level and router. Each figure has its interval in `_ci_low` and `_ci_high`."""
-        rows = []
+        rows, data = [], self.measured
+        of_sweep = {"tasks": len(data.cost), "unit": data.unit, "scripted": data.scripted}
         for result in self.results:
             figures = {"accuracy": result.accuracy, "cost": result.cost, "saved": result.saved}
             figures["gained"] = result.gain[result.baseline]
@@ -139,12 +126,7 @@ class Comparison(Reported):
             for name, (value, low, high) in figures.items():
                 row |= {name: value, f"{name}_ci_low": low, f"{name}_ci_high": high}
             row |= {f"share_{level}": share for level, share in result.shares.items()}
-            row |= {
-                "saved_against": result.baseline,
-                "tasks": len(self.measured.cost),
-                "fitted_on": result.seen,
-            }
-            rows.append(row | {"unit": self.measured.unit, "scripted": self.measured.scripted})
+            rows.append(row | {"saved_against": result.baseline, "fitted_on": result.seen} | of_sweep)
         names = [*(f"always {level}" for level in self.levels), *self.routers]
         frame: DataFrame = import_package("pandas").DataFrame(rows, index=names)
         return frame
@@ -153,74 +135,44 @@ class Comparison(Reported):
         self, ax: "Axes | None" = None, *, title: str | None = None, language: str | None = None
     ) -> "Axes":
         """Accuracy against cost, with intervals, in your own matplotlib style."""
-        from .charts import Lettering, new_axes
+        from .charts import INK, ROUTER_COLOURS, Lettering, cost_axes, new_axes
 
-        lettering = Lettering(language)
+        ax, lettering, data = ax or new_axes((6.4, 3.4)), Lettering(language), self.measured
+        looks = chain(
+            ((LEVEL_COLOURS[level], "o") for level in self.levels),
+            zip(cycle(ROUTER_COLOURS), cycle(_MARKERS)),
+        )
+        handles: list[Any] = []
+        for result, (colour, marker) in zip(self.results, looks, strict=False):
+            x, y = np.array(result.cost) * data.cost_scale[0], np.array(result.accuracy)
+            bars = {"xerr": abs(x[1:, None] - x[0]), "yerr": abs(y[1:, None] - y[0]), "elinewidth": 0.8}
+            fill = "white" if result.seen else colour
+            handles.append(ax.errorbar(x[0], y[0], fmt=marker, color=colour, mfc=fill, **bars))
+        costs, accuracies = np.array(sorted(data.always.values())).T
+        mixed = random_mix(costs[:, None], accuracies[:, None], costs)
+        handles += ax.plot(costs * data.cost_scale[0], mixed, "--", color=INK, linewidth=1, zorder=1)
+        ax.set_xlim(left=0)
+        ax.spines[["top", "right"]].set_visible(False)
+        if title:
+            ax.set_title(lettering.drawable(title), **lettering.style)
         with speaking(lettering.language):
-            ax = ax or new_axes((6.4, 3.4))
-            style: dict[str, Any] = {"family": lettering.families, "parse_math": False, "usetex": False}
-            handles = self._draw(ax)
-            ax.set_xlabel(tr("cost, {unit}", unit=self.measured.cost_scale[1]), **style)
-            ax.set_ylabel(self.measured.quality, **style)
-            if title:
-                ax.set_title(lettering.drawable(title), **style)
-            remarks = [tr("bars: 95% intervals, n = {n:,}", n=len(self.measured.cost))]
-            if any(result.seen for result in self.routers.values()):
+            cost_axes(ax, data, lettering.style)
+            remarks = [tr("bars: 95% intervals, n = {n:,}", n=len(data.cost))]
+            if any(result.seen for result in self.results):
                 remarks.append(tr("† on tasks that it was fitted to"))
-            if self.measured.scripted:
+            if data.scripted:
                 remarks.append(tr("scripted replies, not a real model"))
             # A name that no installed font can draw gives way to the router's number.
-            names = [result.label for result in self.levels.values()]
-            names += [
-                lettering.drawable(each.label) or str(n) for n, each in enumerate(self.routers.values(), 1)
-            ]
-            looks: dict[str, Any] = {
-                "frameon": False,
-                "fontsize": "small",
-                "title_fontsize": "x-small",
-                "alignment": "left",
-            }
-            looks |= {"loc": "center left", "bbox_to_anchor": (1.02, 0.5)}
-            legend = ax.legend(handles, [""] * len(handles), title="\n".join(remarks), **looks)
-            # Named afterwards, since matplotlib would leave out a name that starts with "_".
-            for text, name in zip(legend.get_texts(), [*names, tr("a random mix")], strict=True):
-                text.set_text(name)
-            for text in (*legend.get_texts(), legend.get_title()):
-                text.set(**style)
+            numbered = enumerate(self.results, 1 - len(self.levels))
+            names = [*(lettering.drawable(each.label) or str(n) for n, each in numbered), tr("a random mix")]
+        place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1.02, 0.5), "alignment": "left"}
+        legend = ax.legend(handles, [""] * len(handles), frameon=False, fontsize="small", **place)
+        legend.set_title("\n".join(remarks))
+        legend.get_title().set(size="x-small", **lettering.style)
+        # Named afterwards, since matplotlib would leave out a name that starts with "_".
+        for text, name in zip(legend.get_texts(), names, strict=True):
+            text.set(text=name, **lettering.style)
         return ax
-
-    def _draw(self, ax: "Axes") -> list[Any]:
-        """Draw each result and then the random mix, and return their artists."""
-        from matplotlib.ticker import MaxNLocator
-
-        from .charts import INK, ROUTER_COLOURS
-
-        scale = self.measured.cost_scale[0]
-        looks = [(LEVEL_COLOURS[level], "o") for level in self.levels]
-        looks += islice(zip(cycle(ROUTER_COLOURS), cycle(_MARKERS)), len(self.routers))
-        handles: list[Any] = []
-        for result, (colour, marker) in zip(self.results, looks, strict=True):
-            cost, accuracy = np.array(result.cost) * scale, np.array(result.accuracy)
-            bars = ax.errorbar(
-                cost[0],
-                accuracy[0],
-                xerr=abs(cost[1:, None] - cost[0]),
-                yerr=abs(accuracy[1:, None] - accuracy[0]),
-                fmt=marker,
-                color=colour,
-                markerfacecolor="white" if result.seen else colour,
-                elinewidth=0.8,
-            )
-            handles.append(bars)
-        costs, accuracies = np.array(list(self.measured.always.values())).T
-        budgets = np.sort(costs)
-        mixed = random_mix(costs[:, None], accuracies[:, None], budgets)
-        handles += ax.plot(budgets * scale, mixed, "--", color=INK, linewidth=1, zorder=1)
-        ax.set_xlim(left=0)
-        ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:z.3g}%" if -1e-9 < share < 1.001 else "")
-        ax.spines[["top", "right"]].set_visible(False)
-        return handles
 
 
 def compare(sweep: TaskSource, routers: Mapping[str, Router] | Router | None = None) -> Comparison:
@@ -239,68 +191,68 @@ def compare(sweep: TaskSource, routers: Mapping[str, Router] | Router | None = N
         cause = tr("compare needs tasks that were measured at every level.")
         raise InputError("not-measured", cause, tr("Pass the result of a finished dsh.sweep."))
     finished = list(compress(tasks, tasks.finished))
-    picked = {
-        name: [[router.route(**task.signals).level for task in finished]] for name, router in named.items()
-    }
-    return compare_picks(
-        tasks, picked, {name: count_seen(router, finished) for name, router in named.items()}
-    )
+    picks = {name: Picks.of(router, finished) for name, router in named.items()}
+    return compare_picks(tasks, tasks.measured, picks)
 
 
-def compare_picks(
-    sweep: Sweep, picked: Mapping[str, list[list[Level]]], seen: Mapping[str, int]
-) -> Comparison:
-    """`picked` has each router's level for each finished task.
+@dataclass(frozen=True)
+class Picks:
+    """A router's level for each finished task. Its intervals are stretched to hold those of `also`."""
 
-    Where it has several such lists, the first gives the figures, and the intervals hold those of them all.
-    """
-    data = sweep.measured
-    assert data
+    levels: list[Level]
+    also: list[Level] | None = None
+    seen: int = 0
+
+    @classmethod
+    def of(cls, router: Router, tasks: Sequence[Task]) -> "Picks":
+        return cls([router.route(**task.signals).level for task in tasks], seen=count_seen(router, tasks))
+
+
+def compare_picks(sweep: Sweep, data: Measurements, routers: Mapping[str, Picks]) -> Comparison:
     fixed, size = len(data.levels), len(data.cost)
-    contenders = [*([[level] * size] for level in data.levels), *picked.values()]
-    ranks = [[LEVELS.index(level) for level in picks] for picks in chain(*contenders)]
-    columns = data.columns_of(np.array(ranks)).T
+    contenders = [*((level, Picks([level] * size)) for level in data.levels), *routers.items()]
+    both = [(picks.levels, picks.also or picks.levels) for _, picks in contenders]
+    columns = data.columns_of(np.vectorize(LEVELS.index)(both))
     # A task with a time missing adds nothing to any level's total.
     seconds = sweep.seconds[data.finished]
     seconds = np.where(np.isnan(seconds).any(axis=1, keepdims=True), 0, seconds)
-    outcomes = [np.take_along_axis(each, columns, axis=1) for each in (data.cost, data.accuracy, seconds)]
-    # means[0] has each column's cost, means[1] its accuracy and means[2] its time. Fixed levels are first.
-    bootstrap = paired_bootstrap(np.stack(outcomes, axis=1))
-    places = count()
+    outcomes = np.stack([each[np.arange(size), columns] for each in (data.cost, data.accuracy, seconds)])
+    # In the means, the first index is the cost, accuracy or time, and the second is the contender.
+    bootstrap = paired_bootstrap(np.moveaxis(outcomes, -1, 0))
 
-    def result(name: str, lists: int, is_router: bool) -> Result:
-        own = list(islice(places, lists))
+    def estimate(i: int, statistic: Callable[[Floats, Floats], Floats]) -> Estimate:
+        """`statistic` takes the means of contender i, and those of the fixed levels."""
+        own = bootstrap(lambda means: statistic(means[:, i, 0], means[:, :fixed, 0]))
+        also = bootstrap(lambda means: statistic(means[:, i, 1], means[:, :fixed, 0]))
+        return _stretched(own, also.low, also.high)
 
-        def estimate(statistic: Callable[[Floats, Floats], Floats]) -> Estimate:
-            """`statistic` takes the means of this contender, and those of the fixed levels."""
-            found = [bootstrap(lambda means, i=i: statistic(means[:, i], means[:, :fixed])) for i in own]  # type: ignore[misc]
-            return Estimate(found[0].value, min(each.low for each in found), max(each.high for each in found))
+    def against_each(i: int, row: int, change: Callable[[Floats, Floats], Floats]) -> dict[Any, Estimate]:
+        def against(j: int) -> Estimate:
+            return estimate(i, lambda mine, levels: change(mine[row], levels[row, j]))
 
-        def against_each(row: int, change: Callable[[Floats, Floats], Floats]) -> dict[Any, Estimate]:
-            return {
-                level: estimate(lambda mine, levels, j=j: change(mine[row], levels[row, j]))  # type: ignore[misc]
-                for j, level in enumerate(data.levels)
-            }
+        return {level: against(j) for j, level in enumerate(data.levels)}
 
-        gain = against_each(1, np.subtract)
-        gain[_MIX] = estimate(lambda mine, levels: mine[1] - random_mix(levels[0], levels[1], mine[0]))
-        accuracy = proportion(float(outcomes[1][:, own[0]].sum()), size)
+    def result(i: int, name: str, picks: Picks) -> Result:
+        gain = against_each(i, 1, np.subtract)
+        gain[_MIX] = estimate(i, lambda mine, levels: mine[1] - random_mix(levels[0], levels[1], mine[0]))
+        accuracy = proportion(float(outcomes[1, i, 0].sum()), size)
         if data.judged:
             # Where all are ties a bootstrap has no width, yet three in so many new tasks could still differ.
-            value, low, high = gain["high"]
-            least = 0 if name == "high" and not is_router else 3 * TIE / size
-            gain["high"] = Estimate(
-                value, max(min(low, value - least), -TIE), min(max(high, value + least), TIE)
-            )
+            value, least = gain["high"].value, 3 * TIE / size * (set(picks.levels) != {"high"})
+            gain["high"] = _stretched(gain["high"], max(value - least, -TIE), min(value + least, TIE))
             accuracy = Estimate(*(TIE + each for each in gain["high"]))
-        savings = against_each(0, saving), against_each(2, saving) if seconds.any() else {}
-        figures = accuracy, estimate(lambda mine, _: mine[0]), gain, *savings
-        shares = data.shares(columns[:, own[0]])
-        return Result(name, is_router, *figures, data.baseline(accuracy.value), shares, seen.get(name, 0))
+        savings = against_each(i, 0, saving), against_each(i, 2, saving) if seconds.any() else {}
+        figures = accuracy, estimate(i, lambda mine, _: mine[0]), gain, *savings
+        baseline, shares = data.baseline(accuracy.value), data.shares(columns[i, 0])
+        return Result(name, i >= fixed, *figures, baseline, shares, picks.seen)
 
-    levels = {level: result(level, 1, False) for level in data.levels}
-    results = {name: result(name, len(lists), True) for name, lists in picked.items()}
-    return Comparison(levels, results, data, partial(_notes, sweep, results, picked))
+    results = [result(i, *contender) for i, contender in enumerate(contenders)]
+    levels, named = zip(data.levels, results, strict=False), zip(routers, results[fixed:], strict=True)
+    return Comparison(dict(levels), dict(named), data, partial(_notes, sweep, data, routers))
+
+
+def _stretched(estimate: Estimate, low: float, high: float) -> Estimate:
+    return Estimate(estimate.value, min(estimate.low, low), max(estimate.high, high))
 
 
 def _by_name(routers: Mapping[str, Router] | Router | None) -> dict[str, Router]:
@@ -314,43 +266,33 @@ def _by_name(routers: Mapping[str, Router] | Router | None) -> dict[str, Router]
     return {str(name): router for name, router in routers.items()}
 
 
-def _notes(
-    sweep: Sweep, results: dict[str, Result], picked: Mapping[str, list[list[Level]]]
-) -> Iterator[Note]:
-    for name, result in results.items():
-        if result.seen:
-            cause = tr(
-                "† {router} was fitted on {seen:,} of these tasks, so its figures flatter it.",
-                router=one_line(name, 40),
-                seen=result.seen,
-            )
-            yield Note("fitted-on", cause, tr("Fit on one part of sweep.split(), and compare on the other."))
-        for level in LEVELS:
-            if level in picked[name][0] and level not in sweep.levels:
-                cause = tr(
-                    "{router} picks {level}, which was not measured, so {nearest} stands in for it.",
-                    router=one_line(name, 40),
-                    level=level,
-                    nearest=nearest_level(level, sweep.levels),
-                )
-                yield Note("not-measured", cause)
+def _notes(sweep: Sweep, data: Measurements, routers: Mapping[str, Picks]) -> Iterator[Note]:
+    for name, picks in routers.items():
+        router = _shown_name(name)
+        if picks.seen:
+            cause = tr("† {router} was fitted on {seen:,} of these tasks, so its figures flatter it.")
+            advice = tr("Fit on one part of sweep.split(), and compare on the other.")
+            yield Note("fitted-on", cause.format(router=router, seen=picks.seen), advice)
+        for level in sorted({*picks.levels} - {*data.levels}, key=LEVELS.index):
+            cause = tr("{router} picks {level}, which was not measured, so {nearest} stands in for it.")
+            nearest = nearest_level(level, data.levels)
+            yield Note("not-measured", cause.format(router=router, level=level, nearest=nearest))
     if sweep.unfinished:
         cause = tr_plural(
             "{n:,} unfinished task is left out.", "{n:,} unfinished tasks are left out.", sweep.unfinished
         )
         yield Note("unfinished", cause, tr("Run the same sweep again to finish it."))
-    yield from sweep.measured.notes if sweep.measured else ()
+    yield from data.notes
 
 
-def with_interval(estimate: Estimate, number: Callable[[float], str]) -> str:
-    if estimate.low == estimate.high:
-        return number(estimate.value)
-    return f"{number(estimate.value)} [{number(estimate.low)}, {number(estimate.high)}]"
+def _shown_name(router: str) -> str:
+    return tr(_OUR_NAMES[router]) if router in _OUR_NAMES else one_line(router, 40)
 
 
-def points(share: float) -> str:
-    return f"{100 * share:.1f}"
+def _show(estimate: Estimate, number: Callable[[float], str]) -> str:
+    value, low, high = map(number, estimate)
+    return value if estimate.low == estimate.high else f"{value} [{low}, {high}]"
 
 
-def signed(share: float) -> str:
-    return f"{100 * share:+z.1f}"
+def show_change(estimate: Estimate) -> str:
+    return _show(estimate, lambda share: f"{100 * share:+z.1f}")

@@ -90,14 +90,18 @@ def test_the_verdicts_figures_are_those_of_its_frame_and_its_plot():
 def test_where_no_router_earns_its_place_a_fixed_level_is_recommended(results, kind, level, client):
     result = dsh.audit(results, client=client)
     assert (result.verdict.kind, result.router.levels) == (kind, (level,))
-    assert f'DeepSeek.effort = "{level}"' in result.verdict
+    assert ("audit.apply()" if level == "off" else f'DeepSeek.effort = "{level}"') in result.verdict
     result.apply()
-    assert client.effort == level
+    assert client.ask("Prove that it cannot deadlock", dry_run=True).decision.level == level
 
 
 def test_better_answers_at_max_are_mentioned():
     assert "at max were better" in repr(dsh.audit(judged_sweep(lambda text, rank: rank / 3)))
     assert "at max were better" not in repr(dsh.audit(judged_sweep(sums_need_high)))
+
+
+def test_with_no_level_below_high_it_keeps_high(audit):
+    assert audit(PROMPTS, levels=("high", "max")).verdict.kind == "no-better"
 
 
 def test_an_answer_key_can_stand_in_for_the_judge(audit, server):

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import product, starmap
 from typing import Any, Literal, NamedTuple, Unpack, overload
 
 from ...api.providers import assistant_message
@@ -17,6 +17,7 @@ from ...chat.reply import Reply
 from ...chat.request import Question
 from ...chat.session import Session
 from ...client import DeepSeek, QuestionOptions, build_question, default_client
+from ...display.report import Report
 from ...effort.decision import Level, levels_in_order
 from ...errors import NO_NOTE, InputError, Note
 from ...text.language import sentences, tr, tr_plural
@@ -109,15 +110,18 @@ def sweep(
         given, keyed = load_tasks(tasks, **loading), not (judged or callable(grade))
         chosen = _with_answers(given, numeric=grade == "numeric") if keyed else list(given)
         work = _Sweeping(session, template, chosen, levels, repeats, grading, keyed)
-        if given.reading and not quiet:
-            print(given.reading)
-        if dry_run:
-            return work.plan()
-        if judged or not quiet:
-            plan = work.plan()
+        plan = work.plan()
         if not quiet:
-            _announce(len(chosen), len(given) - len(chosen), len(levels), repeats, plan)
+            left_out, price = (
+                len(given) - len(chosen),
+                "" if dry_run else sentences([work.size(), plan.summary]),
+            )
+            unkeyed = tr("Tasks left out for having no expected answer: {n:,}.", n=left_out)
+            Report(given.reading, unkeyed if left_out else "", price).show()
+        if dry_run:
+            return plan
         with progress_bar(progress) as bar:
+            bar.total = len(plan.requests)
             return work.run(0 if keep_going else TRIAL_TASKS, workers=workers, bar=bar)
 
 
@@ -136,9 +140,7 @@ class _Sweeping:
     def __post_init__(self) -> None:
         self._judge = self.grading if isinstance(self.grading, Judge) else None
         self._budget, self._replies, self._for_judging = Budget(self.session), Replies(), 0.0
-        self._slots = [
-            _Slot(*each) for each in product(range(len(self.tasks)), self.levels, range(self.repeats))
-        ]
+        self._slots = list(starmap(_Slot, product(range(len(self.tasks)), self.levels, range(self.repeats))))
 
     def _jobs(self, slots: list[_Slot]) -> Iterator[Job]:
         for position, level, repeat in slots:
@@ -151,16 +153,24 @@ class _Sweeping:
             ]
             yield Job(task.prompt, level, repeat, system, earlier)
 
+    def size(self) -> str:
+        sizes = (
+            tr_plural("{n:,} task", "{n:,} tasks", len(self.tasks)),
+            tr_plural("{n:,} level", "{n:,} levels", len(self.levels)),
+            tr_plural("{n:,} run", "{n:,} runs", self.repeats),
+        )
+        total = tr_plural("{n:,} request", "{n:,} requests", len(self._slots))
+        return tr("{factors} = {total}.", factors=" × ".join(sizes), total=total)
+
     def plan(self) -> BatchPlan:
         jobs, judge = list(self._jobs(self._slots)), self._judge
         plan = dry_run_batch(self.session, jobs, self.template)
         if not judge:
             return plan
+        stored = zip(self._slots, stored_replies(self.session, jobs, self.template), strict=True)
         runs = [
             self._run(slot, reply) if reply.is_answered else Run(*slot[:2], 0, 0, f"{slot} {_USUAL_ANSWER}")
-            for slot, reply in zip(
-                self._slots, stored_replies(self.session, jobs, self.template), strict=True
-            )
+            for slot, reply in stored
         ]
         judging = dry_run_batch(judge.session, judge.jobs(self.tasks, runs), judge.template)
         self._for_judging = judging.estimate
@@ -180,6 +190,8 @@ class _Sweeping:
         if self._slots[edge:] and not (stopped := stopped or self._fault(runs)):
             rest, stopped = self._measure(self._slots[edge:], sending)
             runs += rest
+        if not stopped:  # Equal answers needed no judge.
+            sending["bar"].total = sending["bar"].n
         for notice in Replies(self._replies, stopped).notices():
             print(notice, file=sys.stderr)
         return Sweep(
@@ -201,18 +213,15 @@ class _Sweeping:
         replies = run_batch(self.session, self._jobs(slots), self.template, budget=budget, **sending)
         self._replies += replies
         # A reply that ran out of tokens is a paid, wrong answer. A failed one says nothing.
-        runs = [
-            self._run(slot, reply) for slot, reply in zip(slots, replies, strict=True) if reply.is_answered
-        ]
+        answers = dict(zip(slots, replies, strict=True))
+        runs = [self._run(slot, reply) for slot, reply in answers.items() if reply.is_answered]
         if not judge:
             return runs, replies.stopped
-        unfinished = {slot.task for slot, reply in zip(slots, replies, strict=True) if not reply.is_answered}
+        unfinished = {slot.task for slot, reply in answers.items() if not reply.is_answered}
         runs = [run for run in runs if run.task not in unfinished]
         judge.budget.limit, judge.budget.spent = budget.limit, budget.spent
         jobs = judge.jobs(self.tasks, runs)
-        verdicts = run_batch(
-            judge.session, jobs, judge.template, budget=judge.budget, title=tr("judging"), **sending
-        )
+        verdicts = run_batch(judge.session, jobs, judge.template, budget=judge.budget, **sending)
         self._replies += verdicts
         budget.spent = judge.budget.spent
         return judge.scored(self.tasks, runs, verdicts), replies.stopped or verdicts.stopped
@@ -252,14 +261,19 @@ class _Sweeping:
         return Note("all-wrong", heading, f"{advice}\n{table(rows)}")
 
 
+def check_has_high(levels: Sequence[Level]) -> None:
+    if "high" not in levels:
+        raise InputError("bad-value", tr("The levels must include high, which the others are set against."))
+
+
 def _check(levels: Sequence[Level], repeats: int, has_effort: bool, judged: bool, has_judge: bool) -> None:
     if len(levels) < 2:
         raise InputError("bad-value", tr("A sweep compares levels."), tr("Give two or more as levels=."))
     if not isinstance(repeats, int) or not 1 <= repeats <= MAX_REPEATS:
         cause = tr("repeats is {value}.", value=repr(repeats))
         raise InputError("bad-value", cause, tr("Give a whole number from 1 to {n}.", n=MAX_REPEATS))
-    if judged and "high" not in levels:
-        raise InputError("bad-value", tr("The levels must include high, which the others are set against."))
+    if judged:
+        check_has_high(levels)
     if has_judge and not judged:
         raise InputError("bad-value", tr("judge= and criteria= need grade='judge'."))
     if has_effort:
@@ -278,22 +292,3 @@ def _with_answers(tasks: Tasks, numeric: bool) -> list[Task]:
             cause = tr("The answer {answer} is not a number.", answer=repr(one_line(answer, 40)))
             raise InputError("not-a-number", cause, tr("Use grade='auto'."))
     return chosen
-
-
-def _announce(tasks: int, left_out: int, levels: int, repeats: int, plan: BatchPlan) -> None:
-    if left_out:
-        print(
-            tr_plural(
-                "Leaving out {n:,} task with no expected answer.",
-                "Leaving out {n:,} tasks with no expected answer.",
-                left_out,
-            )
-        )
-    sizes = (
-        tr_plural("{n:,} task", "{n:,} tasks", tasks),
-        tr_plural("{n:,} level", "{n:,} levels", levels),
-        tr_plural("{n:,} run", "{n:,} runs", repeats),
-    )
-    total = tr_plural("{n:,} request", "{n:,} requests", tasks * levels * repeats)
-    size = tr("{factors} = {total}.", factors=" × ".join(sizes), total=total)
-    print(sentences([size, plan.summary]), flush=True)

@@ -37,7 +37,7 @@ def test_the_lowest_right_level_becomes_the_label(sweep, server, capsys):
     assert (np.diff(results.cost) > 0).all()
     printed = capsys.readouterr().out
     assert "4 tasks × 3 levels × 2 runs = 24 requests" in printed
-    assert "Leaving out 1 task" in printed
+    assert "no expected answer: 1." in printed
     assert f"Be brief.\n\n{grading.ANSWER_FORMAT}" in server.bodies[0]["messages"][0]["content"]
 
 
