@@ -81,7 +81,7 @@ def _same_maths(wanted: str, answer: str) -> bool:
         raise InputError(
             "missing-package",
             tr("Comparing maths needs the math-verify package, which did not start."),
-            tr("Run `pip install math-verify`, or grade with grade='exact'."),
+            tr("Run `pip install math-verify antlr4-python3-runtime==4.13.2`, or grade with grade='exact'."),
         ) from None
 
 

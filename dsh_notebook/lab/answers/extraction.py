@@ -22,7 +22,8 @@ _AFTER_MARKER = r"(?:[ *_]{0,9}[:：])?[ \t]*"
 _DECLARED = re.compile(
     r"(?:(?:(?:^|[.。\"*]|final|correct|最[终終]|正[确確]) ?(?:answers?|答案|答)|(?-i:Answer|ANSWER))"
     r"[ *_\"]{0,9}[:：]|^answer - "
-    r"|【答案】|final answer is\b|最[终終]答案[是为為]"
+    r"|\[[^\W\d]{2,9}\](?=[^\n]{1,200}<eoa>)"
+    r"|[【\[](?:正[确確]|最[终終])?答案[】\]]|final answer is\b|最[终終]答案[是为為]"
     r"|^[#* ]{0,9}(?:final answer|answer|答案|最[终終]答案)[* ]{0,9}$"  # A heading.
     r"|#### (?=[^\n]+\Z))" + _AFTER_MARKER,  # GSM8K's mark, which unlike a heading is on the last line.
     re.IGNORECASE | re.MULTILINE,
@@ -43,6 +44,9 @@ _FAREWELL = re.compile(
     r"|if you(?:'d| would| have| need| want) (?:like|any|further|other|more (?:help|questions|details))"
     r"|希望(?:这|以上|能|对|我)|如(?:果|有|需)[^\d，,\n]{0,9}(?:问题|疑问|帮助))",
     re.IGNORECASE | re.MULTILINE,
+)
+_KEY_WITH_LEAD_IN = re.compile(
+    r"(?:[\u3400-\u9fff]{1,20} ?[:：]|[A-Za-z][A-Za-z ]{2,30}(?:: |：)) *([^:：\n]+)"
 )
 _OPENERS = {"```": "```", "\\[": "\\]", "$$": "$$"}
 
@@ -70,6 +74,9 @@ _CIRCUMSTANCE = re.compile(
     r"(?P<claim>\D+\d[\d,.]*(?: [a-z]+){0,4}?)"
     r" (?:(?:for|at the end of|after|during) (?:the |those |these |all )?\d+ (?!dollar|cent|euro|yuan)[a-z]+"
     r"|\(\d[^()=]*\))"
+)
+_CHINESE_CLAUSE = re.compile(
+    r"(?!.*[和与及、,;])\D*+(?:[\d.]++[\u3400-\u9fff]{2,}+)+[\d.%]++[\u3400-\u9fff]*"
 )
 # A number in a sentence, together with whatever is joined to it, so that 12:30 is not taken for 12.
 _NUMBER_IN_PROSE = re.compile(
@@ -126,6 +133,16 @@ def solution_answer(solution: str) -> str | None:
     return closing[1].rstrip(".。") if closing else None
 
 
+def without_lead_in(key: str) -> str:
+    """An answer key without the words that introduce it.
+
+    >>> [without_lead_in(key) for key in ("正确答案：B。", "Total: 5 kg", "AB:CD", "a: 1, b: 2")]
+    ['B。', '5 kg', 'AB:CD', 'a: 1, b: 2']
+    """
+    found = _KEY_WITH_LEAD_IN.fullmatch(key)
+    return found[1] if found else key
+
+
 def readings(reply: str, wanted: str) -> list[str]:
     """The final answer as it stands; without a remark after it; and the value in it, if it is a sentence."""
     marked = next(marked_answers(reply), None)
@@ -173,8 +190,10 @@ def _values_in_sentence(answer: str, statement: str, wanted: str, *, marked: boo
         opens = len(found) > 1 and re.match(
             rf"{re.escape(found[0])} (?!and |\w+ (?:and )?\d)[a-z]", statement
         )
-        if len(found) == 1 or opens or (found and not marked):
-            value = found[0] if marked else found[-1]
+        # But one clause of Chinese gives its circumstances first, as in 4个小组一共有36人.
+        builds_up = not marked or _CHINESE_CLAUSE.fullmatch(claim)
+        if len(found) == 1 or opens or (found and builds_up):
+            value = found[-1] if builds_up else found[0]
             values.append(claim[claim.rindex(value) :] if number.unit else value)
     return values
 
@@ -215,7 +234,7 @@ def _following(text: str, paragraphs: int) -> str:
     """What a marker introduces: a fenced or displayed block, a list, a line, or paragraphs."""
     is_below = not text.partition("\n")[0].strip("* ")
     text = re.sub(r"\A(?:\*+(?=\s))?\s*", "", text)
-    first, _, rest = text.partition("\n")
+    first, _, rest = text.partition("<eoa>")[0].partition("\n")
     for opener, closer in _OPENERS.items():
         if first.startswith(opener) and closer not in first[len(opener) :]:
             return (rest if opener == "```" else text[len(opener) :]).partition(closer)[0].strip()

@@ -7,6 +7,7 @@ that ends itself when a comparison runs too long, and it imports nothing of ours
 
 import atexit
 import faulthandler
+import importlib.metadata
 import json
 import logging
 import math
@@ -18,6 +19,7 @@ from contextlib import suppress
 from typing import Any
 
 SECONDS = 5
+_ANTLR = "antlr4-python3-runtime"
 
 
 class _Worker:
@@ -92,6 +94,10 @@ def _differ_in_size(first: Any, second: Any) -> bool:
 
 def _serve() -> None:
     verdicts, sys.stdout = sys.stdout, sys.stderr  # What a library prints must not pass for a verdict.
+    # math-verify names three releases of ANTLR, though its newest parser runs on any from 4.10 to 4.13.
+    version = importlib.metadata.version
+    if version(_ANTLR).split(".")[1] in ("10", "12", "13"):
+        importlib.metadata.version = lambda name: "4.13.2" if name == _ANTLR else version(name)  # type: ignore[assignment]
     from math_verify import LatexExtractionConfig, LatexNormalizationConfig, parse, verify
 
     logging.disable()

@@ -19,7 +19,7 @@ _REWRITES = [
         (r"\{([,:])\}|(,)\\! *", r"\1\2"),
         (r"\\color\{\w+\}|[\U0001f300-\U0001faff✅✔\ufe0f]", ""),
         (r"(?<!\\)\\[,;: ]|\\q?quad|~", " "),
-        (r"\\(?:left|right)(?![a-z])|\\displaystyle|\\!|(?<!\\)\\[()\[\]]|\\?\$|`|</?answer>", ""),
+        (r"\\(?:left|right)(?![a-z])|\\displaystyle|\\!|(?<!\\)\\[()\[\]]|\\?\$|`|</?answer>|<eoa>", ""),
         (r"(?<![\w)])\*\*|\*\*(?![\w(-])", ""),  # Bold, but not Python's power.
         (r"\\[dtc]frac", r"\\frac"),
         (

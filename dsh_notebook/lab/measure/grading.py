@@ -19,6 +19,7 @@ from ..answers.extraction import (
     marked_answers,
     readings,
     solution_answer,
+    without_lead_in,
 )
 from ..answers.notation import plain, quantity, tidy
 from ..tasks.dataset import Task
@@ -63,6 +64,11 @@ def grade(reply_text: str, expected: object, *, question: str = "") -> bool:
             tr("Call it as grade(reply.text, answer)."),
         )
     written = solution_answer(str(expected)) or str(expected).strip().replace("\r\n", "\n")
+    keys = dict.fromkeys([without_lead_in(written), written])
+    return any(_meets(reply_text, key, question) for key in keys)
+
+
+def _meets(reply_text: str, written: str, question: str) -> bool:
     wanted = tidy(written)
     if letters := _expected_letters(wanted):
         chosen = _chosen_letters(reply_text, question, several=len(letters) > 1)
@@ -85,7 +91,7 @@ def numeric(reply: str, expected: str) -> bool:
 
 
 def as_number(expected: str) -> float | None:
-    found = quantity(tidy(expected))
+    found = quantity(tidy(without_lead_in(expected)))
     return float(found.value) if found and abs(found.value) < 1e308 else None
 
 

@@ -6,16 +6,17 @@ from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
 
+from ..answers.extraction import without_lead_in
 from .columns import cell_text, plain_name, structure
 
 # Each option's text under its own key, such as "A", "1" or the name of its column.
 Choices = dict[str, str]
 LETTERS = ascii_uppercase
 
-_LETTERED = re.compile(r"(?:options?|choices?|answer|opt?|选项|選項)?([a-z])(?:选项|選項)?")
+_LETTERED = re.compile(r"(?:options?|choices?|opt?|选项|選項)?([a-z])(?:选项|選項)?")
 _NUMBERED = re.compile(r"(?:option|choice|ending|sol|选项|選項)(\d\d?)")
-_WRONG_ANSWER = re.compile(r"(?:incorrectanswer|wronganswer|distractor|错误答案)s?\d?")
-_OWN_LETTER = re.compile(r"\(?([A-Z])[.)）:：、．]\s*")
+_WRONG_ANSWER = re.compile(r"(?:incorrectanswer|wronganswer|distractor|错误答案)\d")
+_OWN_LETTER = re.compile(r"\(?([A-Za-z])(?: ?\)|[.）:：、．])\s*")
 
 
 def option_columns(names: Sequence[str]) -> list[str]:
@@ -30,8 +31,9 @@ def option_columns(names: Sequence[str]) -> list[str]:
 
 
 def wrong_answer_columns(names: Sequence[str]) -> list[str]:
-    """GPQA and SciQ keep the right answer apart from the others."""
-    return [name for name in names if _WRONG_ANSWER.fullmatch(plain_name(name))]
+    """Numbered columns of wrong answers, which some sets keep apart from the right one."""
+    columns = [name for name in names if _WRONG_ANSWER.fullmatch(plain_name(name))]
+    return columns if len(columns) > 1 else []
 
 
 def from_cell(value: Any) -> Choices:
@@ -57,7 +59,7 @@ def from_cell(value: Any) -> Choices:
             choices[cell_text(key) or f"#{place}"] = cell_text(text)
         else:
             choices[f"#{place}"] = "None" if item is None else cell_text(item)
-    return choices
+    return choices if len(choices) > 1 else {}
 
 
 def _unwrapped(item: Any) -> list[Any]:
@@ -67,11 +69,9 @@ def _unwrapped(item: Any) -> list[Any]:
 
 
 def _split_at_letters(text: str) -> list[str]:
-    if text.startswith("a ) "):  # MathQA.
-        return re.split(r"(?:\A| , )[a-z] \) ", text)[1:]
     starts: list[int] = []
     for found in re.finditer(rf"(?<![^\s;；,，|]){_OWN_LETTER.pattern}", text):
-        if found[1] == LETTERS[len(starts) % len(LETTERS)]:
+        if found[1].upper() == LETTERS[len(starts) % len(LETTERS)]:
             starts.append(found.start())
     if len(starts) > 1 and starts[0] == 0:
         return [
@@ -94,7 +94,7 @@ def as_lines(choices: Choices) -> str:
     """A lettered line for each option. Options that carry these letters already do not get them twice."""
     texts = list(choices.values())
     own = [_OWN_LETTER.match(text) for text in texts]
-    if all(found and found[1] == letter for found, letter in zip(own, LETTERS, strict=False)):
+    if all(found and found[1].upper() == letter for found, letter in zip(own, LETTERS, strict=False)):
         texts = [_OWN_LETTER.sub("", text, count=1) for text in texts]
     return "\n".join(f"{letter}. {text}" for letter, text in zip(LETTERS, texts, strict=False) if text)
 
@@ -103,7 +103,7 @@ def letters(answer: str, choices: Choices, way: str | int) -> str | None:
     """The letters of the options that an answer names: by "key", by "text", or by an index from 0 or 1."""
     if isinstance(way, int):
         return _by_index(answer, choices, way)
-    return _by_key(answer, choices) if way == "key" else _by_text(answer, choices)
+    return _by_key(without_lead_in(answer), choices) if way == "key" else _by_text(answer, choices)
 
 
 def _by_key(answer: str, choices: Choices) -> str | None:
@@ -112,7 +112,7 @@ def _by_key(answer: str, choices: Choices) -> str | None:
     if plain_name(answer) in keys:
         return LETTERS[keys.index(plain_name(answer))]
     opening = _OWN_LETTER.match(answer)
-    bare = re.sub(r"""[\s,，、;()（）\[\]'".]""", "", answer)
+    bare = re.sub(r"""[\s,，、;()（）\[\]'".。]""", "", answer)
     for found in (bare.upper() if len(bare) == 1 else bare, opening[1] if opening else ""):
         if found and set(found) <= set(LETTERS[: len(choices)]) and len(set(found)) == len(found):
             return "".join(sorted(found))

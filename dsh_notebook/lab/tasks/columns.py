@@ -36,19 +36,20 @@ OWN_PREFIX = "dsh_"
 _NAMES = {
     "instruction": "system systemprompt instruction instructions 指令 task tasks 任务 任務 任务描述 任務描述",
     "context": "context passage article paragraph story document premise 背景 材料 文章 段落 上下文 ctx",
-    "text": "title 标题 標題 body 正文 text 文本 sentence goal hypothesis dshtext",
+    "text": "title 标题 標題 body 正文 text 文本 sentence hypothesis dshtext",
     "question": "prompt prompts 提示词 提示詞 question questions problem problemstatement questioncontent "
     "questionstem query request 问题 問題 题目 題目 题干 題幹 问题描述 题目描述 题目内容",
     "input": "input inputs 输入 輸入 content 内容 內容 任务内容 任務內容",
-    "hint": "提示",  # A prompt where it stands alone, and a hint beside another text.
+    "hint": "提示 goal",  # The task where it stands alone, and a remark beside another text.
     "messages": "messages conversations conversation",
-    "choices": "choices choice options endings candidates answeroptionlist 选项 選項",
+    "choices": "choices choice options endings answeroptionlist 选项 選項",
     "label": "dshlabel label effort reasoningeffort effortlevel level difficulty difficultylevel 标签 標籤 "
     "难度 難度 难度等级 難度等級 难度级别 难易度 难易程度 等级 等級 级别 級別 档位 推理强度",
     "answer": "answer finalanswer correctanswer expected expectedanswer expectedoutput target gold "
-    "golden ans groundtruth answerkey answeridx answerindex answervalue correctoption answers "
+    "golden ans groundtruth answerkey answervalue correctoption answers "
     "答案 正确答案 正確答案 标准答案 標準答案 参考答案 參考答案 预期答案 dshanswer",
-    "solution": "solution output response completion 输出 輸出 回答 解答",
+    "option": "correct 正确选项 正確選項",  # The answer beside options, and elsewhere a verdict.
+    "solution": "answeridx answerindex solution output response completion 输出 輸出 回答 解答",
     "parent": "parent dshparent",
     "errors": "errors 错误数 錯誤數 dsherrors",
 }

@@ -93,9 +93,7 @@ def _numbered_scale(words: set[str]) -> dict[str, Label]:
     steps = {word: int(step[1]) for word in words if (step := _STEP.fullmatch(word))}
     numbers = set(steps.values())
     first = 0 if 0 in numbers else 1
-    # A few rows of MATH are still on its scale of five.
-    is_like_math = any(word.startswith("level") for word in steps) and len(numbers) < len(LABELS)
-    scale = _FIVE_STEPS if is_like_math or max(numbers, default=0) >= first + len(LABELS) else LABELS
+    scale = _FIVE_STEPS if max(numbers, default=0) >= first + len(LABELS) else LABELS
     if max(numbers, default=0) >= first + len(scale):
         return {}
     return {word: scale[number - first] for word, number in steps.items()}

@@ -10,6 +10,7 @@ from ...errors import InputError
 from ...files.content import Unclear
 from ...text.language import listed, tr
 from ...text.plain import did_you_mean, one_line
+from ..answers.extraction import solution_answer
 from .choices import option_columns, wrong_answer_columns
 from .columns import (
     OWN_PREFIX,
@@ -103,11 +104,27 @@ class Layouts:
             is_ours = [name for name in ratings if plain_name(name) == "dshlabel"]
             layout.label = own["label"] or _first(is_ours or self._filled(ratings) or ratings)
         if self._options.get("answer") is not False:
-            answers = [*with_role("answer", free), *others, *with_role("solution", free)]
-            layout.answer = own["answer"] or _first(self._filled(answers))
+            answers = with_role("answer", free) + with_role("option", free if layout.choices else [])
+            otherwise = self._filled([*others, *with_role("solution", free)])
+            layout.answer = own["answer"] or self._only_answer(self._filled(answers)) or _first(otherwise)
         if not layout.answer:  # Without the right answer, the wrong ones are no options.
             layout.wrong_answers = []
         return layout
+
+    def _only_answer(self, names: Sequence[str]) -> str | None:
+        """One column may hold somebody's attempt, and another the key."""
+        if len(names) > 1:
+            columns = {tuple(solution_answer(each) or each for each in self._values(name)) for name in names}
+            if len(columns) > 1:
+                cause = tr(
+                    "{source}: the answer could be in {names}.",
+                    source=self._table.source,
+                    names=listed(names),
+                )
+                raise InputError(
+                    "ambiguous", cause, tr("Name one, as in answer={name}.", name=repr(names[-1]))
+                )
+        return _first(names)
 
     def _own(self, role: str, where: str) -> str | None:
         wanted: Any = self._options.get(role)

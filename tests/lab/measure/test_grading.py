@@ -335,3 +335,26 @@ def test_grades_agree_with_published_verdicts(files, share):
     replies = [row for name in files for row in rows(f"graded/{name}.jsonl")]
     agreed = [dsh.grade(row["response_tail"], row["gold"]) == row["correct"] for row in replies]
     assert sum(agreed) / len(agreed) >= share
+
+
+@pytest.mark.parametrize(
+    ("key", "right", "wrong"),
+    [
+        (
+            "正确答案：B。",
+            ["[正确答案]B<eoa>", "故选B。", "正确答案：B。"],
+            ["[正确答案]C<eoa>", "正确答案：C。"],
+        ),
+        ("正确答案：A、C。", ["[正确答案]AC<eoa>\n解析：B 不对。"], ["[正确答案]A<eoa>"]),
+        ("涉案金额:600.0元。", ["300 加 300。[金额]600元<eoa>", "答：600"], ["[金额]6000元<eoa>", "600万元"]),
+        ("Total: 5 kg", ["Answer: 5", "Total: 5 kg"], ["Answer: 5 g"]),
+        ("AB:CD", ["AB:CD"], ["CD"]),
+        (
+            "36",
+            ["答：4个小组一共有36人。", "答：小明3天看了36页"],
+            ["答：36个小组一共有4人。", "答：4人和36人。", "答：4或36"],
+        ),
+    ],
+)
+def test_lead_ins_and_the_closing_forms_of_chinese_replies(key, right, wrong):
+    assert [dsh.grade(reply, key) for reply in right + wrong] == [True] * len(right) + [False] * len(wrong)

@@ -27,7 +27,7 @@ SHAPES = {
     "MATH": (
         {
             "problem": "Halve 1.",
-            "level": "Level 3",
+            "level": "Level 2",
             "type": "Algebra",
             "solution": r"It is $\boxed{\frac{1}{2}}$.",
         },
@@ -42,7 +42,15 @@ SHAPES = {
         Task("It fell.\n\ncause\n\nA. wind\nB. song", answer="A"),
     ),
     "C3": ({"question": ASK, "choice": METALS, "answer": "iron"}, CHOSEN),
-    "MathQA": ({"Problem": ASK, "options": "a ) wood , b ) iron , c ) glass , d ) wool"}, Task(LISTED)),
+    "MathQA": (
+        {"Problem": ASK, "options": "a ) wood , b ) iron , c ) glass , d ) wool", "correct": "b"},
+        CHOSEN,
+    ),
+    "a verdict": ({"question": ASK, "answer": "iron", "correct": True}, Task(ASK, answer="iron")),
+    "a count": ({"question": "3 + 4?", "golden": "7", "distractor": 2}, Task("3 + 4?", answer="7")),
+    "a pair of replies": ({"question": ASK, "answer_a": "wood", "answer_b": "iron"}, Task(ASK)),
+    "one option": ({"question": ASK, "options": "--brief", "answer": "iron"}, Task(ASK, answer="iron")),
+    "a lead-in": ({"question": ASK, **COLUMNS, "answer": "正确答案：B。"}, CHOSEN),
     "TruthfulQA": ({"Question": ASK, "Best Answer": "iron", "Incorrect Answers": "wood; wool"}, Task(ASK)),
     "MetaMath": (
         {"query": "Halve 4.", "response": "4/2 = 2.\nThe answer is: 2"},
@@ -271,6 +279,7 @@ SPLITS = {"train": Dataset([{"text": "a", "label": 0}]), "test": Dataset([{"text
             {"labels": {"intro": "high"}},
             Task("a", "high"),
         ),
+        ([{"text": "a", "answer": "x", "gold": "y"}], "ambiguous", {"answer": "gold"}, Task("a", answer="y")),
         ([{"text": "a", "level": 1900}], "unknown-label", {"label": False}, Task("a")),
         ([{"id": 1, "Frage": "Warum?"}], "no-column", {"text": "Frage"}, Task("Warum?")),
         (pd.DataFrame({0: ["Warum?"]}), "no-column", {"text": "0"}, Task("Warum?")),
@@ -316,7 +325,7 @@ def test_a_conversation_with_no_question_is_counted_and_one_with_a_picture_is_re
         ([1, 2, 3], None, "low high max"),
         ([0, 1, 2], None, "low high max"),
         ([1, 2, 3, 4, 5], None, "low low high max max"),
-        (["Level 2", "Level ?"], None, "low None"),
+        (["Level 1", "Level 2", "Level ?"], None, "low high None"),
         ([-1, 0, 1], {-1: "low", 0: "high", 1: "max"}, "low high max"),
         ([1.5, 15], {1.5: "low", 15: "max"}, "low max"),
     ],
