@@ -15,6 +15,7 @@ import numpy as np
 import dsh_notebook as dsh
 from dsh_notebook.demo.wire import serve
 from dsh_notebook.effort.decision import LEVELS
+from dsh_notebook.lab.tasks.columns import cell_text
 from dsh_notebook.text.plain import table
 from tests.support import judged
 from tests.support.data import rows
@@ -76,7 +77,7 @@ def audit_through_a_server(prompts, outcome, store=False, times=1, **options):
 def replay(file, model, levels):
     """The judge prefers the answer with the higher published score. Cost is the published output tokens."""
     runs = {
-        row["text"].strip(): row["runs"] for row in rows(f"measured/{file}.jsonl") if row["model"] == model
+        cell_text(row["text"]): row["runs"] for row in rows(f"measured/{file}.jsonl") if row["model"] == model
     }
 
     def outcome(prompt, level):
@@ -105,8 +106,8 @@ def main():
             f"{file}, {model} (the waiting times mean nothing)\n{replay(file, model, levels)}\n", flush=True
         )
 
-    texts = [row["text"].strip() for row in judged.prompts()]
-    hard = {row["text"].strip() for row in judged.prompts() if row["work"] == "reasoning"}
+    texts = [cell_text(row["text"]) for row in judged.prompts()]
+    hard = {cell_text(row["text"]) for row in judged.prompts() if row["work"] == "reasoning"}
     prompts = {f"{texts[n % len(texts)]} ({n})": texts[n % len(texts)] in hard for n in range(1000)}
 
     def outcome(prompt, level):

@@ -109,7 +109,7 @@ def scoring_server(outcome):
             a, b = (float(parts[f"answer-{side}"].split()[1]) for side in "AB")
             return said(json.dumps({"label": "tie" if a == b else "A" if a > b else "B"}), 20)
         level = request.body.get("reasoning_effort", "off")
-        score, tokens = outcome(request.body["messages"][-1]["content"].split("\n\n（")[0], level)
+        score, tokens = outcome(request.body["messages"][-1]["content"], level)
         return said(
             f"Scores {score} in {tokens} tokens", tokens, "" if level == "off" else "先想一想再回答。"
         )
