@@ -67,6 +67,8 @@ class Outcome(NamedTuple):
 
     shown: Sequence[Output] = ()
     traceback: str = ""
+    finished: str = ""
+    """After Stop, the statements that had run to their end."""
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,8 @@ class Tools:
         shown, texts = [], []
         for output in outcome.shown:
             text = bundle_text(output.data, scrub)
+            if output.is_text:
+                text = "\n".join(line.rstrip(" ") for line in text.split("\n")).strip("\n")
             plain = {"text/plain": shorten(text, LONGEST_OUTPUT, output.left_out)}
             if text or not output.is_text:
                 shown.append(Output(_without_keys(output.data, self._redact) | plain, output.metadata))

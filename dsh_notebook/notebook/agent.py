@@ -15,10 +15,10 @@ from ..chat.request import Question
 from ..chat.session import Session
 from ..text.language import tr
 from .agent_view import AgentTerminalView, AgentView
-from .capture import replaced
 from .cells import CELLS, Execution
 from .following import LatestOfCells, latest_of
 from .outputs import confirm, is_rich
+from .recording import replaced
 from .runner import run_code
 
 

@@ -6,7 +6,7 @@ import linecache
 import re
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -18,7 +18,8 @@ from ..attach.shown import without_run_details
 from ..attach.values import has_columns
 from ..errors import DeepSeekError
 from .cells import CELLS, Execution
-from .recording import Outputs, Recorder
+from .outputs import is_rich
+from .recording import Outputs, copying
 
 MOST_RECORDED_CELLS = 20
 _MOST_RECORDED = 30_000_000  # characters, most of them in pictures
@@ -79,7 +80,7 @@ class CellLog:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
         self._runs: dict[str, CellRun] = {}  # The oldest is first.
-        self._recorder = Recorder(shell)
+        self._copying = ExitStack()
         self._running: CellRun | None = None
         self._depth = 1  # %%capture and the like run a cell within the cell.
         self.failure: Failure | None = None
@@ -93,7 +94,7 @@ class CellLog:
     def close(self) -> None:
         self._shell.events.unregister("pre_run_cell", self._before_cell)
         self._shell.events.unregister("post_run_cell", self._after_cell)
-        self._recorder.close()
+        self._copying.close()
         self._runs.clear()
 
     def last_cells(self, number: int) -> list[CellRun]:
@@ -160,9 +161,10 @@ class CellLog:
 
     def _start(self, number: int, source: str) -> None:
         self._running = self._add(number, source, CELLS.current)
+        self._copying.close()
         if self._running:
             self._running.outputs = Outputs()
-        self._recorder.start(self._running.outputs if self._running else None)
+            self._copying.enter_context(copying(self._shell, self._running.outputs))
 
     def _before_cell(self, info: Any) -> None:
         if info.store_history:
@@ -174,8 +176,8 @@ class CellLog:
 
     def _after_cell(self, result: Any) -> None:
         self._depth -= 1
-        if not self._depth:
-            self._recorder.finish()
+        if not (self._depth or is_rich(self._shell)):  # A kernel sends a cell's last text after it has ended.
+            self._copying.close()
         if result and result.info:
             run = self._running if result.info.store_history else None
             self._note_ending(result, run, CELLS.current)

@@ -19,6 +19,7 @@ from ..attach.attachments import (
 from ..attach.images import is_pyplot
 from ..attach.scrubbing import Scrubber
 from ..attach.shown import as_on_screen, bundle_text, longest_output
+from ..chat.reply import Output
 from ..errors import InputError, Note
 from ..text.files import user_path
 from ..text.language import listed, tr
@@ -26,7 +27,7 @@ from ..text.plain import did_you_mean, one_line, shorten
 from ..text.redact import Redactor
 from .cell_log import MOST_RECORDED_CELLS, CellLog, CellRun, Failure
 from .flags import Line
-from .recording import LONGEST_OUTPUT, Output
+from .recording import LONGEST_OUTPUT, picture
 
 _MOST_PICTURES = 8
 _MOST_PATH_WORDS = 10
@@ -80,9 +81,8 @@ def _expression(source: str, namespace: dict[str, Any], log: CellLog, redact: Re
         return attach_scrubbed(scrub(source), as_on_screen(printed.getvalue(), scrub), scrub)
     if is_pyplot(value) and not value.get_fignums():  # A notebook closes each figure once it is shown.
         runs = log.last_cells(MOST_RECORDED_CELLS)
-        pictures = [each.picture for run in runs if run.outputs for each in run.outputs.items if each.picture]
-        if pictures:
-            return attach_image(source, base64.b64decode(pictures[-1]))
+        if drawn := _drawn(runs):
+            return attach_image(source, base64.b64decode(picture(drawn[-1])))
     return attach_value(source, value, redact)
 
 
@@ -107,17 +107,21 @@ def _bad_expression(source: str, error: Exception, namespace: dict[str, Any], sc
     return InputError("bad-value", tr("{source} raised {error}.", source=source, error=words), next_step)
 
 
+def _drawn(runs: Sequence[CellRun]) -> list[Output]:
+    return [each for run in runs if run.outputs for each in run.outputs.displays if picture(each)]
+
+
 def _cells(runs: Sequence[CellRun], shown: int, scrub: Scrubber) -> list[Attachment]:
     """The cells as one text, the last `shown` of them with their outputs, and then the pictures."""
     with_outputs = runs[max(0, len(runs) - shown) :]
-    drawn = [each for run in with_outputs if run.outputs for each in run.outputs.items if each.picture]
+    drawn = _drawn(with_outputs)
     numbers = listed(f"[{run.number}]" for run in runs)
     title = tr("outputs of {cells}", cells=numbers) if shown else tr("code of {cells}", cells=numbers)
     pictures: dict[int, Attachment] = {}
     for output in drawn[-_MOST_PICTURES:]:
         with suppress(InputError, ValueError):  # The text says that it is left out.
             label = f"picture {len(pictures) + 1}"
-            pictures[id(output)] = attach_image(label, base64.b64decode(output.picture), title)
+            pictures[id(output)] = attach_image(label, base64.b64decode(picture(output)), title)
     parts = [f"# %%\n{scrub(run.source)}" for run in runs]
     outputs = [_outputs(run, pictures, scrub) for run in with_outputs]
     room = LONGEST_ATTACHMENT - sum(map(len, parts))
@@ -140,11 +144,11 @@ def _outputs(run: CellRun, pictures: dict[int, Attachment], scrub: Scrubber) -> 
     """What a cell showed, and how many characters were dropped from it as it was recorded."""
 
     def words(output: Output) -> str:
-        if picture := pictures.get(id(output)):
-            return f"[{picture.label}, which is attached]"
-        return "[a picture, left out]" if output.picture else bundle_text(output.bundle, scrub)
+        if attached := pictures.get(id(output)):
+            return f"[{attached.label}, which is attached]"
+        return "[a picture, left out]" if picture(output) else bundle_text(output.data, scrub)
 
-    outputs = [*run.outputs.items, run.outputs.warnings] if run.outputs else []
+    outputs = [*run.outputs.items, run.outputs.warnings.as_output()] if run.outputs else []
     lines = [*map(words, outputs), as_on_screen(run.traceback, scrub)]
     if run.outputs and run.outputs.dropped:
         lines.insert(len(run.outputs.items) // 2, f"[... {run.outputs.dropped:,} outputs cut ...]")

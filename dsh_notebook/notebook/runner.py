@@ -7,12 +7,11 @@ import ast
 import asyncio
 import inspect
 import os
-import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from copy import deepcopy
 from functools import cache, partial
 from types import CodeType
 from typing import Any
@@ -23,10 +22,10 @@ from IPython.display import display
 from ..agent.tools import Outcome
 from ..attach.images import is_instance
 from ..text.language import current_language, speaking
-from .capture import Capture, replaced
 from .cell_log import traceback_text
+from .recording import Capture, replaced
+from .stopping import PassStopOn, noticing_stop
 
-_PASS_STOP_ON = "if isinstance(__import__('sys').exception(), KeyboardInterrupt): raise"
 _CANCEL_SECONDS = 2
 
 
@@ -37,15 +36,17 @@ def run_code(shell: Any, code: str, report: Callable[[Outcome], None]) -> None:
 class _Cell:
     def __init__(self, shell: Any, report: Callable[[Outcome], None]) -> None:
         self._shell, self._report = shell, report
-        self._capture = Capture(shell, self._report_outcome)
+        self._capture = Capture(self._report_outcome)
         self._traceback = ""
         self._stopped = False
+        self._finished: list[ast.stmt] = []
         self._language = current_language()
 
     def run(self, code: str) -> None:
         try:
             # What the code prints is sent to the model, so our own objects and errors stay in English.
-            with self._capture.collecting(), self._noticing_stop(), self._standing_in(), speaking("en"):
+            collecting = self._capture.collecting(self._shell.display_pub)
+            with collecting, noticing_stop(self._stop), self._standing_in(), speaking("en"):
                 try:
                     self._execute(code)
                 finally:
@@ -57,8 +58,13 @@ class _Cell:
             raise KeyboardInterrupt
 
     def _report_outcome(self) -> None:
+        finished = "\n".join(map(ast.unparse, self._finished)) if self._stopped else ""
         with speaking(self._language):
-            self._report(Outcome(self._capture.outputs(), self._traceback))
+            self._report(Outcome(self._capture.outputs(), self._traceback, finished))
+
+    def _stop(self, *_: Any) -> None:
+        self._stopped = True
+        raise KeyboardInterrupt
 
     def _fail(self, *_: Any, **__: Any) -> None:
         if (error := sys.exception()) and not self._stopped:
@@ -72,21 +78,22 @@ class _Cell:
             self._fail()
             return
         running = self._run_statements(statements)
-        if any(statement.co_flags & inspect.CO_COROUTINE for statement in statements):
+        if any(statement.co_flags & inspect.CO_COROUTINE for _, statement in statements):
             _run_to_its_end(running)
         else:  # As in a cell, code that awaits nothing finds the kernel's own event loop, or none.
             with suppress(StopIteration):
                 running.send(None)
 
-    async def _run_statements(self, statements: list[CodeType]) -> None:
+    async def _run_statements(self, statements: list[tuple[ast.stmt, CodeType]]) -> None:
         value = None
         try:
-            for statement in statements:
+            for node, statement in statements:
                 value = eval(statement, self._shell.user_global_ns, self._shell.user_ns)
                 if statement.co_flags & inspect.CO_COROUTINE:
                     value = await value
                 if self._stopped:  # A library caught the interrupt.
                     return
+                self._finished.append(node)
             if value is not None:
                 display(value)
         except KeyboardInterrupt:
@@ -95,20 +102,9 @@ class _Cell:
             if ending.code:
                 self._fail()
             else:
-                self._capture.print("[exit() ended this code. The kernel and its variables remain.]\n")
+                print("[exit() ended this code. The kernel and its variables remain.]")
         except BaseException:
             self._fail()
-
-    @contextmanager
-    def _noticing_stop(self) -> Iterator[None]:
-        def stop(*_: Any) -> None:
-            self._stopped = True
-            raise KeyboardInterrupt
-
-        with ExitStack() as stack:
-            if threading.current_thread() is threading.main_thread():  # Signals reach no other.
-                stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, stop))
-            yield
 
     @contextmanager
     def _standing_in(self) -> Iterator[None]:
@@ -116,12 +112,15 @@ class _Cell:
         shell, formatter = self._shell, self._shell.display_formatter
 
         def system(command: str) -> None:
-            expanded = shell.var_expand(command, depth=1)
-            shell.user_ns["_exit_code"] = _call(expanded, None if os.name == "nt" else os.getenv("SHELL"))
+            shell.user_ns["_exit_code"] = subprocess.call(
+                shell.var_expand(command, depth=1),
+                shell=True,
+                executable=None if os.name == "nt" else os.getenv("SHELL"),
+                env={"PYTHONUNBUFFERED": "1"} | os.environ,  # Or a script's output would come at its end.
+            )
 
         with (
             replaced(shell, "system", system),
-            replaced(os, "system", _os_system),
             replaced(shell, "ask_exit", sys.exit),
             replaced(type(shell.exiter), "__call__", staticmethod(sys.exit)),
             replaced(shell.hooks, "show_in_pager", display_page),
@@ -132,51 +131,21 @@ class _Cell:
             yield
 
 
-def _compile(shell: Any, code: str) -> list[CodeType]:
+def _compile(shell: Any, code: str) -> list[tuple[ast.stmt, CodeType]]:
     """Each statement apart. Only the last can have a value, and a semicolon after it hides that."""
     source = shell.transform_cell(code)
     name = shell.compile.cache(source, raw_code=code)
-    body = _PassStopOn().visit(ast.parse(source, name)).body
-    compiled, flags = [], ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    body, compiled = ast.parse(source, name).body, []
     for node in body:
         after = source.split("\n")[node.end_lineno - 1].encode()[node.end_col_offset :]
         if node is body[-1] and isinstance(node, ast.Expr) and not after.lstrip().startswith(b";"):
-            tree: ast.mod = ast.Expression(node.value)
-            mode = "eval"
+            tree, mode = ast.Expression(node.value), "eval"
         else:
-            tree, mode = ast.Module([node], []), "exec"
-        with shell.compile.extra_flags(flags):  # The shell's compiler remembers `from __future__`.
-            compiled.append(shell.compile(tree, name, mode))
+            tree, mode = PassStopOn().visit(ast.Module([deepcopy(node)], [])), "exec"
+        # The shell's compiler remembers `from __future__`.
+        with shell.compile.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
+            compiled.append((node, shell.compile(tree, name, mode)))
     return compiled
-
-
-class _PassStopOn(ast.NodeTransformer):
-    """A handler that catches Stop, such as a bare `except:`, runs and then lets it go on."""
-
-    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.ExceptHandler:
-        self.generic_visit(node)
-        caught = (
-            {each.id for each in ast.walk(node.type) if isinstance(each, ast.Name)} if node.type else None
-        )
-        if caught is None or caught & {"BaseException", "KeyboardInterrupt"}:
-            passing_on = ast.parse(_PASS_STOP_ON)
-            for each in ast.walk(passing_on):
-                ast.copy_location(each, node)
-            node.body = [ast.copy_location(ast.Try(node.body, [], [], passing_on.body), node)]
-        return node
-
-
-def _call(command: str, shell_program: str | None = None) -> int:
-    """Unlike `!command` and `os.system`, this raises at Stop."""
-    environment = {"PYTHONUNBUFFERED": "1"} | os.environ  # Or a script's output would come all at its end.
-    return subprocess.call(command, shell=True, executable=shell_program, env=environment)
-
-
-def _os_system(command: str) -> int:
-    code = _call(command)
-    if os.name == "nt":
-        return code
-    return -code if code < 0 else code << 8  # A wait status, as os.system gives.
 
 
 def _format_with_png(format: Callable[..., Any], value: Any, *args: Any, **options: Any) -> Any:

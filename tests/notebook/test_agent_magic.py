@@ -96,6 +96,7 @@ def test_each_piece_of_code_has_its_own_state_and_a_declined_item_is_skipped(ser
 def test_stop_is_not_swallowed_by_a_command_a_bare_except_or_a_library(server, kernel):
     kernel.run(
         "import os, time\n"
+        "from os import system as by_name\n"
         "def patient():\n"
         "    try: print('under', 'way'); time.sleep(60)\n"
         "    except KeyboardInterrupt: pass"
@@ -105,6 +106,7 @@ def test_stop_is_not_swallowed_by_a_command_a_bare_except_or_a_library(server, k
         "for _ in range(3): os.system(\"echo under' 'way; sleep 60\")",
         "while True:\n    try: print('under', 'way'); time.sleep(60)\n    except: continue",
         "patient()",
+        "for _ in range(3): by_name(\"echo under' 'way; sleep 60\"); went_on = True",
         "import asyncio\ntry: print('under', 'way'); await asyncio.sleep(60)\nfinally: tidied = True",
     ]
     for number, source in enumerate(sources):

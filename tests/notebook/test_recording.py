@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dsh_notebook.notebook.capture import Printed
+from dsh_notebook.notebook.recording import Printed
 
 
 def screen(*pieces):
@@ -15,21 +15,19 @@ def screen(*pieces):
 @pytest.mark.parametrize(
     ("written", "left"),
     [
-        ("\x1b[1;31m错误\x1b[0m\r\nnext\r\n", "错误\nnext\n"),
-        ("\r 10%\r 99%\r100%\n", "100%\n"),
-        ("1/2\b\b\b2/2", "2/2"),
-        ("\router 0\n\rinner 0\x1b[A\n\rinner 1\x1b[A\router 1", "outer 1\ninner 1"),
-        ("\x1b]8;;file:///a\x1b\\a link\x1b]8;;\x1b\\", "a link"),
+        ("错误\r\nnext\r\n", "错误\r\nnext\r\n"),
+        ("a\n\r 10%\r 99%\r100%\n", "a\n100%\n"),
+        ("1/2\b\b\b\r2/2\r", "2/2\r"),
     ],
 )
-def test_text_is_left_as_a_terminal_would_leave_it(written, left):
+def test_a_line_that_is_written_over_keeps_its_last_state(written, left):
     assert screen(written).data["text/plain"] == left
 
 
-@given(st.lists(st.sampled_from(["ab", "好", "\n", "\r", "\b", "\x1b[A", "\x1b[31m", "\x1b[2K"])))
+@given(st.lists(st.sampled_from(["ab", "好", "\n", "\r", "long" * 6000])))
 def test_it_does_not_matter_where_the_writes_are_cut(pieces):
     text = "".join(pieces)
-    assert screen(*text) == screen(text)
+    assert screen(*pieces) == screen(text)
 
 
 def test_a_long_progress_bar_takes_one_line_and_a_long_text_keeps_its_ends():
