@@ -27,7 +27,7 @@ from .agreement import Agreement
 from .columns import BLANK, by_status, comparable
 from .rows import Gold, Rows
 
-_AT_A_TIME = 20_000
+_AT_A_TIME = 10_000
 
 
 class Outcome(NamedTuple):
@@ -186,10 +186,8 @@ class LabelJob:
     def _unfinished(self) -> Note:
         """A level that is chosen on part of the pilot might not be chosen the next time."""
         outcomes = [each for at_level in self._outcomes.values() for each in at_level.values()]
-        # If every row was refused, there is nothing to choose by.
-        errors = [
-            each.error for each in outcomes if not (each.is_final if self.results else each.is_answered)
-        ]
+        can_choose = self.results and any(each.values for each in outcomes)
+        errors = [each.error for each in outcomes if each.error and not (can_choose and each.is_final)]
         if not errors:
             return NO_NOTE
         cause = tr("The pilot is not finished, so no other row was sent. {error}", error=errors[0].cause)
@@ -239,7 +237,8 @@ class LabelJob:
         send = partial(run_batch, self.session, workers=workers, bar=bar, budget=self.budget, title=title)
         for some in _slices(wanted):
             try:
-                jobs = [Job(prompt, level) for prompt in some]
+                # Copies, since SQLite leaves a lasting UTF-8 twin on each string that it logs.
+                jobs = [Job(f"{prompt} "[:-1], level) for prompt in some]
                 self._keep(
                     some, level, self._stored(some, level) if self.stopped else send(jobs, self.template)
                 )

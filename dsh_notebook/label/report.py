@@ -14,7 +14,7 @@ from . import pilot
 from .agreement import Agreement
 from .columns import DETAILS, STATUSES, keys_of
 from .job import LabelJob
-from .table import frame_of, make_table
+from .table import frame_of, library_of, make_table
 
 _MOST_DISAGREEMENTS, _MOST_CLASSES = 10, 20
 _DISAGREEMENT = ("row", "variable", "text", "gold", "label", "reasoning")
@@ -29,9 +29,9 @@ class Findings:
         held_out = [each for each in job.checked if job.rows.prompts[each] not in piloted]
         self.held_out = job.agreement(held_out) if piloted else {}
         self.disagreements = []
-        for place in job.checked:
+        for place, texts in enumerate(job.rows.texts() if job.gold else ()):
             for name in job.differing(place):
-                own, text = self.outcomes[place], " | ".join(job.rows.texts(place))
+                own, text = self.outcomes[place], " | ".join(texts)
                 found = keys[place], name, text, job.gold[name].values[place], own.values[name], own.reasoning
                 self.disagreements.append(dict(zip(_DISAGREEMENT, found, strict=True)))
 
@@ -42,8 +42,9 @@ class Findings:
             for name, variable in job.format.variables.items()
         }
         columns["status"] = [each.status for each in self.outcomes], Variable(categories=STATUSES)
+        text = Variable(object if library_of(source).__name__ == "pandas" else str)  # Objects are not copied.
         for name in DETAILS if job.details else ():
-            columns[name] = [str(getattr(each, name)) or None for each in self.outcomes], Variable(str)
+            columns[name] = [str(getattr(each, name)) or None for each in self.outcomes], text
         table = make_table(source, columns)
         table.attrs = self._methods()
         # Not in attrs, which pandas compares, copies at every step, and saves as JSON.
@@ -53,7 +54,7 @@ class Findings:
     def report(self) -> list[str | Rows]:
         job = self.job
         parts = _pilot(job) if job.results else []
-        if job.level:
+        if job.level and self.counts:
             values = {"counts": tally(self.counts.items()), "spent": job.budget.show(job.budget.spent)}
             parts.append(tr("At {level}: {counts}. This call spent ≈{spent}.", level=job.level, **values))
         if rows := _figures(self.held_out):

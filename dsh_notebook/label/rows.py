@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from numbers import Real
@@ -29,24 +29,25 @@ class Rows:
             advice = tr("Say what to label, such as 'the sentiment of this review'.")
             raise InputError("no-instruction", tr("The instruction is missing."), advice)
         source = source.collect() if hasattr(source, "collect") else source  # A Polars LazyFrame.
-        columns = _named_columns(source, instruction) if hasattr(source, "columns") else {"text": source}
-        self._columns = {name: values_of(column) for name, column in columns.items()}
-        self.source = source if hasattr(source, "__len__") else self._columns["text"]
+        self.source = source if hasattr(source, "__len__") else values_of(source)
+        self._columns = (
+            _named_columns(source, instruction) if hasattr(source, "columns") else {"text": self.source}
+        )
         self.instruction = instruction
         if len(self.source) > MOST_PROMPTS:
             cause = tr("A batch takes at most {most:,} prompts.", most=MOST_PROMPTS)
             raise InputError("too-large", cause, tr("Split them into several calls."))
         heading = _PLACEHOLDER.sub(
-            lambda found: f"<{found[1]}>" if found[1] in columns else found[0], instruction
+            lambda found: f"<{found[1]}>" if found[1] in self._columns else found[0], instruction
         )
         self.prompts = [
-            "\n\n".join([heading.strip(), *map(_tagged, columns, texts)]) if any(texts) else None
-            for texts in map(self.texts, range(len(self.source)))
+            "\n\n".join([heading.strip(), *map(_tagged, self._columns, texts)]) if any(texts) else None
+            for texts in self.texts()
         ]
 
-    def texts(self, position: int) -> list[str]:
-        values = (column[position] for column in self._columns.values())
-        return ["" if is_blank(value) else str(value).strip() for value in values]
+    def texts(self) -> Iterator[list[str]]:
+        for values in zip(*map(values_of, self._columns.values()), strict=True):
+            yield ["" if is_blank(value) else str(value).strip() for value in values]
 
 
 def _tagged(name: str, text: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..chat.variables import Variable, plain
 from ..config.packages import import_package
+from .columns import keys_of
 
 _PANDAS_DTYPES = {bool: "boolean", int: "Int64", float: "Float64", str: "string"}
 
@@ -21,7 +22,7 @@ def make_table(rows: Any, columns: Mapping[str, tuple[list[Any], Variable]]) -> 
     if library.__name__ == "polars":
         return library.DataFrame([_polars_series(name, columns[name][0], kinds[name]) for name in columns])
     arrays = {name: _pandas_array(columns[name][0], kinds[name]) for name in columns}
-    return library.DataFrame(arrays, index=rows.index if hasattr(rows, "iloc") else None)
+    return library.DataFrame(arrays).set_axis(keys_of(rows))
 
 
 def frame_of(records: list[dict[str, Any]], like: Any, indexed: int, names: Sequence[str] = ()) -> Any:
@@ -49,7 +50,7 @@ def _pandas_array(values: list[Any], kind: Any) -> Any:
             return pandas.to_datetime(values, utc=in_utc).array
         if kind in _PANDAS_DTYPES:
             return pandas.array(values, dtype=_PANDAS_DTYPES[kind])
-    return pandas.Series(values, dtype=object).array
+    return pandas.Series(values, dtype=object)
 
 
 def _polars_series(name: str, values: list[Any], kind: Any) -> Any:

@@ -521,3 +521,9 @@ def test_a_job_in_a_store_of_its_own_opens_with_no_key_though_a_row_was_refused(
     assert shared.label.equals(table.label) and "no key, and 1 of" in capsys.readouterr().err
     with pytest.raises(dsh.AccountError):
         dsh.label(df.review, "Mood", MOODS, df.checked[:6])
+
+
+def test_a_pilot_with_no_valid_answer_chooses_nothing(server):
+    server.default, df = stream("中性"), reviews(20)
+    table = dsh.label(df.review, ASK, MOODS, df.checked[:1])
+    assert (table.attrs["level"], set(map(number_of, server.bodies))) == ("", {0})
