@@ -53,7 +53,7 @@ class _Finding(NamedTuple):
     """`result` is what the verdict speaks of, which it may advise against."""
 
     kind: str
-    result: Result
+    result: Result | None
     router: Router
     comparison: Comparison
 
@@ -93,7 +93,7 @@ class Audit(Reported):
         """Its `kind` is "router", "fixed", "loses", "no-better" or "too-few"."""
         kind, result, router, comparison = self._finding
         with speaking(self._session.language):
-            said = [*comparison.measured.notes, *_figures(result, comparison.measured)]
+            said = [*comparison.measured.notes, *(_figures(result, comparison.measured) if result else ())]
             said.append(tr(_CONCLUSIONS[kind], level=router.levels[0]))
             step = tr('To apply it, run `%config DeepSeek.effort = "{level}"`.', level=self._effort)
             if self._effort == "auto":
@@ -221,7 +221,7 @@ def _find(sweep: Sweep, max_loss: float | None, current: Router) -> _Finding:
     picks, always_high = {"current": Picks.of(current, tasks)}, Router(levels=["high"])
     if len({task.prompt for task in tasks}) < FEWEST:
         comparison = compare_picks(sweep, sweep.measured, picks)
-        return _Finding("too-few", comparison.routers["current"], always_high, comparison)
+        return _Finding("too-few", None, always_high, comparison)
     refit = partial(fit_to_costs, start=Router(keywords=current.keywords), max_loss=max_loss)
     if not (fit := refit(tasks)).fixed:
         folds = folds_of([replace(task, label=None) for task in tasks], FOLDS)
@@ -262,7 +262,8 @@ def _remarks(comparison: Comparison, router: Result | None) -> Iterator[str]:
 
 def _figures(result: Result, data: Measurements) -> list[str]:
     gain = result.gain["high"]
-    often = tr("less often") if gain.high < 0 else tr("more often") if gain.low > 0 else tr("about as often")
+    same = tr("about as often") if gain.low > -_MOST_DOUBT else tr("perhaps as often")
+    often = tr("less often") if gain.high < 0 else tr("more often") if gain.low > 0 else same
     if data.judged:
         quality = tr("preferred {often} ({value:.0%}, {low:.0%} to {high:.0%})")
         quality = quality.format(often=often, **result.accuracy._asdict())
@@ -272,9 +273,7 @@ def _figures(result: Result, data: Measurements) -> list[str]:
         "On your {n:,} prompts, {choice} would cost {change} than always high ({interval}), "
         "and its answers were {quality}.",
         n=len(data.cost),
-        choice={"fitted": tr("this router"), "current": tr("your current router")}.get(
-            result.name, result.label
-        ),
+        choice=tr("this router") if result.is_router else result.label,
         quality=quality,
         **_change(result.saving["high"]),
     )

@@ -90,9 +90,12 @@ def _value(name: str, text: str) -> Any:
             return ast.literal_eval(text)
         except (ValueError, SyntaxError, TypeError):
             cause = tr("Cannot read {name}={value}.", name=name, value=text)
-            advice = tr(
-                'Write it as in Python, such as text="{template}".', template="{passage}\\n{question}"
+            example = (
+                'size=100 levels=("off", "high")'
+                if name in _AUDIT_LITERALS
+                else r'text="{passage}\n{question}"'
             )
+            advice = tr("Write it as in Python, such as {example}.", example=example)
             raise UsageError(Note("bad-value", cause, advice)) from None
     return text
 
