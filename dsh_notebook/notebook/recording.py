@@ -1,6 +1,5 @@
 """What code prints and displays, within bounds: copied from a cell, or taken from the agent's code."""
 
-import base64
 import codecs
 import io
 import locale
@@ -10,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
@@ -34,10 +34,12 @@ _WRITTEN_OVER = re.compile(r"(?m)^.*\r(?=[^\r\n])")
 def replaced(owner: Any, name: str, other: Any) -> Iterator[None]:
     original = getattr(owner, name)
     setattr(owner, name, other)
+    ours = getattr(owner, name)
     try:
         yield
     finally:
-        setattr(owner, name, original)
+        if getattr(owner, name) == ours:  # Or another extension has wrapped it since.
+            setattr(owner, name, original)
 
 
 def picture(output: Output) -> str:
@@ -183,7 +185,7 @@ class Capture:
             stack.callback(self._read_children)
             for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
                 stream.flush()
-                screen = os.fdopen(os.dup(descriptor), "w", 1, stream.encoding, "backslashreplace")
+                screen = os.fdopen(os.dup(descriptor), "w", -1, stream.encoding, "backslashreplace")
                 stack.enter_context(screen)
                 stack.callback(os.dup2, screen.fileno(), descriptor)
                 os.dup2(for_children.fileno(), descriptor)
@@ -235,6 +237,7 @@ class Capture:
             os.write(1, text.encode(locale.getpreferredencoding(False), "backslashreplace"))
         elif threading.current_thread() is self._ticker:
             screen.write(text)
+            screen.flush()
         elif text:
             with self._changing() as outputs:
                 outputs.write(text)
@@ -250,9 +253,7 @@ class Capture:
         if threading.current_thread() is self._ticker:
             publish(data, metadata, **options)
             return
-        encoded = {
-            kind: base64.b64encode(each).decode() for kind, each in data.items() if type(each) is bytes
-        }
+        encoded = {kind: b64encode(each).decode() for kind, each in data.items() if isinstance(each, bytes)}
         output, update = Output(data | encoded, metadata or {}), options.get("update", False)
         display_id = (options.get("transient") or {}).get("display_id")
         with self._changing() as outputs:

@@ -93,20 +93,23 @@ def test_each_piece_of_code_has_its_own_state_and_a_declined_item_is_skipped(ser
     assert "1.1" in run.questions[0]["prompt"] and "1.2" in run.questions[1]["prompt"]
 
 
-def test_stop_is_not_swallowed_by_a_command_a_bare_except_or_a_library(server, kernel):
+def test_stop_is_not_swallowed_by_a_command_a_bare_except_or_a_library(server, kernel, tmp_path):
+    (tmp_path / "wait.py").write_text("import time; print('under way'); time.sleep(60)", encoding="utf-8")
+    command = f'"{sys.executable}" -u wait.py'
     kernel.run(
-        "import os, time\n"
+        f"import os, time; command = {command!r}\n"
         "from os import system as by_name\n"
         "def patient():\n"
         "    try: print('under', 'way'); time.sleep(60)\n"
         "    except KeyboardInterrupt: pass"
     )
     sources = [
-        "for _ in range(3):\n    !echo under' 'way; sleep 60",
-        "for _ in range(3): os.system(\"echo under' 'way; sleep 60\")",
+        "for _ in range(3):\n    !{command}",
+        "for _ in range(3): os.system(command)",
+        "import subprocess; subprocess.run(command, shell=True)",
         "while True:\n    try: print('under', 'way'); time.sleep(60)\n    except: continue",
         "patient()",
-        "for _ in range(3): by_name(\"echo under' 'way; sleep 60\"); went_on = True",
+        "for _ in range(3): by_name(command); went_on = True",
         "import asyncio\ntry: print('under', 'way'); await asyncio.sleep(60)\nfinally: tidied = True",
     ]
     for number, source in enumerate(sources):

@@ -144,7 +144,7 @@ def test_what_ran_before_loading_is_sent_as_far_as_it_is_known(server, tmp_path)
         assert "[1] printed or drew was not recorded" in kernel.run("%deepseek --outputs 2 why").shown()
         assert "Output:\n42\n" in server.said()[0] and "Output:\n56" in server.said()[0]
         kernel.run("%unload_ext dsh_notebook")
-        assert not kernel.value("'send' in vars(get_ipython().kernel.session)")
+        assert kernel.value("get_ipython().kernel.session.send.__qualname__") == "Session.send"
         assert "History" not in kernel.value("repr(get_ipython().events.callbacks)")
 
 
