@@ -135,7 +135,9 @@ class Tasks(Sequence[Task]):
         but never a workbook of yours, nor the file of yours that these tasks came from.
         """
         target = user_path(path)
-        save_tasks(self, target, is_source=os.path.realpath(target) == str(self.path), overwrite=overwrite)
+        # A slice or a sweep of tasks keeps only the name of their file.
+        is_source = target.name == self.name or os.path.realpath(target) == str(self.path)
+        save_tasks(self, target, is_source=is_source, overwrite=overwrite)
 
 
 def _words_of(router: Router) -> object:

@@ -100,8 +100,10 @@ def test_a_users_workbook_is_never_replaced():
     [("t.csv", "Mine\nid;task\n7;a\n"), ("t.json", json.dumps({"version": 3, "examples": [{"text": "a"}]}))],
 )
 def test_the_file_that_tasks_came_from_is_not_replaced(read, name, content):
-    with pytest.raises(InputError, match="could lose"):
-        read(name, content).relabel(0, "low").save(name, overwrite=True)
+    tasks = read(name, content).relabel(0, "low")
+    for part in (tasks, tasks[:1]):
+        with pytest.raises(InputError, match="could lose"):
+            part.save(name, overwrite=True)
     assert Path(name).read_text() == content
 
 
