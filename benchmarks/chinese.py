@@ -16,7 +16,7 @@ import dsh_notebook as dsh
 from dsh_notebook.chat import pipeline
 from dsh_notebook.chat.events import Answering, Thinking, Thought
 from dsh_notebook.chat.request import Question
-from dsh_notebook.chinese.stream import Report
+from dsh_notebook.chinese.stream import TranslationCounts
 from dsh_notebook.chinese.translation import INSTRUCTION
 from dsh_notebook.demo.wire import Response
 from tests.support.data import rows
@@ -118,7 +118,7 @@ def translation(rate, latency):
 class PassThrough:
     """The client with no Chinese layer: it shows the reasoning as it came."""
 
-    busy, report = False, Report()
+    busy, report = False, TranslationCounts()
 
     def __init__(self, translator):
         self.text = ""

@@ -29,7 +29,7 @@ _FIRST_BATCH, _LARGEST_BATCH, _GROWTH = 80, 1_600, 1 / 16
 
 
 @dataclass
-class Report:
+class TranslationCounts:
     """Paragraphs that needed translation, batches translated and kept, and why calls stopped, if they did."""
 
     paragraphs: int = 0
@@ -42,7 +42,7 @@ class ChineseReasoning:
     """One block of reasoning. Use it from one thread; only `wait` ever blocks."""
 
     def __init__(self, translator: Translator | None = None) -> None:
-        self.report = Report()
+        self.report = TranslationCounts()
         self._translator, self._paragraphs = translator, Paragraphs()
         self._settled = ""
         self._queue: deque[str | Batch] = deque()

@@ -21,7 +21,7 @@ from ..errors import InputError, Note
 from ..stats import Estimate
 from ..text.language import clauses, sentences, speaking, tr, tr_noop
 from ..text.redact import Secret
-from .comparison import Comparison, Picks, Result, compare_picks, show_change
+from .comparison import Comparison, Contender, Picks, compare_picks, show_change
 from .fitting import CostFit, check_number
 from .fitting.shared import folds_of
 from .fitting.to_costs import ENOUGH_TASKS, fit_to_costs
@@ -29,7 +29,7 @@ from .loading import BATCHES, LoadOptions, TaskSource, load_tasks, logged_calls
 from .measure.running import check_has_high, sweep
 from .sweeps import Sweep
 from .tasks.dataset import Task, Tasks
-from .tradeoff import Measurements
+from .tradeoff import Measurements, more_or_less
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,7 +53,7 @@ class _Finding(NamedTuple):
     """`result` is what the verdict speaks of, which it may advise against."""
 
     kind: str
-    result: Result | None
+    result: Contender | None
     router: Router
     comparison: Comparison
 
@@ -237,7 +237,7 @@ def _find(sweep: Sweep, max_loss: float | None, current: Router) -> _Finding:
     return _Finding(kind, result, fit.router if kind in ("router", "fixed") else always_high, comparison)
 
 
-def _weigh(result: Result, fit: CostFit) -> str:
+def _weigh(result: Contender, fit: CostFit) -> str:
     gain = result.gain["high"]
     if gain.high < -fit.max_loss * fit.measured.always["high"].accuracy:
         return "loses"
@@ -248,7 +248,7 @@ def _weigh(result: Result, fit: CostFit) -> str:
     return "fixed" if fit.fixed else "router"
 
 
-def _remarks(comparison: Comparison, router: Result | None) -> Iterator[str]:
+def _remarks(comparison: Comparison, router: Contender | None) -> Iterator[str]:
     """The fixed levels that a reader of the table would ask about."""
     for level, fixed in comparison.levels.items():
         if router and fixed.cost.value < router.cost.value and fixed.accuracy.value >= router.accuracy.value:
@@ -260,7 +260,7 @@ def _remarks(comparison: Comparison, router: Result | None) -> Iterator[str]:
             yield tr("The answers at max were better than high's. Ask for it where that is worth the cost.")
 
 
-def _figures(result: Result, data: Measurements) -> list[str]:
+def _figures(result: Contender, data: Measurements) -> list[str]:
     gain = result.gain["high"]
     same = tr("about as often") if gain.low > -_MOST_DOUBT else tr("perhaps as often")
     often = tr("less often") if gain.high < 0 else tr("more often") if gain.low > 0 else same
@@ -284,6 +284,7 @@ def _figures(result: Result, data: Measurements) -> list[str]:
 
 def _change(saved: Estimate) -> dict[str, str]:
     low, high = sorted(end * (-1 if saved.value < 0 else 1) for end in saved[1:])
-    words = tr("{share:.0%} more") if saved.value < 0 else tr("{share:.0%} less")
-    interval = tr("{low:z.0%} to {high:z.0%}", low=low, high=high)
-    return {"change": words.format(share=abs(saved.value)), "interval": interval}
+    return {
+        "change": more_or_less(saved.value),
+        "interval": tr("{low:z.0%} to {high:z.0%}", low=low, high=high),
+    }

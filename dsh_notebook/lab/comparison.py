@@ -38,7 +38,7 @@ _OUR_NAMES = {
 
 
 @dataclass(frozen=True)
-class Result:
+class Contender:
     """How one fixed level or one router did. `cost` is the mean for a task, in the sweep's unit.
 
     `gain` is the accuracy over each fixed level, and over a "random" mix of them at the same cost.
@@ -70,10 +70,10 @@ class Result:
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Reported):
-    """A `Result` for each of the fixed `levels` and each of the `routers`, by name."""
+    """A `Contender` for each of the fixed `levels` and each of the `routers`, by name."""
 
-    levels: dict[Level, Result]
-    routers: dict[str, Result]
+    levels: dict[Level, Contender]
+    routers: dict[str, Contender]
     measured: Measurements
     _write_notes: Callable[[], Iterator[Note]]
 
@@ -101,10 +101,10 @@ class Comparison(Reported):
         return rows
 
     @property
-    def results(self) -> list[Result]:
+    def results(self) -> list[Contender]:
         return [*self.levels.values(), *self.routers.values()]
 
-    def _differences(self, result: Result) -> tuple[Rows, str]:
+    def _differences(self, result: Contender) -> tuple[Rows, str]:
         rows = [[tr("{router} against", router=result.label), tr("points gained"), tr("cost saved, %")]]
         for level, fixed in self.levels.items():
             rows.append([fixed.label, show_change(result.gain[level]), show_change(result.saving[level])])
@@ -232,7 +232,7 @@ def compare_picks(sweep: Sweep, data: Measurements, routers: Mapping[str, Picks]
 
         return {level: against(j) for j, level in enumerate(data.levels)}
 
-    def result(i: int, name: str, picks: Picks) -> Result:
+    def result(i: int, name: str, picks: Picks) -> Contender:
         gain = against_each(i, 1, np.subtract)
         gain[_MIX] = estimate(i, lambda mine, levels: mine[1] - random_mix(levels[0], levels[1], mine[0]))
         accuracy = proportion(float(outcomes[1, i, 0].sum()), size)
@@ -244,7 +244,7 @@ def compare_picks(sweep: Sweep, data: Measurements, routers: Mapping[str, Picks]
         savings = against_each(i, 0, saving), against_each(i, 2, saving) if seconds.any() else {}
         figures = accuracy, estimate(i, lambda mine, _: mine[0]), gain, *savings
         baseline, shares = data.baseline(accuracy.value), data.shares(columns[i, 0])
-        return Result(name, i >= fixed, *figures, baseline, shares, picks.seen)
+        return Contender(name, i >= fixed, *figures, baseline, shares, picks.seen)
 
     results = [result(i, *contender) for i, contender in enumerate(contenders)]
     levels, named = zip(data.levels, results, strict=False), zip(routers, results[fixed:], strict=True)

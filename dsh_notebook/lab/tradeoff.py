@@ -77,8 +77,10 @@ class Measurements:
         usual = self.always[level]
         gain = 100 * (point.accuracy - usual.accuracy)
         outcome = tr("gains {n:.1f} points", n=gain) if gain > 0.05 else tr("loses {n:z.1f} points", n=-gain)
-        cost = show_saving(saving(point.cost, usual.cost))
-        said = tr("Against always {level}, it {outcome} and {cost}.", level=level, outcome=outcome, cost=cost)
+        cost = more_or_less(saving(point.cost, usual.cost))
+        said = tr(
+            "Against always {level}, it {outcome} and costs {cost}.", level=level, outcome=outcome, cost=cost
+        )
         return said if beats_mix else sentences([said, tr("It is no better than a random mix of levels.")])
 
     @property
@@ -121,10 +123,9 @@ def saving(cost: Any, usual: Any) -> Any:
     return (usual - cost) / np.where(usual > 0, usual, np.inf)
 
 
-def show_saving(share: float) -> str:
-    if share <= -0.005:
-        return tr("costs {share:.0%} more", share=-share)
-    return tr("costs {share:.0%} less", share=abs(share))
+def more_or_less(saved: float) -> str:
+    words = tr("{share:.0%} more") if saved < 0 else tr("{share:.0%} less")
+    return words.format(share=abs(saved))
 
 
 def ranks_of(router: Router, scores: Floats) -> Integers:

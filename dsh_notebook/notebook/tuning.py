@@ -11,7 +11,6 @@ from IPython.display import display
 
 from ..client import DeepSeek
 from ..errors import Note
-from ..text.files import user_path
 from ..text.language import listed, tr
 from ..text.plain import did_you_mean
 
@@ -54,25 +53,15 @@ def _read_line(line: str, variables: Mapping[str, Any], own_options: list[str]) 
 
 
 def split_line(line: str) -> tuple[str, dict[str, Any]]:
-    """What names the tasks, and the options after it.
+    """What names the tasks, and the options after it. A file name that holds `name=` needs quotes.
 
     >>> split_line('my tasks.xlsx sheet=题库 label=False, labels={1: "low"}')
     ('my tasks.xlsx', {'sheet': '题库', 'label': False, 'labels': {1: 'low'}})
     """
-    starts = [
-        match
-        for match in _OPTION.finditer(line)
-        if match["name"] and not _is_inside_file_name(line, match.end())
-    ]
+    starts = [match for match in _OPTION.finditer(line) if match["name"]]
     ends = [*(match.start() for match in starts), len(line)]
     values = {match["name"]: line[match.end() : end] for match, end in zip(starts, ends[1:], strict=True)}
     return _trimmed(line[: ends[0]]), {name: _value(name, _trimmed(text)) for name, text in values.items()}
-
-
-def _is_inside_file_name(line: str, position: int) -> bool:
-    """As in `run seed=1.csv`."""
-    word_ends = (word.end() for word in re.finditer(r"\S+", line))
-    return any(os.path.lexists(user_path(line[:end])) for end in word_ends if end > position)
 
 
 def _trimmed(text: str) -> str:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from dsh_notebook import to_simplified
 from dsh_notebook.chinese import stream
-from dsh_notebook.chinese.stream import ChineseReasoning, Report
+from dsh_notebook.chinese.stream import ChineseReasoning, TranslationCounts
 from dsh_notebook.errors import AccountError, APIError
 from dsh_notebook.text.language import speaking
 from dsh_notebook.text.spans import protected_spans
@@ -96,7 +96,7 @@ def test_text_with_nothing_to_convert_is_shown_exactly_at_every_moment():
     for end, character in enumerate(text, 1):
         reasoning.feed(character)
         assert "".join(reasoning.poll()) == text[:end]
-    assert reasoning.report == Report(paragraphs=1)
+    assert reasoning.report == TranslationCounts(paragraphs=1)
 
 
 def test_the_open_paragraph_is_converted_for_now_but_not_its_open_code():
@@ -123,7 +123,7 @@ def test_a_long_paragraph_is_not_cut_inside_a_span_and_counts_once():
     model = Model()
     final, report = run(f"Look at {span} here. " * 100, model)
     assert final == f"译文 译文 {span} 译文. " * 100
-    assert report == Report(paragraphs=1, translated=len(model.calls))
+    assert report == TranslationCounts(paragraphs=1, translated=len(model.calls))
     assert len(model.calls) > 3
 
 
@@ -168,7 +168,7 @@ def test_a_failed_batch_keeps_its_original_and_the_others_go_on(fail):
     final, report = run(english(3), Model(lambda text, event: text[0] == "1" and fail(text, event)))
     first, second, third, _ = english(3).split("\n\n")
     assert final == f"{in_chinese(first)}\n\n{second}\n\n{in_chinese(third)}\n\n"
-    assert report == Report(paragraphs=3, translated=2, kept=1)
+    assert report == TranslationCounts(paragraphs=3, translated=2, kept=1)
 
 
 @pytest.mark.parametrize(
@@ -196,7 +196,10 @@ def test_failures_are_worded_in_the_language_of_the_call():
 def test_a_bug_in_the_translator_is_reported_and_hangs_nothing(monkeypatch):
     seen = []
     monkeypatch.setattr(threading, "excepthook", lambda failure: seen.append(failure.exc_type))
-    assert run(english(1), Model(raising(KeyError()))) == (english(1), Report(paragraphs=1, kept=1))
+    assert run(english(1), Model(raising(KeyError()))) == (
+        english(1),
+        TranslationCounts(paragraphs=1, kept=1),
+    )
     assert seen == [KeyError]
 
 
@@ -229,7 +232,7 @@ def test_cancel_settles_the_originals_and_sends_nothing_more():
     for thread in translation_threads():
         thread.join(PATIENCE)
     assert reasoning.poll() == (english(8) + "And an open one", "")
-    assert reasoning.report == Report(paragraphs=9, kept=9)
+    assert reasoning.report == TranslationCounts(paragraphs=9, kept=9)
     assert told == [True] * len(model.calls) == [True] * stream.PARALLEL_CALLS
 
 

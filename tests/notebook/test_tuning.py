@@ -36,7 +36,7 @@ def test_options_are_written_as_in_python_or_as_bare_words(line, source, options
 
 def test_the_loaders_options_reach_the_loader():
     Path("run seed=1.csv").write_text("a,b,c\n甲,乙,3\n", encoding="utf-8")
-    [task] = tune('run seed=1.csv text="{a} {b}" label=c labels={3: "max"}')
+    [task] = tune('"run seed=1.csv" text="{a} {b}" label=c labels={3: "max"}')
     assert (task.text, task.label) == ("甲 乙", "max")
 
 
