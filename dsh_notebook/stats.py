@@ -76,7 +76,7 @@ def kappa_and_alpha(first: Any, second: Any, counts: Floats) -> tuple[Estimate, 
     squares, products = (first * first + second * second).sum(axis=1), (first * second).sum(axis=1)
     distances, both = (first - second).power(2).sum(axis=1), sum_1 + sum_2
 
-    def less(total: float, each: Any) -> Any:
+    def less(total: Any, each: Any) -> Any:
         """A sum over all rows, and then without one row of each pair in turn."""
         return total - np.append(0.0, each)
 

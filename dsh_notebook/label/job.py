@@ -19,6 +19,7 @@ from ..chat.reply import Reply
 from ..chat.request import Question
 from ..chat.session import Session
 from ..chat.variables import plain
+from ..chinese.convert import to_simplified
 from ..effort.decision import LEVELS
 from ..errors import NO_NOTE, DeepSeekError, Interrupted, Note
 from ..text.language import tr
@@ -27,7 +28,8 @@ from .agreement import Agreement
 from .columns import BLANK, by_status, comparable
 from .rows import Gold, Rows
 
-_AT_A_TIME = 10_000
+_AT_A_TIME = 10_000  # Whole replies are let go of after each slice, to save memory.
+Send = Callable[..., Replies]
 
 
 class Outcome(NamedTuple):
@@ -54,11 +56,6 @@ class Outcome(NamedTuple):
 
 
 _SKIPPED, _NOT_ASKED = Outcome("skipped"), Outcome("interrupted")
-
-
-def _slices(prompts: list[str]) -> list[list[str]]:
-    """Whole replies are let go of after each, so that memory holds little but the table."""
-    return [prompts[start : start + _AT_A_TIME] for start in range(0, len(prompts), _AT_A_TIME)]
 
 
 @dataclass
@@ -93,21 +90,21 @@ class LabelJob:
     def run(self, workers: int | None, progress: bool) -> None:
         if self.session.endpoint.needs_key and not self.session.key and self._replay_all():
             return
-        with progress_bar(progress) as bar:
-            ask = partial(self._ask, bar=bar, workers=workers)
+        with progress_bar(progress) as self._bar:
+            send = partial(run_batch, workers=workers, bar=self._bar, budget=self.budget)
             if self.is_fixed:  # A pilot that is stored still says which gold rows are held out.
-                self._run_pilot(self._replay)
+                self._run_pilot()
                 self._outcomes.clear()
             else:
-                self._run_pilot(ask)
+                self._run_pilot(send)
                 self.stopped = self.stopped or self._unfinished()
             self._settle_level()
             if self.level:
-                ask(self._distinct, self.level)
+                self._get(self._distinct, self.level, send)
 
     def plan(self) -> BatchPlan:
         """A pilot that is already paid for chooses the level here too. Otherwise high is assumed."""
-        self._run_pilot(self._replay)
+        self._run_pilot()
         self._settle_level()
         levels = [] if self.is_fixed else self._pilot_levels
         jobs = [Job(prompt, level) for prompt in self._pilot for level in levels]
@@ -141,28 +138,24 @@ class LabelJob:
 
     def _replay_all(self) -> bool:
         """Whether any label is stored. A shared job must open with no key, though it lacks refused rows."""
-        self._run_pilot(self._replay)
+        self._run_pilot()
         self._settle_level()
         if self.level:
-            self._replay(self._distinct, self.level)
+            self._get(self._distinct, self.level)
         if missing := len(self._wanted(self._distinct, self.level)):
             cause = tr("There is no key, and {n:,} of the rows are not stored.", n=missing)
             self.notes[Note("no-key", cause, tr("To send them, run `%dsh login`."))] = None
         return missing < len(self._distinct)
 
-    def _run_pilot(self, get: Callable[[list[str], str], None]) -> None:
+    def _run_pilot(self, send: Send | None = None) -> None:
         for levels in (pilot.LEVELS, LEVELS):
             self._pilot_levels = levels
             for level in 2 * levels:  # The second round asks for what an outage left out.
-                get(self._pilot, level)
+                self._get(self._pilot, level, send)
             self._measure(levels)
-            # Max is tried only if high beats both of the others.
-            if (
-                not self.results
-                or self._unfinished()
-                or self.results[-1].share <= max(each.share for each in self.results[:-1])
-            ):
-                return
+            shares = [each.share for each in self.results]
+            if not shares or self._unfinished() or shares[-1] <= max(shares[:-1]):
+                return  # Max is tried only if high beats both of the others.
 
     def _measure(self, levels: Sequence[str]) -> None:
         """On the rows to which every level gave an answer, valid or not."""
@@ -207,14 +200,11 @@ class LabelJob:
             level: [each.created for each in self._stored(others, level) if each.replayed] for level in LEVELS
         }
         paid = max(LEVELS, key=lambda level: (len(stored[level]), sorted(stored[level])[-1:]))
-        if (
-            len(stored[paid]) <= len(stored.get(self.level, ())) + len(others) / 10
-        ):  # A few rows were a trial.
-            return
+        if len(stored[paid]) - len(stored.get(self.level, ())) <= len(others) / 10:
+            return  # A few rows were only a trial.
         if self.level:
-            plan = dry_run_batch(
-                self.session, [Job(each, self.level) for each in self._distinct], self.template
-            )
+            jobs = [Job(prompt, self.level) for prompt in self._distinct]
+            plan = dry_run_batch(self.session, jobs, self.template)
             levels, cost = {"paid": paid, "level": self.level}, self.budget.show(plan.estimate)
             words = tr("This job is paid for at {paid}. Now {level} would be chosen, for ≈{cost} more.")
             cause = words.format(cost=cost, **levels)
@@ -225,30 +215,26 @@ class LabelJob:
     def _stored(self, prompts: Iterable[str], level: str) -> Replies:
         return stored_replies(self.session, [Job(prompt, level) for prompt in prompts], self.template)
 
-    def _replay(self, prompts: list[str], level: str) -> None:
-        for some in _slices(self._wanted(prompts, level)):
-            self._keep(some, level, self._stored(some, level))
-
-    def _ask(self, prompts: list[str], level: str, bar: Any, workers: int | None) -> None:
+    def _get(self, prompts: list[str], level: str, send: Send | None = None) -> None:
+        """Without `send`, or once the job has stopped, only what is stored."""
         title = tr("labelling at {level}", level=level) if self.level else tr("pilot at {level}", level=level)
-        if (wanted := self._wanted(prompts, level)) and not self.stopped:
-            bar.desc = title
-            bar.reset(len(wanted))
-        send = partial(run_batch, self.session, workers=workers, bar=bar, budget=self.budget, title=title)
-        for some in _slices(wanted):
+        if (wanted := self._wanted(prompts, level)) and send and not self.stopped:
+            self._bar.desc = title
+            self._bar.reset(len(wanted))
+        for start in range(0, len(wanted), _AT_A_TIME):
+            some = wanted[start : start + _AT_A_TIME]
+            if not send or self.stopped:
+                self._keep(some, level, self._stored(some, level))
+                continue
+            # Copies, since SQLite leaves a lasting UTF-8 twin on each string that it logs.
+            jobs = [Job(f"{prompt} "[:-1], level) for prompt in some]
             try:
-                # Copies, since SQLite leaves a lasting UTF-8 twin on each string that it logs.
-                jobs = [Job(f"{prompt} "[:-1], level) for prompt in some]
-                self._keep(
-                    some, level, self._stored(some, level) if self.stopped else send(jobs, self.template)
-                )
+                self._keep(some, level, send(self.session, jobs, self.template, title=title))
             except (DeepSeekError, Interrupted) as error:
                 self._keep(some, level, error.reply or Replies())
                 if isinstance(error, Interrupted) and error.reply:  # The batch counted only its own slice.
-                    kept, total = len(prompts) - len(self._wanted(prompts, level)), len(prompts)
-                    cause = tr(
-                        "{n:,} of {total:,} rows are done at {level}.", n=kept, total=total, level=level
-                    )
+                    counts = {"n": len(prompts) - len(self._wanted(prompts, level)), "total": len(prompts)}
+                    cause = tr("{n:,} of {total:,} rows are done at {level}.", level=level, **counts)
                     error.args = (Note("interrupted", cause, error.reply.stopped.next_step),)
                 raise
 
@@ -261,9 +247,8 @@ class LabelJob:
             self.notes |= {note: None for note in reply.notes if note.kind in ("cut", "redacted", "store")}
             self.scripted |= reply.scripted
             if reply.status != "interrupted":
-                self._outcomes[level][prompt] = self._outcome_of(
-                    reply, self.details or prompt in self._checked_at
-                )
+                with_reasoning = self.details or prompt in self._checked_at
+                self._outcomes[level][prompt] = self._outcome_of(reply, with_reasoning)
 
     def _outcome_of(self, reply: Reply, with_reasoning: bool) -> Outcome:
         values = {}
@@ -275,7 +260,7 @@ class LabelJob:
         return Outcome(
             reply.status,
             values,
-            reply.reasoning_zh if with_reasoning else "",
+            (reply.reasoning_zh or to_simplified(reply.reasoning)) if with_reasoning else "",
             reply.decision.level,
             reply.error,
             sys.intern(reply.served_model),

@@ -517,7 +517,8 @@ def test_a_job_in_a_store_of_its_own_opens_with_no_key_though_a_row_was_refused(
     server.default = lambda r: refusal(400, "Content Exists Risk") if number_of(r.body) == 3 else respond(r)
     table = dsh.label(df.review, "Mood", MOODS, df.checked[:6], store="coding.sqlite")
     monkeypatch.delenv("DEEPSEEK_API_KEY")
-    shared = dsh.label(df.review, "Mood", MOODS, df.checked[:6], store="coding.sqlite")
+    shared = dsh.label(df.review, "Mood", MOODS, df.checked[:6], store="coding.sqlite", details=True)
+    assert shared.reasoning["r9"] == "这是第 9 条。"
     assert shared.label.equals(table.label) and "no key, and 1 of" in capsys.readouterr().err
     with pytest.raises(dsh.AccountError):
         dsh.label(df.review, "Mood", MOODS, df.checked[:6])
