@@ -6,14 +6,14 @@ from typing import Any
 
 
 @dataclass(eq=False)
-class Run:
+class Caller:
     place: str | None = None
     """The same for every run of the same piece of code, where the front end tells them apart."""
     outdated: bool = False
     """That code has since been run again, or deleted."""
 
 
-current = Run()
+current = Caller()
 
 
 def running_shell() -> Any:

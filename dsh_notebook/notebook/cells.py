@@ -16,7 +16,7 @@ class Execution:
 
     cell: str | None
     time: int
-    run: runs.Run
+    run: runs.Caller
 
 
 class Cells:
@@ -68,7 +68,7 @@ class Cells:
         for changed in filter(None, [*(metadata.get("deletedCells") or ()), cell]):
             if old := self._newest.pop(changed, None):
                 old.run.outdated, self._changed[changed] = True, self.now()
-        runs.current = runs.Run(cell)
+        runs.current = runs.Caller(cell)
         self.previous, self.current = self.current, Execution(cell, self.now(), runs.current)
         if cell:
             self._newest[cell] = self.current

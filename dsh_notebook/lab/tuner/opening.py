@@ -18,7 +18,7 @@ MOST_OPEN = 4
 
 
 class _Opening(NamedTuple):
-    run: runs.Run
+    run: runs.Caller
     source: str
 
 
