@@ -1,21 +1,14 @@
 """Users' files: their paths as typed, their bytes as text, and saves that lose nothing."""
 
-import codecs
 import errno
 import os
 import re
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
-# What Windows writes for Chinese and English, and the bytes of each one's everyday characters. No library
-# will do: chardet 7 makes Colab's `requests` warn, and charset_normalizer reads "It’s" as Chinese.
-_EVERYDAY = {
-    "gb18030": re.compile(rb"[\xa1-\xa3\xb0-\xd7][\xa1-\xfe]"),
-    "cp1252": re.compile(rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])"),
-    "big5": re.compile(rb"[\xa1-\xc6][\x40-\x7e\xa1-\xfe]"),
-}
-_ASCII = bytes(range(128))
+# What editors and Excel write for Chinese and English. A wider search misreads short files.
+_LIKELY_ENCODINGS = frozenset({"utf-8", "utf-8-sig", "utf-16le", "utf-16be", "gbk", "big5", "windows-1252"})
+_CHINESE_IN_UTF8 = re.compile(rb"(?:[\xe4-\xe9][\x80-\xbf]{2}){4}")
 
 
 def user_path(name: str | os.PathLike[str]) -> Path:
@@ -24,20 +17,14 @@ def user_path(name: str | os.PathLike[str]) -> Path:
 
 
 def decode(data: bytes) -> str | None:
-    """UTF-8 or UTF-16, or else the encoding that gives the fewest rare characters. None if most are rare."""
-    even, odd = data[:1000:2].count(0), data[1:1000:2].count(0)
-    with suppress(UnicodeDecodeError):
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return data.decode("utf-16")
-        if max(even, odd) > 4 * min(even, odd) + 1:  # In UTF-16, half of each ASCII character is 0.
-            return data.decode("utf-16-le" if odd > even else "utf-16-be")
-        return data.decode("utf-8-sig")
-    rare = {name: len(usual.sub(b"", data).translate(None, _ASCII)) for name, usual in _EVERYDAY.items()}
-    for name in sorted(rare, key=rare.__getitem__):
-        if rare[name] <= 2 + 0.7 * len(data.translate(None, _ASCII)):
-            with suppress(UnicodeDecodeError):
-                return data.decode(name)
-    return None
+    """The text, or None if it is in none of the likely encodings."""
+    from turbohtml.detect import Detection, detect  # Firefox's detector. chardet makes Colab's requests warn.
+
+    # Without its tags, since code that quotes <meta charset=...> does not speak of itself.
+    codec = detect(data.replace(b"<meta", b""), Detection(allowed=_LIKELY_ENCODINGS)).codec
+    text = data.decode(codec or "utf-8", "replace").removeprefix("\ufeff")
+    is_damaged = "utf" not in str(codec) and _CHINESE_IN_UTF8.search(data)  # Or it would pass as nonsense.
+    return None if is_damaged or "\0" in text else text
 
 
 def write_whole(path: Path, data: bytes, *, overwrite: bool) -> None:

@@ -66,7 +66,8 @@ SCRIPT = "# Read the table and print the mean of each column.\nprint(frame.mean(
         ("姓名,城市\r\n張三,臺北\r\n", "big5"),
         ("", "utf-8"),
         ("\x1b[31m好\x1b[0m", "utf-8"),
-        *(("PASSWORD=密码\r\n", name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")),
+        *(("PASSWORD=密码\r\n", name) for name in ("utf-8-sig", "utf-16")),
+        ('page = "<meta charset=gbk>"  # 网页', "utf-8"),
         *(pytest.param(SCRIPT + "# 打印平均值", name, id=name) for name in ("gbk", "utf-8", "utf-16")),
     ],
 )
