@@ -3,9 +3,10 @@
 import re
 import time
 from collections.abc import Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from ..api.providers import TEXT_ONLY_MODELS, Message, assistant_message
 from ..api.usage import Usage, total_cost, total_usage
@@ -16,11 +17,13 @@ from ..chat.events import Event, Finished, Started, Stepped, Watcher
 from ..chat.reply import Ending, Reply, Step, Translation
 from ..chat.request import Question, Request
 from ..chat.session import Session
+from ..chat.turns import without_figures
 from ..effort.messages import read_conversation
 from ..effort.steps import StepEffort
-from ..errors import NO_NOTE, DeepSeekError, Interrupted, Note
-from ..text.language import tr, tr_plural
-from .stopped import StoppedRun, carried_on, say_how_to_carry_on, working_folder
+from ..errors import NO_NOTE, AccountError, APIError, DeepSeekError, InputError, Interrupted, Note
+from ..text.language import listed, tr, tr_plural
+from ..text.plain import one_line
+from .stopped import CARRY_ON, Course, Leg
 from .tools import INSTRUCTION, LEAKED_CALL, MOST_FIGURES_SENT, TOOLS, Kernel, Tools, in_progress
 
 # DeepSeek's own markup for a call, which its server now and then fails to parse. In backticks it is quoted.
@@ -28,41 +31,81 @@ _CALL_MARKUP = re.compile(r"(?<!`)<[｜|]+ ?DSML ?[｜|]+ ?(?:\w*calls|invoke)\b
 
 
 class AgentRun:
+    """Given a `course`, it opens as that did, and says the same things at the same stops."""
+
     def __init__(
         self,
         session: Session,
         question: Question,
         follow: Follow,
         kernel: Kernel,
-        stopped: StoppedRun | None = None,
+        course: Course | None = None,
         dry_run: bool = False,
     ) -> None:
-        self._session = session
-        self._budget = Budget(session)
+        labels = [each.label for each in question.attachments]
+        course = course or Course(bool(follow), [Leg(0, question.prompt, labels)], {})
+        if gone := [label for leg in course.legs for label in leg.attached if label not in labels]:
+            cause = tr(
+                "This run had attachments, which the store does not keep: {names}.", names=listed(gone)
+            )
+            raise InputError("not-attached", cause, tr("Put their flags back in this cell."))
+        self._session, self._attachments, self._follows = session, question.attachments, course.follows
+        self._passed, self._ahead = list(course.legs[:1]), list(course.legs[1:])
+        opening = replace(
+            question,
+            prompt=course.legs[0].prompt,
+            attachments=self._asked(course.legs[0]).attachments,
+            instruction=f"{INSTRUCTION} {kernel.description}".strip(),
+            tools=TOOLS,
+            origin="agent",
+        )
+        self.before, self._question = conversations.join(session, opening, course.follows and follow, dry_run)
+        self._chat, self._folder = session.settings.chat, Path().stat().st_ino
+        self._effort = StepEffort(session.price, weigh_cache=session.settings.weigh_cache, plans_first=True)
+        self._messages: list[Message] = []
         self._steps: list[Step] = []
-        self.stopped: StoppedRun | None = None
-        """Once it has ended, what would carry it on, unless it finished."""
-        self._chat = stopped.chat if stopped else session.settings.chat
-        self._folder = stopped.folder if stopped else working_folder()
-        if stopped:
-            stopped.lend_key(session)
-            self._before, self._question = (
-                stopped.before,
-                carried_on(stopped, question, session.settings.model),
-            )
-            self._last_step, self._effort = stopped.last_step, deepcopy(stopped.effort)
-        else:
-            instruction = f"{INSTRUCTION} {kernel.description}".strip()
-            question = replace(question, instruction=instruction, tools=TOOLS, origin="agent")
-            self._before, self._question = conversations.join(session, question, follow, dry_run)
-            self._last_step = None
-            self._effort = StepEffort(
-                session.price, weigh_cache=session.settings.weigh_cache, plans_first=True
-            )
-        self._messages = list(self._question.later)
-        self._settled = 0
-        """How many of the messages come before any tool error that still counts."""
-        self._tools = Tools(kernel, session.redact, self._room_for_figures())
+        """Those whose reply is among the messages, and then perhaps one whose request failed."""
+        self._replies = self._first_shown = self._settled = 0
+        """`_settled` messages come before any tool error that still counts."""
+        self._tools = Tools(kernel, session.redact, self._room_for_figures(), course.cuts)
+        self.is_finished = False
+
+    def carried_on(self, session: Session, asked: Question, kernel: Kernel, shows_all: bool) -> "AgentRun":
+        """A copy that goes on from where this stopped. What it has already been told is not said again."""
+        run, legs, model = copy(self), self.course.legs, session.settings.model
+        if not session.key and session.endpoint == self._session.endpoint:
+            # If the run's code has changed folder, a new session no longer finds its `.env`.
+            session.key = self._session.key if Path().stat().st_ino != self._folder else None
+        prompt = "" if asked.prompt in (CARRY_ON, *(leg.prompt for leg in legs)) else asked.prompt
+        new = [each for each in asked.attachments if not any(each.label in leg.attached for leg in legs)]
+        run._session, run._attachments, run._passed = session, [*self._attachments, *new], [*self._passed]
+        run._ahead = [Leg(self._replies, prompt, [each.label for each in new]), *self._ahead]
+        name = one_line(session.redact(self._question.prompt), 30)
+        run._question = replace(
+            self._question,
+            earlier=without_figures(self._question.earlier, model),
+            fresh=asked.fresh,
+            notes=[Note("carries-on", tr("carries on “{prompt}”", prompt=name))],
+        )
+        run._messages, run._steps = without_figures(self._messages, model), self._steps[: self._replies]
+        run._first_shown = 0 if shows_all else self._replies
+        run._tools = Tools(kernel, session.redact, run._room_for_figures(), self._tools.cuts)
+        run._pass_stops()
+        return run
+
+    @property
+    def course(self) -> Course:
+        return Course(self._follows, [*self._passed, *self._ahead], self._tools.cuts)
+
+    def _asked(self, leg: Leg) -> Question:
+        return Question(leg.prompt or CARRY_ON, [a for a in self._attachments if a.label in leg.attached])
+
+    def _pass_stops(self) -> None:
+        while self._ahead and self._ahead[0].after <= self._replies:
+            self._passed.append(leg := self._ahead.pop(0)._replace(after=self._replies))
+            was_cut = self._messages and self._messages[-1]["role"] == "assistant"
+            if leg.prompt or leg.attached or was_cut:
+                self._messages += self._asked(leg).messages
 
     def _room_for_figures(self) -> int:
         """Other servers may refuse a request with an image in a tool's result, which would end the run."""
@@ -77,85 +120,82 @@ class AgentRun:
         errors = read_conversation(self._messages[self._settled :]).errors
         if not errors:
             self._settled = len(self._messages)
-        todo = "\n".join(in_progress(self._last_step.todos)) if self._last_step else ""
+        todo = in_progress(self._steps[-1].todos) if self._steps else ""
         question = replace(self._question, later=[*self._messages], todo=todo or None, errors=errors)
         if before:
             question = replace(question, estimated=(len(before.question.later), before.prompt_tokens))
         decision = pipeline.route(self._session, question)
+        # A request that gets no reply must leave no trace, or a replay would choose other levels.
+        self._next_effort = deepcopy(self._effort)
         if self._session.settings.effort == "auto":
-            decision = self._effort.choose(decision, errors)
+            decision = self._next_effort.choose(decision, errors)
         return pipeline.build_request(self._session, question, decision)
 
     def run(self, watch: Watcher) -> Reply:
         """The reply of the whole run, with its steps. Whatever is raised carries the same."""
         started = time.monotonic()
+        self._pass_stops()
         request = self.next_request()
         result = request.empty_reply()
         failure: DeepSeekError | Interrupted | None = None
         try:
+            for step in self._steps[self._first_shown :]:
+                watch(Stepped(step, begins=True))
+                watch(Stepped(step))
             result.error = self._work(request, watch)
             result.ending = Ending.TRUNCATED if result.error else Ending.COMPLETE
         except (KeyboardInterrupt, DeepSeekError) as error:
             failure = pipeline.mark_failed(result, error, request.redact)
-        _add_up(result, self._steps)
+        _add_up(result, self._steps[self._first_shown :])
         if self._tools.has_redacted:
             result.notes.append(Note("redacted", tr("secrets redacted from the code's output")))
         # If the first request fails, nothing has happened yet and the error's own advice holds.
         if result.error and (self._messages or result.status != "failed"):
-            say_how_to_carry_on(result, failure)
-        result.seconds = time.monotonic() - started
-        self._keep(result)
+            _say_how_to_carry_on(result, failure)
+        result.seconds, self.is_finished = time.monotonic() - started, not result.error
+        messages = [*self._question.messages, *self._messages]
+        conversations.finish(self._session, self.before, messages, result, self._chat)
         watch(Finished(result))
         if failure:
             raise failure from None
         return result
 
-    def _keep(self, result: Reply) -> None:
-        session, question = self._session, replace(self._question, later=self._messages)
-        conversations.finish(session, self._before, question.messages, result, self._chat)
-        if result.status != "complete":
-            self.stopped = StoppedRun(
-                self._before,
-                self._chat,
-                question,
-                result,
-                self._last_step,
-                self._effort,
-                session,
-                self._folder,
-            )
-
     def _work(self, request: Request, watch: Watcher) -> Note:
         """Take steps until the model answers. Returns why it stopped short, if it did."""
-        while True:
-            if not (allowed := self._budget.reserve(pipeline.next_sample(self._session, request))):
-                return Note("max-cost", self._budget.refusal())
+        settings, budget = self._session.settings, Budget(self._session)
+        while allowed := budget.reserve(pipeline.next_sample(self._session, request)):
             step = self._ask(allowed, watch)
-            reply = step.reply
-            reasoning = reply.reasoning_zh if self._session.settings.send_translation else reply.reasoning
-            if reply.error:  # It was cut. Any tool call may be half written, so none runs.
-                self._messages.append(assistant_message(reply.text, reasoning))
+            budget.settle(allowed, reply := step.reply)
+            if reply.ending is Ending.OVER_BUDGET:  # It is not stored, so nothing may build on it.
                 return reply.error
-            text, calls = _text_and_calls(step)
+            # In a reply that was cut, any tool call may be half written, so none runs.
+            text, calls = (reply.text, ()) if reply.error else _text_and_calls(step)
+            reasoning = reply.reasoning_zh if settings.send_translation else reply.reasoning
             self._messages.append(assistant_message(text, reasoning, calls))
-            if not calls:
-                return NO_NOTE
+            self._replies, self._effort = self._replies + 1, self._next_effort
+            self._effort.observe(reply.decision.level, reply.usage.total_tokens if reply.usage else 0)
             self._tools.carry_out(calls, step, partial(watch, Stepped(step)), self._messages)
-            if (taken := len(self._steps)) >= self._session.settings.max_steps:
+            if not (calls or (reply.error and self._ahead and self._ahead[0].after == self._replies)):
+                # If a replay went another way and ended sooner, what the user said is still to be said.
+                self._ahead = [leg._replace(after=0) for leg in self._ahead if leg.prompt]
+                if not self._ahead:
+                    return reply.error
+            if not self._ahead and (taken := self._replies - self._passed[-1].after) >= settings.max_steps:
                 cause = tr_plural(
                     "Stopped at max_steps, after {n:,} step.",
                     "Stopped at max_steps, after {n:,} steps.",
                     taken,
                 )
                 return Note("max-steps", cause)
+            self._pass_stops()
             request = self.next_request(request)
+        return Note("max-cost", budget.refusal())
 
     def _ask(self, request: Request, watch: Watcher) -> Step:
-        step = Step(1, request.question.todo or "", request.empty_reply())
-        if before := self._last_step:
-            step.number, step.todos, step.skipped = before.number + 1, before.todos, before.skipped
+        step = Step(self._replies + 1, request.question.todo or "", request.empty_reply())
+        if self._steps:
+            step.todos, step.skipped = self._steps[-1].todos, self._steps[-1].skipped
         self._steps.append(step)
-        self._last_step = step
 
         def relay(event: Event) -> None:
             if isinstance(event, Started):
@@ -164,9 +204,22 @@ class AgentRun:
 
         watch(Stepped(step, begins=True))
         pipeline.send(self._session, request, relay)
-        self._budget.settle(request, step.reply)
-        self._effort.observe(request.decision.level, step.reply.usage.total_tokens if step.reply.usage else 0)
         return step
+
+
+def _say_how_to_carry_on(result: Reply, failure: DeepSeekError | Interrupted | None) -> None:
+    how = tr("Run `%deepseek --agent -c` to carry on; the finished steps will not run again.")
+    error = result.error
+    # A server's errors advise running the cell again, which here would repeat the code.
+    passing = isinstance(failure, APIError) and (failure.retry or not failure.status)
+    if not passing or isinstance(failure, AccountError):
+        how = Note("", error.next_step, how)
+    result.error = Note(error.kind, error.cause, how)
+    if isinstance(failure, Interrupted):
+        failure.args = (how,)
+    elif failure:
+        failure.next_step = how
+        failure.reword(failure.cause)
 
 
 def _text_and_calls(step: Step) -> tuple[str, Sequence[Message]]:
@@ -183,7 +236,7 @@ def _add_up(result: Reply, steps: list[Step]) -> None:
     replies = [step.reply for step in steps]
     if not replies:
         return
-    result.steps = steps
+    result.steps, result.decision = steps, replies[0].decision
     result.text = "" if replies[-1].tool_calls or steps[-1].actions else replies[-1].text
     result.reasoning = "\n\n".join(filter(None, (reply.reasoning for reply in replies)))
     result.reasoning_zh = "\n\n".join(filter(None, (reply.reasoning_zh for reply in replies)))

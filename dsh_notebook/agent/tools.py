@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -82,8 +82,16 @@ class Kernel:
     """What the model should know about it."""
 
 
-def in_progress(todos: Iterable[dict[str, str]]) -> list[str]:
-    return [todo["content"] for todo in todos if todo["status"] == "in_progress"]
+class Cut(NamedTuple):
+    """Stop came during the call at `position`. `answers` are for that call and those after it."""
+
+    position: int
+    finished: str
+    answers: list[Message]
+
+
+def in_progress(todos: Iterable[dict[str, str]]) -> str:
+    return "\n".join(todo["content"] for todo in todos if todo["status"] == "in_progress")
 
 
 class _BadCall(Exception):
@@ -93,27 +101,38 @@ class _BadCall(Exception):
 class Tools:
     """Carries out the calls of one run. `figures_left` is how many more figures the model may be sent."""
 
-    def __init__(self, kernel: Kernel, redact: Redactor, figures_left: int) -> None:
+    def __init__(self, kernel: Kernel, redact: Redactor, figures_left: int, cuts: Mapping[str, Cut]) -> None:
         self._kernel, self._redact, self._figures_left = kernel, redact, figures_left
-        self.has_redacted = False
+        self.cuts, self.has_redacted, self._finished = dict(cuts), False, ""
 
     def carry_out(
         self, calls: Sequence[Message], step: Step, changed: Callable[[], None], answers: list[Message]
     ) -> None:
         """Record the calls on `step`, and add to `answers` one message for each, even after Stop."""
-        first = len(answers)
+        first, cut, self._finished = len(answers), self.cuts.get(step.reply.id), ""
         try:
-            for call in calls:
-                step.actions.append(action := Action(call["function"]["name"]))
+            for call in calls[: cut.position if cut else None]:
+                step.actions.append(action := Action(call["function"]["name"], todo=in_progress(step.todos)))
                 self._carry_out(call, action, step, changed)
                 answers.append(_answer(call, self._report(action)))
                 changed()
+            if cut:  # What the user stopped is not started again, but later steps may need what came before.
+                action = Action("run_python", code=cut.finished, todo=in_progress(step.todos))
+                step.actions.append(action)
+                if cut.finished:
+                    self._offer(action, step, changed)
+                action.state = "interrupted"
+                answers += cut.answers
+                changed()
         finally:
-            for call, action in list(zip_longest(calls, step.actions))[len(answers) - first :]:
+            position = len(answers) - first
+            for call, action in list(zip_longest(calls, step.actions))[position:]:
                 began = action and action.state != "waiting"
                 if action and action.state in ("waiting", "running"):
                     action.state = "interrupted"
                 answers.append(_answer(call, self._report(action) if began else _NOT_RUN))
+            if position < len(calls):
+                self.cuts[step.reply.id] = Cut(position, self._finished, answers[first + position :])
 
     def _carry_out(self, call: Message, action: Action, step: Step, changed: Callable[[], None]) -> None:
         try:
@@ -122,12 +141,7 @@ class Tools:
                 action.state, action.output = "done", "The todo list is updated."
             elif action.tool == "run_python":
                 action.code = self._redact(_code(_argument(call, "code")))
-                changed()
-                if self._kernel.approve(action.code):
-                    self._run(action, changed)
-                else:
-                    action.state, action.output = "declined", _DECLINED
-                _mark_skipped(step)
+                self._offer(action, step, changed)
             elif action.tool == LEAKED_CALL:
                 raise _BadCall(
                     "your tool call arrived as markup inside the answer, so nothing ran. "
@@ -142,15 +156,26 @@ class Tools:
                 "The model's tool call was malformed, so it did not run. The model is asked again."
             )
 
-    def _run(self, action: Action, changed: Callable[[], None]) -> None:
+    def _offer(self, action: Action, step: Step, changed: Callable[[], None]) -> None:
+        """An item whose code is declined counts as skipped, until a later step does it another way."""
+
         def record(outcome: Outcome) -> None:
             self._record(outcome, action)
             changed()
 
+        items = frozenset(action.todo.splitlines())
+        if step.code == action.code:  # The same reply may have moved on from the item that it was asked for.
+            step.todo = action.todo
+        changed()
+        if not self._kernel.approve(action.code):
+            action.state, action.output, step.skipped = "declined", _DECLINED, step.skipped | items
+            return
         action.state = "running"
         changed()
         self._kernel.run(action.code, record)
         action.state = "failed" if action.error else "done"
+        if all(each.state == "done" for each in step.actions if each.todo == action.todo):
+            step.skipped -= items
 
     def _record(self, outcome: Outcome, action: Action) -> None:
         """Secrets go before any cut is made, since half of one would not be recognised."""
@@ -167,7 +192,7 @@ class Tools:
         left_out = sum(output.left_out for output in outcome.shown)
         printed = shorten("\n".join(texts), LONGEST_OUTPUT, left_out)
         error = shorten(as_on_screen(outcome.traceback, scrub), LONGEST_OUTPUT // 2)
-        action.shown, action.error = shown, error
+        action.shown, action.error, self._finished = shown, error, outcome.finished
         if error and printed:
             action.output = f"{error}\nPrinted before the error:\n{printed}"
         else:
@@ -195,15 +220,6 @@ class Tools:
 
 def _answer(call: Message, content: str | list[Message]) -> Message:
     return {"role": "tool", "tool_call_id": call["id"], "content": content}
-
-
-def _mark_skipped(step: Step) -> None:
-    """An item whose code is declined counts as skipped, until a later step does it another way."""
-    items = frozenset(in_progress(step.todos))
-    if step.actions[-1].state == "declined":
-        step.skipped |= items
-    elif step.state == "done":
-        step.skipped -= items
 
 
 def _without_keys(data: Any, redact: Redactor) -> Any:

@@ -183,6 +183,8 @@ class Action:
     """What the code printed and displayed, in order."""
     error: str = ""
     """For the user: the traceback, or that the call was malformed."""
+    todo: str = ""
+    """The item that was in progress."""
 
     @property
     def figures(self) -> list[str]:

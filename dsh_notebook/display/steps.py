@@ -22,6 +22,7 @@ _STATES = {
     "interrupted": tr_noop("interrupted"),
     "truncated": tr_noop("truncated"),
 }
+_WITHIN_MARKDOWN = str.maketrans({"\n": " ", "\r": " ", "$": "&#36;", "\\": "&#92;", "`": "&#96;"})
 _RULE = "border-top:1px solid rgba(128,128,128,0.2);margin-top:0.5em;padding-top:0.3em"
 _BOX = "border:1px solid rgba(128,128,128,0.35);border-radius:6px;padding:0.4em 0.9em"
 
@@ -30,23 +31,25 @@ class Checklist:
     """The todo list, with the levels that each item's steps went at."""
 
     def __init__(self) -> None:
-        self._levels: defaultdict[str, Counter[str]] = defaultdict(Counter)
-
-    def count(self, step: Step) -> None:
-        for item in step.todo.split("\n"):
-            self._levels[item][step.level] += 1
+        self._levels: defaultdict[str, dict[int, str]] = defaultdict(dict)
 
     def bundle(self, step: Step) -> Bundle:
         """The list as `step` has left it."""
+        for levels in self._levels.values():
+            levels.pop(step.number, None)
+        for item in (item for section in sections(step) for item in section.items):
+            self._levels[item][step.number] = step.level
         lines, rows = [], []
         for todo in step.todos:
             mark, text = _TODO_MARKS[todo["status"]], todo["content"]
-            levels = [(level, f" ×{n}" if n > 1 else "") for level, n in self._levels[text].items()]
+            counts = Counter(self._levels[text].values())
+            used = [(level, f" ×{n}" if n > 1 else "") for level, n in counts.items()]
             if text in step.skipped:
                 mark, text = "⊘", tr("{item} (skipped)", item=text)
-            names = ", ".join(level + times for level, times in levels)
+            # A console prints the list again whenever its text changes.
+            names = ", ".join(level + times for level, times in used if mark == "✓")
             lines.append(f"{mark} {visible(text)}" + (f" ({names})" if names else ""))
-            badges = " ".join(level_html(level) + times for level, times in levels)
+            badges = " ".join(level_html(level) + times for level, times in used)
             rows.append(
                 f'<div style="margin:0.25em 0">{mark}&ensp;{escape_html(text)}&ensp;'
                 f'<span style="font-size:0.85em">{badges}</span></div>'
@@ -77,22 +80,37 @@ class Section(NamedTuple):
         return "\n".join(action.error for action in self.actions if action.error)
 
     @property
-    def state(self) -> str:
-        """In words. It is empty between the model's reply and its first call."""
-        if self.step.reply.tool_calls and self.step.reply.status == "complete" and not self.actions:
-            return ""
-        return tr(_STATES[self.code.state if self.code else self.step.state])
+    def items(self) -> list[str]:
+        return (self.code.todo if self.code else self.step.todo).splitlines()
 
-    def heading(self, state: str) -> list[str]:
-        step = self.step
-        level, *why = decision_parts(step.reply.decision)
+    @property
+    def is_pending(self) -> bool:
+        """Whether code may yet come, and with it another item."""
+        reply = self.step.reply
+        return not (self.code or reply.error) and len(self.step.actions) < len(reply.tool_calls)
+
+    @property
+    def question(self) -> str:
+        return tr("Run the code of step {number}, above?", number=self.label)
+
+    @property
+    def state(self) -> str:
+        """In words. Only code can be "done": a step with none does no item."""
+        state = self.code.state if self.code else self.step.state
+        return tr(_STATES[state]) if self.code or state not in ("waiting", "done") else ""
+
+    @property
+    def ending(self) -> str:
+        """For plain text, which can only be added to."""
+        return f"[{self.state}]" if self.code and self.code.state in ("declined", "interrupted") else ""
+
+    def heading(self, state: str = "") -> list[str]:
+        level, *why = decision_parts(self.step.reply.decision)
         subject = tr("Step {number}", number=self.label)
-        if self.position:
-            return [level, subject, *filter(None, [state])]
-        if step.todo:
-            subject = tr("Step {number}: {item}", number=self.label, item=" / ".join(step.todo.splitlines()))
-        replayed = tr("replayed") if step.reply.replayed else ""
-        return [level, subject, *why, *filter(None, [replayed, state])]
+        if self.items and (self.code or self.step.skipped.isdisjoint(self.items)):
+            subject = tr("Step {number}: {item}", number=self.label, item=" / ".join(self.items))
+        replayed = tr("replayed") if self.step.reply.replayed else ""
+        return [level, subject, *filter(None, [state] if self.position else [*why, replayed, state])]
 
 
 def sections(step: Step) -> list[Section]:
@@ -127,11 +145,11 @@ def section_outputs(section: Section, opened: Bundle) -> list[Output]:
     """The code ends the first output, so that the question and its answer come right below it."""
     heading = heading_bundle(section, section.state)
     blocks = [heading["text/html"], opened["text/markdown"]]
-    lines = [heading["text/plain"], opened["text/plain"]]
+    lines = [visible(" · ".join(section.heading())), opened["text/plain"]]
     shown = []
     if (action := section.code) and action.code:
         blocks.append(fence(action.code, "python"))
-        lines.append(visible(action.code))
+        lines += [visible(action.code), section.ending]
         shown = [_printed(each.data["text/plain"]) if each.is_text else each for each in action.shown]
     if section.errors:
         shown.append(_printed(section.errors, "rgba(248,81,73,0.12)"))
@@ -147,7 +165,7 @@ def _printed(text: str, background: str = "transparent") -> Output:
 
 def folded(section: Section, outputs: list[Output]) -> Bundle:
     """A finished section as one line of Markdown output that opens, so that many can share an output."""
-    level, subject, *_ = section.heading("")
+    level, subject, *_ = section.heading()
     code = one_line(section.code.code, 60) if section.code else ""
     summary = escape_everything(" · ".join(filter(None, [subject, section.state, code])))
     blocks = [_as_markdown(output.data) for output in outputs]
@@ -168,7 +186,8 @@ def _as_markdown(data: dict[str, Any]) -> str:
             encoded = base64.b64encode(data[kind].encode()).decode() if "svg" in kind else data[kind]
             return f'<img alt="figure" src="data:{kind};base64,{escape_everything(encoded.strip())}">'
     if "<table" in (html := data.get("text/html", "")) and "<script" not in html:
-        return f"<div>{' '.join(html.splitlines())}</div>"  # A blank line would end the HTML.
+        # A blank line would end the HTML, and front ends look for maths before they read any.
+        return f'<div class="{NO_MATHS}">{html.translate(_WITHIN_MARKDOWN)}</div>'
     return str(data.get("text/markdown") or _printed(data.get("text/plain", "")).data["text/markdown"])
 
 
@@ -188,10 +207,8 @@ def display_run(reply: Reply) -> None:
     from IPython.display import display
 
     checklist = Checklist()
-    for step in reply.steps:
-        checklist.count(step)
+    bundles = [checklist.bundle(step) for step in reply.steps][-1:]
     shown = [(each, section_outputs(each, opening(each))) for step in reply.steps for each in sections(step)]
-    bundles = [checklist.bundle(reply.steps[-1])]
     if sum(len(outputs) for _, outputs in shown) > MOST_OUTPUTS:
         bundles.append(earlier_steps([folded(*each) for each in shown[:-1]]))
         shown = shown[-1:]

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from ..agent.loop import AgentRun
-from ..agent.stopped import StoppedRun, is_bare
+from ..agent.stopped import CARRY_ON, keep_course, recall_course
 from ..agent.tools import Kernel
 from ..chat.conversations import Follow
 from ..chat.reply import Reply
-from ..chat.request import Question
+from ..chat.request import Question, content_key
 from ..chat.session import Session
 from ..text.language import tr
 from .agent_view import AgentTerminalView, AgentView
@@ -23,7 +23,8 @@ from .runner import run_code
 
 
 class _Stop(NamedTuple):
-    run: StoppedRun
+    run: AgentRun
+    opened: Execution
     execution: Execution
     time: int
 
@@ -35,42 +36,63 @@ _stops: WeakKeyDictionary[LatestOfCells, dict[str | None, _Stop]] = WeakKeyDicti
 def run_agent(
     shell: Any, session: Session, question: Question, follow: Follow, yes: bool, dry_run: bool
 ) -> Reply | None:
-    stopped = _run_to_carry_on(session, question) if follow is True else None
-    if is_bare(question) and not stopped:
-        print(tr("There is no stopped run to carry on. To follow up on a finished one, add a prompt."))
-        return None
+    """`-c` carries on this cell's own run, or replays it. Failing that, with no prompt it takes the last run.
+
+    A prompt in another cell is an ordinary follow-up, which sees the stopped run as an earlier turn.
+    """
+    current, latest = CELLS.current, latest_of(session)
+    key = content_key("agent", session.endpoint.identity, current.cell)
+    is_bare = question.prompt == CARRY_ON and not question.attachments
+    stop = course = None
+    if follow is True:
+        stop = _own_stop(latest, is_bare)
+        course = None if stop else recall_course(session, key, question.prompt)
+        if is_bare and not (stop or course or (stop := _standing_stop(latest, None))):
+            print(tr("There is no stopped run to carry on. To follow up on a finished one, add a prompt."))
+            return None
     view = AgentView() if is_rich(shell) else AgentTerminalView(session.settings.translate)
 
     def approve(code: str) -> bool:
-        return yes or _confirm(shell, view.before_asking())
+        with _only_its_own_answer(shell):
+            return yes or confirm(view.question, tr("Add --yes to run code unasked."))
 
     kernel = Kernel(approve, partial(run_code, shell), _describe(shell))
-    run = AgentRun(session, question, follow, kernel, stopped, dry_run)
+    if stop:
+        run = stop.run.carried_on(
+            session, question, kernel, _is_here(stop.opened) or _is_here(stop.execution)
+        )
+    else:
+        run = AgentRun(session, question, follow, kernel, course, dry_run)
     if dry_run:
         print(run.next_request())
         return None
     try:
         return run.run(view.watch)
     finally:
-        kept = _stops.get(latest_of(session), {}).items()
-        stops = _stops[latest_of(session)] = {
-            cell: each for cell, each in kept if cell and each.run is not stopped
-        }
-        if run.stopped:
-            stops[None] = stops[CELLS.current.cell] = _Stop(run.stopped, CELLS.current, CELLS.now())
+        if not course:
+            keep_course(session, key, run.course if stop and _is_here(stop.opened) else None)
+        kept = _stops.get(latest, {}).items()
+        stops = _stops[latest] = {cell: each for cell, each in kept if cell and each is not stop}
+        if not run.is_finished:
+            stops[None] = stops[current.cell] = _Stop(
+                run, stop.opened if stop else current, current, CELLS.now()
+            )
 
 
-def _run_to_carry_on(session: Session, question: Question) -> StoppedRun | None:
-    """With no prompt `-c` carries on the last run, and with a prompt this cell's own.
+def _is_here(execution: Execution) -> bool:
+    """Whether it is an earlier run of this cell."""
+    return bool(execution.cell) and execution.cell == CELLS.current.cell and execution is not CELLS.current
 
-    A prompt in another cell is an ordinary follow-up, which sees the stopped run as an earlier turn.
-    """
-    latest, cell = latest_of(session), CELLS.current.cell
-    stop = _stops.get(latest, {}).get(None if is_bare(question) else cell or "")
-    if not stop or latest.answered_since(stop.execution, stop.time):
-        return None
-    is_own = stop.execution is not CELLS.current and latest.is_unchanged(stop.run.before, stop.time)
-    return stop.run if is_own or is_bare(question) else None
+
+def _standing_stop(latest: LatestOfCells, cell: str | None) -> _Stop | None:
+    stop = _stops.get(latest, {}).get(cell)
+    return stop if stop and not latest.answered_since(stop.execution, stop.time) else None
+
+
+def _own_stop(latest: LatestOfCells, is_bare: bool) -> _Stop | None:
+    stop = _standing_stop(latest, CELLS.current.cell)
+    is_own = stop and _is_here(stop.execution) and (_is_here(stop.opened) or not is_bare)
+    return stop if stop and is_own and latest.is_unchanged(stop.run.before, stop.time) else None
 
 
 def _describe(shell: Any) -> str:
@@ -85,12 +107,6 @@ def _describe(shell: Any) -> str:
     else:
         fonts = "No installed font draws Chinese, so write the text of figures in English."
     return fonts if is_rich(shell) else f"{fonts} This terminal shows no figures, so save them to files."
-
-
-def _confirm(shell: Any, step: str) -> bool:
-    question = tr("Run the code of step {number}, above?", number=step)
-    with _only_its_own_answer(shell):
-        return confirm(question, tr("Add --yes to run code unasked."))
 
 
 @contextmanager

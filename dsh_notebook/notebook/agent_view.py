@@ -1,15 +1,12 @@
 """The live view of an agent's run, in a notebook and in a terminal."""
 
-import shutil
-import sys
 import time
 from dataclasses import dataclass, field
-from itertools import takewhile
 
 from IPython.display import clear_output
 
 from ..chat import events
-from ..chat.reply import Output, Step
+from ..chat.reply import Action, Output, Reply, Step
 from ..display.bundles import Bundle, answer_bundle, status_bundle, window_html
 from ..display.status import stall
 from ..display.steps import (
@@ -24,8 +21,8 @@ from ..display.steps import (
     sections,
 )
 from ..text.language import tr
-from ..text.plain import escape_everything, one_line
-from .outputs import EMPTY, Slot, Transcript, show
+from ..text.plain import escape_everything
+from .outputs import EMPTY, Slot, Transcript, news, show
 from .terminal import TerminalView
 from .view import last_lines
 
@@ -61,11 +58,10 @@ class AgentView:
     def watch(self, event: events.Event) -> None:
         match event:
             case events.Stepped(step, begins=True):
-                self._checklist.count(step)
                 self._draw_checklist(step)
                 self._drawn.append(_Drawn(Section(step, 0, [])))
                 self._reasoning = self._answer = self._alert = ""
-                self._draw([Output(self._frame(), {})])
+                self._draw([Output(self._frame(), {})], passing=True)
                 return
             case events.Stepped(step):
                 self._draw_step(step)
@@ -90,12 +86,12 @@ class AgentView:
         size = len(last_lines(self._reasoning)) + 3 * len(self._answer)
         self._drawn[-1].slots[0].redraw(size, self._frame)
 
-    def before_asking(self) -> str:
-        """Gives the label of the code that waits."""
+    def question(self) -> str:
+        """Make ready to ask about the code that waits."""
         self._outputs += 1 + self._transcript.flush()
         # A question travels apart from the outputs. If it overtook the clearing, that would remove its box.
         time.sleep(max(0.0, self._cleared_at + _CLEARING_SECONDS - time.monotonic()))
-        return self._drawn[-1].section.label
+        return self._drawn[-1].section.question
 
     def _frame(self) -> Bundle:
         heading = heading_bundle(self._drawn[-1].section, tr("Thinking…"), self._alert)
@@ -118,9 +114,9 @@ class AgentView:
                 self._drawn.append(_Drawn(section))
             drawn = self._drawn[-1]
             drawn.section, drawn.opening = section, drawn.opening or opening(section)
-            self._draw(section_outputs(section, drawn.opening))
+            self._draw(section_outputs(section, drawn.opening), section.is_pending)
 
-    def _draw(self, outputs: list[Output]) -> None:
+    def _draw(self, outputs: list[Output], passing: bool) -> None:
         """Bring the last section's outputs up to date."""
         drawn = self._drawn[-1]
         added = len(outputs) - len(drawn.slots)
@@ -131,7 +127,7 @@ class AgentView:
             self._outputs += 1
         drawn.outputs = outputs
         for slot, output in zip(drawn.slots, outputs, strict=False):
-            slot.draw(output.data, output.metadata)
+            slot.draw(output.data, output.metadata, passing=passing)
         for slot in drawn.slots[len(outputs) :]:  # The code has cleared its output.
             slot.draw(EMPTY)
 
@@ -148,89 +144,41 @@ class AgentView:
 class AgentTerminalView(TerminalView):
     def __init__(self, translating: bool) -> None:
         super().__init__(translating)
-        self._redraws = sys.stdout.isatty()
         self._checklist = Checklist()
-        self._todos: object = None
-        self._section: Section | None = None
-        self._start_section()
-
-    def _start_section(self) -> None:
-        self._code_printed = self._outcome_printed = False
-        self._printed = self._passing_line = ""
-        self._errors_printed = 0
+        self._printed: dict[object, str] = {}
+        self._open: object = None
 
     def watch(self, event: events.Event) -> None:
         match event:
-            case events.Stepped(step, begins=True):
-                self._checklist.count(step)
-                self._section = Section(step, 0, [])
-                self._start_reply()
-                self._start_section()
-                self._say("\n" + " · ".join(self._section.heading("")))
-            case events.Stepped(step):
+            case events.Stepped(step) | events.Finished(Reply(steps=[*_, step])):
                 self._show_translation()
                 self._print_step(step)
-            case events.Finished(reply):
-                if reply.steps:
-                    self._print_step(reply.steps[-1])
-                super().watch(event)
-            case _:
-                super().watch(event)
+        super().watch(event)
 
-    def before_asking(self) -> str:
-        return self._section.label if self._section else ""
+    def question(self) -> str:
+        self._write("\n" * self._line_open)
+        self._open = None
+        return self._section.question
 
     def _print_step(self, step: Step) -> None:
-        if not self._section or self._section.step is not step:
-            return
-        for section in sections(step)[self._section.position :]:
-            if section.position > self._section.position:
-                self._start_section()
-                self._say("\n" + " · ".join(section.heading("")))
-            self._section = section
-            self._print_section(section)
-        if self._todos != (step.todos, step.skipped) and step.todos:
-            self._todos = step.todos, step.skipped
-            self._say(self._checklist.bundle(step)["text/plain"])
-
-    def _print_section(self, section: Section) -> None:
-        action = section.code
-        if action and action.code and not self._outcome_printed:
-            if not self._code_printed:
-                self._say(action.code)
-                self._code_printed = True
-            self._outcome_printed = action.state not in ("waiting", "running")
+        for section in sections(step):
+            self._section, name = section, (step.number, section.position, *section.items)
+            if name not in self._printed:
+                self._say("\n" + " · ".join(section.heading()))
+            action = section.code or Action("")
             text = "\n".join(output.data["text/plain"] for output in action.shown)
-            self._print_output(f"{text}\n" if text and self._outcome_printed else text)
-            if action.state in ("declined", "interrupted"):
-                self._say(f"[{section.state}]", dim=True)
-        if action and action.state == "running":
+            self._print(name, [action.code, text, section.errors, section.ending])
+        if action.state != "running":
+            self._print("checklist", [self._checklist.bundle(step)["text/plain"]])
+
+    def _print(self, name: object, parts: list[str]) -> None:
+        text, seen = "\n".join(filter(None, parts)), self._printed.get(name, "")
+        self._printed[name], new = text, news(text, seen)
+        if not new:
             return
-        if errors := section.errors[self._errors_printed :].strip("\n"):
-            self._say(errors)
-        self._errors_printed = len(section.errors)
-
-    def _print_output(self, text: str) -> None:
-        """Whole lines are printed once. The last one, perhaps a progress bar, is written over in place."""
-        lines, line_break, last = text.rpartition("\n")
-        lines += line_break
-        if self._passing_line:
-            print("\r\x1b[K", end="", flush=True)
-        self._write(lines[_printed_length(lines, self._printed) :])
-        self._printed = lines
-        if self._redraws:
-            # It must not wrap, and a Chinese character is two columns wide.
-            columns = shutil.get_terminal_size().columns - 2
-            self._passing_line = one_line(last, columns if last.isascii() else columns // 2)
-            print(self._passing_line, end="", flush=True)
-
-
-def _printed_length(text: str, printed: str) -> int:
-    """Where the news begins in `text`. A long one has lost its middle since `printed` was taken from it."""
-    if text.startswith(printed):
-        return len(printed)
-    end = printed[-200:]
-    if (position := text.rfind(end)) >= 0:
-        return position + len(end)
-    pairs = zip(text.splitlines(keepends=True), printed.splitlines(keepends=True), strict=False)
-    return sum(len(line) for line, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        if name != self._open:
+            new = "\n" * self._line_open + new.removeprefix("\n")
+        elif not text.startswith(seen):  # Its last line is written over, as a progress bar's is.
+            print("\r", end="")
+        self._write(new)
+        self._open = name

@@ -179,7 +179,7 @@ def erase_store(shell: Any, client: DeepSeek, argument: str) -> None:
     )
     if not store.path.exists():
         print(tr("There is no store yet."))
-    elif confirm(question, tr("Nothing was erased. Delete the file yourself.")):
+    elif confirm(lambda: question, tr("Nothing was erased. Delete the file yourself.")):
         store.erase()
         print(tr("Erased."))
     else:

@@ -1,8 +1,11 @@
 """The cell's outputs, which are redrawn at a pace that their size can afford, and its prompts for input."""
 
 import time
+import unicodedata
 import uuid
 from collections.abc import Callable
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from IPython.core.error import StdinNotImplementedError
@@ -15,6 +18,7 @@ from ..text.language import tr
 EMPTY: Bundle = {"text/plain": ""}
 _TEXT_TYPES = {"text/plain", "text/markdown", "text/html"}
 _CHARACTERS_A_SECOND = 12_000
+_ANSWERS = dict.fromkeys(["y", "yes", "是", "好"], True) | dict.fromkeys(["", "n", "no", "否", "不"], False)
 
 
 def is_rich(shell: Any) -> bool:
@@ -24,6 +28,16 @@ def is_rich(shell: Any) -> bool:
 
 def show(bundle: Bundle, metadata: dict[str, Any] | None = None, **options: Any) -> None:
     publish_display_data(bundle, metadata or {}, **options)
+
+
+def news(text: str, seen: str) -> str:
+    """What a screen that can only be added to still lacks. A long text may have lost its middle since."""
+    if text.startswith(seen):
+        return text[len(seen) :]
+    if len(seen) > 200 and (position := text.rfind(seen[-200:])) >= 0:
+        return text[position + 200 :]
+    pairs = zip(text.splitlines(keepends=True), seen.splitlines(keepends=True), strict=False)
+    return text[sum(len(line) for line, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)) :]
 
 
 class Transcript:
@@ -41,9 +55,9 @@ class Transcript:
         self._unseen[slot] = text
 
     def take(self) -> str:
-        news = [text.removeprefix(self._seen.get(slot, "")) for slot, text in self._unseen.items()]
+        new = [news(text, self._seen.get(slot, "")).removeprefix("\n") for slot, text in self._unseen.items()]
         self._seen, self._unseen = self._seen | self._unseen, {}
-        return "\n".join(filter(None, news))
+        return "\n".join(filter(None, new))
 
     def flush(self) -> bool:
         """Catch up now, as before a question. Says if it had to add an empty output."""
@@ -104,6 +118,11 @@ def ask_user(read: Callable[[], str], otherwise: str) -> str:
         raise InputError("not-found", tr("There is no way to ask for input here."), otherwise) from None
 
 
-def confirm(question: str, otherwise: str) -> bool:
-    answer = ask_user(lambda: input(f"{question} [y/N] "), otherwise)
-    return answer.strip().lower() in ("y", "yes", "ｙ", "是", "好")
+def confirm(question: Callable[[], str], otherwise: str) -> bool:
+    """Asks until the answer is yes or no. Enter alone is no."""
+    hint = ""
+    while True:
+        typed = ask_user(partial(input, f"{hint}{question()} [y/N] "), otherwise)
+        if (answer := _ANSWERS.get(unicodedata.normalize("NFKC", typed).strip().lower())) is not None:
+            return answer
+        hint = tr("Please answer y or n.") + " "

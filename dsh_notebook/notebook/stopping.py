@@ -43,7 +43,7 @@ def noticing_stop(stop: Callable[..., None]) -> Iterator[None]:
 @contextmanager
 def ending_commands() -> Iterator[None]:
     """On Windows, Stop reaches no child process, and does not wake a thread that waits for one."""
-    import psutil
+    import psutil  # type: ignore[import-untyped]
 
     kernel, (heard, told) = psutil.Process(), socket.socketpair()
     earlier = set(kernel.children(recursive=True))

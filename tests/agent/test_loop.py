@@ -41,14 +41,12 @@ def pretend(source, report):
 
 
 def run(client, approve=lambda source: True, prompt="tidy the table", follow=False, kernel=None, **settings):
-    stopped = client.stopped if prompt == CARRY_ON else None
-    agent = AgentRun(
-        client.session(settings), Question(prompt), follow, kernel or Kernel(approve, pretend), stopped
-    )
-    try:
-        return agent.run(lambda event: None)
-    finally:
-        client.stopped = agent.stopped
+    session, kernel = client.session(settings), kernel or Kernel(approve, pretend)
+    if prompt == CARRY_ON:
+        client.run = client.run.carried_on(session, Question(prompt), kernel, shows_all=False)
+    else:
+        client.run = AgentRun(session, Question(prompt), follow, kernel)
+    return client.run.run(lambda event: None)
 
 
 def carry_on(client, **options):
@@ -232,10 +230,9 @@ def test_a_broken_run_says_how_it_is_carried_on_and_repeats_no_code(server, clie
     assert len(caught.value.reply.steps) == 3 and "--agent -c" in caught.value.reply.error.next_step
     reply = carry_on(client, approve=lambda source: not asked.append(source))
     assert [source for source in asked if source != "interrupt"] == ["first", "last"]
-    assert [(step.number, step.todo, step.level) for step in reply.steps] == [
-        (4, EASY, "low"),
-        (5, EASY, "low"),
-    ]
+    first = 4 if error is KeyboardInterrupt else 3  # A request that failed is the same step again.
+    assert [step.number for step in reply.steps] == [first, first + 1]
+    assert {(step.todo, step.level) for step in reply.steps} == {(EASY, "low")}
     broken, resumed = server.bodies[3]["messages"], server.bodies[4]["messages"]
     assert resumed[: len(broken)] == broken and "older" not in str(resumed)
     client.ask("and then?", follow=True)

@@ -87,10 +87,29 @@ def test_each_piece_of_code_has_its_own_state_and_a_declined_item_is_skipped(ser
     server.queue(stream("", calls=[*calls, todo("completed")]), stream("done"))
     run = kernel.run("%deepseek --agent go", answers=["n", "y"])
     checklist, first, second, *_ = filter(None, (output["text/plain"] for output in run.outputs))
-    assert (
-        checklist.startswith("⊘ tidy") and first.endswith("skipped\na = 1") and second.endswith("done\nb = 2")
-    )
+    assert checklist.startswith("⊘ tidy") and first.endswith("a = 1\n[skipped]") and second.endswith("b = 2")
     assert "1.1" in run.questions[0]["prompt"] and "1.2" in run.questions[1]["prompt"]
+
+
+def test_code_belongs_to_the_item_that_its_own_reply_started(server, kernel):
+    def starts(number, source):
+        statuses = ["completed"] * number + ["in_progress"] + ["pending"] * 2
+        todos = [{"content": item, "status": status} for item, status in zip("ABC", statuses, strict=False)]
+        return stream("", calls=[("todo_write", {"todos": todos}), ("run_python", {"code": source})])
+
+    server.queue(starts(0, "a = 1"), starts(1, "b = 2"), stream("As you wish."))
+    run = kernel.run("%deepseek --agent -e low -o reply go", answers=["是的", "ok", "Ｙ", "n"])
+    assert ["answer y or n" in each["prompt"] for each in run.questions] == [False, True, True, False]
+    assert kernel.value("(a, [step.todo for step in reply.steps[:2]])") == (1, ["A", "B"])
+    assert run.shown().startswith("✓ A (low)\n⊘ B (skipped)\n○ C")
+    headings = re.findall(r">(Step \d.*?)<", run.shown("text/markdown").replace(" · fixed effort", ""))
+    assert headings == ["Step 1: A · done", "Step 2: B · skipped", "Step 3"]
+    told = "\n".join(
+        m["content"]["data"]["text/plain"] for m in run.messages if m["msg_type"] == "display_data"
+    )
+    parts = ["Step 1", "a = 1", "Step 2", "b = 2", "[skipped]", "Step 3", "As you wish."]
+    assert [told.count(part) for part in parts] == [1] * len(parts), told
+    assert sorted(parts, key=told.index) == parts
 
 
 def test_stop_is_not_swallowed_by_a_command_a_bare_except_or_a_library(server, kernel, tmp_path):
