@@ -2,14 +2,10 @@
 
 import json
 import re
-import socket
-import ssl
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
-
-import httpx
 
 from ..errors import AccountError, APIError
 from ..text.language import tr, tr_noop
@@ -29,11 +25,11 @@ _BY_WORDS = {
     "image input is not supported": ("no-images", tr_noop("Leave the image out, or use another model.")),
 }
 _BY_EXCEPTION = {
-    httpx.ProxyError: tr_noop("the proxy refused"),
-    socket.gaierror: tr_noop("its name was not found"),
-    ssl.SSLCertVerificationError: tr_noop("its certificate is not trusted"),
-    ConnectionRefusedError: tr_noop("the connection was refused"),
-    TimeoutError: tr_noop("the connection timed out"),
+    "ProxyError": tr_noop("the proxy refused"),
+    "gaierror": tr_noop("its name was not found"),
+    "SSLCertVerificationError": tr_noop("its certificate is not trusted"),
+    "ConnectionRefusedError": tr_noop("the connection was refused"),
+    "TimeoutError": tr_noop("the connection timed out"),
 }
 # The types of error that say, with no status, that the request is at fault. The last is Bailian's filter.
 _REFUSALS = ("invalid_request_error", "data_inspection_failed")
@@ -70,11 +66,9 @@ def error_for_exception(error: BaseException, endpoint: Endpoint, mid_reply: boo
     if mid_reply:
         cause = tr("The connection to {server} broke mid-reply.", server=endpoint.origin)
         return APIError("broken-stream", cause, tr("Run it again."))
-    chain = [error]
-    while earlier := chain[-1].__cause__ or chain[-1].__context__:
-        chain.append(earlier)
-    found = (why for kind, why in _BY_EXCEPTION.items() if any(isinstance(each, kind) for each in chain))
-    why = next(found, tr_noop("the connection failed"))
+    while type(error).__name__ not in _BY_EXCEPTION and (earlier := error.__cause__ or error.__context__):
+        error = earlier
+    why = _BY_EXCEPTION.get(type(error).__name__, tr_noop("the connection failed"))
     cause = tr("No reply from {server} ({detail}).", server=endpoint.origin, detail=tr(why))
     return APIError("no-connection", cause, tr("Check the network and base_url."), retry=True)
 

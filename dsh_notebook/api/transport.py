@@ -8,6 +8,7 @@ import json
 import os
 import socket
 import ssl
+import sys
 import threading
 import time
 import weakref
@@ -19,14 +20,16 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 from urllib.request import getproxies, proxy_bypass
 
-import httpx
-from httpx_sse import EventSource
-
 from ..errors import APIError, InputError
 from ..text.language import tr
 from .completion import Completion
 from .failures import error_for_exception, error_for_status
 from .providers import USER_AGENT, Endpoint
+
+# httpx loads its command line, and with it rich and click where they are installed: a fifth of a first reply.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+import httpx  # noqa: E402
+from httpx_sse import EventSource  # noqa: E402
 
 TICK_SECONDS = 0.125
 _CONNECT_SECONDS, _IDLE_SECONDS = 15, 90
