@@ -7,8 +7,9 @@ import argparse
 import sys
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 
 from PIL import Image
@@ -25,26 +26,24 @@ from .client import DeepSeek
 from .display.status import spending
 from .effort.decision import LEVELS
 from .errors import AccountError, DeepSeekError, Interrupted
-from .text.language import current_language, speaking, tr
+from .text.language import current_language, tr
 
 _CACHE_SECONDS = 8
 # If the cut streams were billed whole, that would show in a balance kept to two places.
 _CUT_STREAMS, _CUT_MAX_TOKENS, _BILLING_SECONDS = 4, 5000, 120
 # Where a provider keeps a figure that falls with each charge, and how to read it.
 _BALANCES: dict[str, tuple[str, Callable[[Any], float]]] = {
-    "deepseek": (
-        "/user/balance",
-        lambda said: sum(float(each["total_balance"]) for each in said["balance_infos"]),
-    ),
+    "deepseek": ("/user/balance", lambda said: sum(float(n["total_balance"]) for n in said["balance_infos"])),
     "openrouter": ("/api/v1/key", lambda said: -float(said["data"]["usage"])),
     "siliconflow": ("/v1/user/info", lambda said: float(said["data"]["totalBalance"])),
 }
-Findings = Iterator[tuple[str, object]]
 
 
 class LiveCheck:
     def __init__(self, **settings: Any) -> None:
-        self._client = DeepSeek(store=False, max_tokens=2000, effort="low", **settings)
+        # The language is fixed, since its own Chinese prompts are no sign that the user reads Chinese.
+        language = current_language()
+        self._client = DeepSeek(store=False, max_tokens=2000, effort="low", language=language, **settings)
         self.replies: list[Reply] = []
 
     def _ask(self, prompt: str, **options: Any) -> Reply:
@@ -63,7 +62,7 @@ class LiveCheck:
         session, cut = self._client.session({"effort": "off", "max_tokens": _CUT_MAX_TOKENS}), []
         question = Question("Count from 1 to 5000, one number on each line.")
         for _ in range(_CUT_STREAMS):
-            request = pipeline.build_request(session, question, pipeline.route(session, question))
+            request = pipeline.build_request(session, question)
             reply, failure = pipeline.attempt(session, request, cut_at_first_token)
             if isinstance(failure, DeepSeekError):
                 raise failure
@@ -88,78 +87,70 @@ class LiveCheck:
             return read(get_json(endpoint, path))
         return None
 
-    def levels(self) -> Findings:
-        for level in LEVELS:
-            reply = self._ask("91 是质数吗？只回答是或否。", effort=level)
-            if level == "off":
-                yield tr("off is accepted and does not reason"), not reply.reasoning
-            else:
-                yield tr("{level} is accepted and reasons", level=level), reply.reasoning
-        yield tr("usage counts reasoning tokens"), reply.usage and reply.usage.reasoning_tokens
-        yield tr("a Chinese question gets Chinese reasoning"), _is_chinese(reply.reasoning)
+    def assumptions(self) -> dict[str, Callable[[], object]]:
+        """What we assume, and for each a test of it. Tests share the replies that they have in common."""
+        ask, red, prime = self._ask, Image.new("RGB", (64, 64), "red"), "Is 221 prime?"
+        chinese = cache(lambda level: ask("91 是质数吗？只回答是或否。", effort=level))
+        english, hits = cache(lambda: ask("In one sentence, why is the sky blue?")), cache(self._cache_hits)
+        return {
+            tr("off is accepted and does not reason"): lambda: not chinese("off").reasoning,
+            **{
+                tr("{level} is accepted and reasons", level=level): partial(
+                    lambda at: chinese(at).reasoning, level
+                )
+                for level in LEVELS[1:]
+            },
+            tr("usage counts reasoning tokens"): lambda: (chinese("max").usage or Usage()).reasoning_tokens,
+            tr("a Chinese question gets Chinese reasoning"): lambda: _is_chinese(chinese("max").reasoning),
+            tr("an English question gets Chinese reasoning"): lambda: _is_chinese(english().reasoning),
+            tr("an English question gets an English answer"): lambda: not _is_chinese(english().text),
+            tr("English reasoning is translated"): self._translates,
+            tr("max_tokens counts reasoning"): lambda: ask(prime, max_tokens=5).status == "truncated",
+            tr("JSON mode gives an object"): lambda: isinstance(ask("Give 2+2.", format="json").data, dict),
+            tr("an image is seen"): lambda: "red" in ask("Name this colour.", attach=red).text.lower(),
+            tr("the same level hits the prefix cache"): lambda: hits()[1] > 0.5,
+            tr("another level misses the prefix cache"): lambda: hits()[2] < 0.5,
+            tr("a tool loop may go from off to thinking"): self._thinks_after_a_tool,
+        }
 
-    def steering(self) -> Findings:
-        reply = self._ask("In one sentence, why is the sky blue?")
-        yield tr("an English question gets Chinese reasoning"), _is_chinese(reply.reasoning)
-        yield tr("an English question gets an English answer"), not _is_chinese(reply.text)
-
-    def translation(self) -> Findings:
+    def _translates(self) -> bool:
         reply = self._ask("Is 221 prime? Think in English.", steering="off", translate=True)
-        yield tr("English reasoning is translated"), reply.translation and _is_chinese(reply.reasoning_zh)
+        return bool(reply.translation) and _is_chinese(reply.reasoning_zh)
 
-    def formats(self) -> Findings:
-        yield (
-            tr("max_tokens counts reasoning"),
-            self._ask("Is 221 prime?", max_tokens=5).status == "truncated",
-        )
-        yield (
-            tr("JSON mode gives an object"),
-            isinstance(self._ask("Give 2+2 as sum.", format="json").data, dict),
-        )
-
-    def images(self) -> Findings:
-        red = Image.new("RGB", (64, 64), "red")
-        yield (
-            tr("an image is seen"),
-            "red" in self._ask("Name this colour in English.", attach=red).text.lower(),
-        )
-
-    def cache(self) -> Findings:
+    def _cache_hits(self) -> list[float]:
         prompt = f"{uuid.uuid4()}\n{'This line only makes the prompt longer. ' * 150}\nSay OK."
         hits = []
         for level in ("low", "low", "high"):
-            usage = self._ask(prompt, effort=level).usage
-            hits.append(usage.cache_hit_tokens / usage.prompt_tokens if usage and usage.prompt_tokens else 0)
+            usage = self._ask(prompt, effort=level).usage or Usage()
+            hits.append(usage.cache_hit_tokens / (usage.prompt_tokens or 1))
             time.sleep(_CACHE_SECONDS if len(hits) == 1 else 0)
-        yield tr("the same level hits the prefix cache"), hits[1] > 0.5
-        yield tr("another level misses the prefix cache"), hits[2] < 0.5
+        return hits
 
-    def tool_loop(self) -> Findings:
+    def _thinks_after_a_tool(self) -> bool:
         function = {"name": "run_python", "arguments": '{"code": "6*7"}'}
         messages = [
             assistant_message("", "", [{"id": "call_0", "type": "function", "function": function}]),
             {"role": "tool", "tool_call_id": "call_0", "content": "42"},
         ]
-        session, question = (
-            self._client.session(),
-            Question("Work out 6*7 in Python.", later=messages, tools=TOOLS),
-        )
-        request = pipeline.build_request(session, question, pipeline.route(session, question))
-        self.replies.append(pipeline.send(session, request, lambda event: None))
-        yield tr("a tool loop may go from off to thinking"), self.replies[-1].status == "complete"
+        question = Question("Work out 6*7 in Python.", later=messages, tools=TOOLS)
+        self.replies.append(pipeline.ask(self._client.session(), question, lambda event: None))
+        return self.replies[-1].status == "complete"
 
 
 def _is_chinese(text: str) -> bool:
     return bool(text) and reasoning_action(text) != "translate"
 
 
-def _findings(part: Callable[[], Findings]) -> Findings:
+def _holds(assumption: str, test: Callable[[], object]) -> bool:
     try:
-        yield from part()
+        held = bool(test())
     except DeepSeekError as error:
         if isinstance(error, AccountError) or error.kind in ("no-model", "no-connection"):
             raise
-        yield f"{part.__name__}: {error}", False
+        assumption, held = f"{assumption}: {error}", False
+    line = tr("held          {assumption}") if held else tr("DID NOT HOLD  {assumption}")
+    print(line.format(assumption=assumption), flush=True)
+    return held
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -170,36 +161,16 @@ def main(arguments: list[str] | None = None) -> int:
     for setting in ("--model", "--base-url", "--api-key-env"):
         parser.add_argument(setting)
     settings = {name: value for name, value in vars(parser.parse_args(arguments)).items() if value}
-    with speaking(current_language()):  # Its own Chinese prompts are no sign that the user reads Chinese.
-        return _report(settings)
-
-
-def _report(settings: dict[str, Any]) -> int:
-    failures = 0
     try:
         check = LiveCheck(**settings)
         print(check.cut_streams())
-        parts = (
-            check.levels,
-            check.steering,
-            check.translation,
-            check.formats,
-            check.images,
-            check.cache,
-            check.tool_loop,
-        )
-        for part in parts:
-            for assumption, held in _findings(part):
-                if not held:
-                    failures += 1
-                line = tr("held          {assumption}") if held else tr("DID NOT HOLD  {assumption}")
-                print(line.format(assumption=assumption), flush=True)
+        held = [_holds(*each) for each in check.assumptions().items()]
     except DeepSeekError as error:
         print(error)
         return 2
     translations = [reply.translation for reply in check.replies if reply.translation]
     print(tr("Spent: {amount}", amount=" · ".join(spending([*check.replies, *translations])) or "–"))
-    return 1 if failures else 0
+    return 0 if all(held) else 1
 
 
 if __name__ == "__main__":

@@ -116,14 +116,12 @@ class AgentRun:
         sent = sum(len(each["content"]) - 1 for each in results if isinstance(each["content"], list))
         return max(0, MOST_FIGURES_SENT - sent)
 
-    def next_request(self, before: Request | None = None) -> Request:
+    def next_request(self) -> Request:
         errors = read_conversation(self._messages[self._settled :]).errors
         if not errors:
             self._settled = len(self._messages)
         todo = in_progress(self._steps[-1].todos) if self._steps else ""
         question = replace(self._question, later=[*self._messages], todo=todo or None, errors=errors)
-        if before:
-            question = replace(question, estimated=(len(before.question.later), before.prompt_tokens))
         decision = pipeline.route(self._session, question)
         # A request that gets no reply must leave no trace, or a replay would choose other levels.
         self._next_effort = deepcopy(self._effort)
@@ -188,7 +186,7 @@ class AgentRun:
                 )
                 return Note("max-steps", cause)
             self._pass_stops()
-            request = self.next_request(request)
+            request = self.next_request()
         return Note("max-cost", budget.refusal())
 
     def _ask(self, request: Request, watch: Watcher) -> Step:

@@ -6,7 +6,7 @@ from typing import Any
 from ..errors import APIError
 from ..text.language import tr
 from .providers import Endpoint
-from .transport import Limits, Payload, Transport, get_json
+from .transport import Download, Limits, Transport, get_json
 
 
 def check_prompt_was_read(
@@ -43,11 +43,6 @@ def _skipped_a_turn(transport: Transport, endpoint: Endpoint, body: dict[str, An
         return False
     shorter = body | {"messages": [each for each in body["messages"] if each is not oldest], "max_tokens": 1}
     with suppress(APIError):
-        usage = transport.send(
-            endpoint,
-            Payload.of(shorter, endpoint),
-            Limits(300, 300),
-            lambda each: each.follow(lambda _: None),
-        ).usage
+        usage = transport.send(endpoint, shorter, Limits(300, 300), Download.follow).usage
         return usage is not None and usage.prompt_tokens == read
     return False

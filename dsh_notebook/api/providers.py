@@ -17,8 +17,7 @@ USER_AGENT = "dsh-notebook"
 TEXT_ONLY_MODELS = frozenset({"deepseek-v4-pro"})
 DEEPSEEK_LIMITS = {"off": 8192, "low": 65_536, "high": 65_536, "max": 131_072}
 """The tokens that DeepSeek lets a reply have when no limit is sent."""
-ARK_LIMIT = 65_536
-"""Sent in place of Ark's own 4,096."""
+_ARK_LIMIT = 65_536  # It is sent in place of Ark's own 4,096.
 
 
 def _deepseek_effort(level: str) -> dict[str, Any]:
@@ -107,15 +106,12 @@ class Endpoint:
     key: Secret | None = None
 
     @cached_property
-    def api_root(self) -> str:
-        path = urlsplit(self.base_url).path.rstrip("/").removesuffix("/chat/completions")
-        # DSH's DEEPSEEK_BASE_URL ends so, because it speaks Anthropic's format.
-        return self.origin + path.removesuffix("/anthropic/v1").removesuffix("/anthropic")
-
-    @cached_property
     def url(self) -> str:
-        path = self.api_root.removeprefix(self.origin)
-        return urlsplit(self.base_url)._replace(path=f"{path}/chat/completions").geturl()
+        parts = urlsplit(self.base_url)
+        path = parts.path.rstrip("/").removesuffix("/chat/completions")
+        # DSH's DEEPSEEK_BASE_URL ends so, because it speaks Anthropic's format.
+        path = path.removesuffix("/anthropic/v1").removesuffix("/anthropic")
+        return parts._replace(path=f"{path}/chat/completions").geturl()
 
     @cached_property
     def origin(self) -> str:
@@ -184,6 +180,20 @@ def request_body(
         both_objects = isinstance(value, dict) and isinstance(body.get(name), dict)
         body[name] = body[name] | value if both_objects else value
     return {name: value for name, value in body.items() if value is not None}
+
+
+def longest_reply(endpoint: Endpoint, body: Mapping[str, Any], level: str) -> int | None:
+    """The most tokens that the server will write for this body, where that is known."""
+    field = endpoint.provider.limit_field
+    if field and isinstance(own := body.get(field, body.get("max_tokens")), int):
+        return own
+    return (
+        DEEPSEEK_LIMITS[level]
+        if endpoint.is_deepseek
+        else _ARK_LIMIT
+        if endpoint.provider.name == "ark"
+        else None
+    )
 
 
 def assistant_message(text: str, reasoning: str, calls: Sequence[Message] = ()) -> Message:

@@ -39,18 +39,6 @@ _LINGER_SECONDS = 2.0
 _BURST_SECONDS = 0.01
 
 
-class Payload(NamedTuple):
-    """A request's body as it is sent. Hundreds can be in flight, so only the bytes are kept."""
-
-    content: bytes
-    thinking: bool
-
-    @classmethod
-    def of(cls, body: dict[str, Any], endpoint: Endpoint) -> "Payload":
-        thinking = not endpoint.provider.effort_fields("off").items() <= body.items()
-        return cls(json.dumps(body, ensure_ascii=False).encode("utf-8", "replace"), thinking)
-
-
 class Limits(NamedTuple):
     first_token: float
     silence: float
@@ -130,14 +118,17 @@ class Connection:
 class Download:
     """One attempt at a request. One thread calls `read`, while another calls `check_deadlines`."""
 
-    def __init__(self, connection: Connection, endpoint: Endpoint, payload: Payload, limits: Limits) -> None:
-        self.completion = Completion(endpoint, payload.thinking)
+    def __init__(
+        self, connection: Connection, endpoint: Endpoint, body: dict[str, Any], limits: Limits
+    ) -> None:
+        thinking = not endpoint.provider.effort_fields("off").items() <= body.items()
+        self.completion = Completion(endpoint, thinking)
         self.news = threading.Event()
         """Set at the first token and at the end."""
         self.ended = False
         self.error: APIError | None = None
         self._connection, self._endpoint, self._limits = connection, endpoint, limits
-        self._body = payload.content
+        self._body = json.dumps(body, ensure_ascii=False).encode("utf-8", "replace")
         self._tokens, self._since = 0, time.monotonic()
 
     def read(self) -> None:
@@ -153,7 +144,7 @@ class Download:
             self.ended = True
             self.news.set()
 
-    def follow(self, on_tick: Callable[[Completion], None]) -> None:
+    def follow(self, on_tick: Callable[[Completion], None] = lambda _: None) -> None:
         """Read on another thread. `on_tick` is called at the first token, and a few times a second."""
         reader = threading.Thread(target=copy_context().run, args=[self.read], name="dsh-reader", daemon=True)
         reader.start()
@@ -223,7 +214,7 @@ class Transport:
         _close_all(self._idle)
 
     def send(
-        self, endpoint: Endpoint, payload: Payload, limits: Limits, read: Callable[[Download], None]
+        self, endpoint: Endpoint, body: dict[str, Any], limits: Limits, read: Callable[[Download], None]
     ) -> Completion:
         """Make one attempt, which `read` carries out, and return the whole reply or raise."""
         if self._process != os.getpid():  # A forked child would read its parent's and its siblings' replies.
@@ -232,7 +223,8 @@ class Transport:
         with self._lock:  # A batch's workers would otherwise each load the certificates.
             idle = self._idle[endpoint.origin]
             connection = idle.pop() if idle else Connection(endpoint, _tls_context())
-        download = Download(connection, endpoint, payload, limits)
+        download = Download(connection, endpoint, body, limits)
+        del body  # Hundreds can be in flight, so only the bytes are kept.
         try:
             read(download)
         finally:

@@ -94,7 +94,7 @@ def _mean_outputs(outputs: list[tuple[str, int]]) -> dict[str, float]:
 def _expected_usage(
     to_send: list[Request], measured: list[tuple[Request, Usage]], means: dict[str, float]
 ) -> Usage:
-    output = sum(min(means[each.decision.level], each.max_tokens or float("inf")) for each in to_send)
+    output = sum(min(means[each.decision.level], each.longest_reply or float("inf")) for each in to_send)
     prompt = sum(request.prompt_tokens for request in to_send)
     if not measured:
         return Usage(prompt, round(output))

@@ -15,12 +15,13 @@ from ..text.language import speaking, tally, tr, tr_plural
 class Replies(list[Reply]):
     """One reply for each prompt, in order. `stopped` says why the batch ended early, if it did."""
 
+    prompts_index: Any = None
+    ask_again: Callable[["Replies", float | None], "Replies"] | None = None
+
     def __init__(self, replies: Iterable[Reply] = (), stopped: Note = NO_NOTE, spent: float = 0.0) -> None:
         super().__init__(replies)
         self.stopped, self.spent = stopped, spent
         """What this call paid, in the client's currency."""
-        self.prompts_index: Any = None
-        self.ask_again: Callable[[Replies, float | None], Replies] | None = None
 
     def retry(self, max_cost: float | None = None) -> "Replies":
         """The same batch, with its failed and unsent requests asked again. It may spend `max_cost` anew."""
@@ -53,7 +54,8 @@ class Replies(list[Reply]):
             notices.append(
                 tr("{short:,} of {total:,} replies are not complete. The first: {error}", **numbers)
             )
-        return [*notices, self.stopped] if self.stopped else notices
+        retry = tr("`replies.retry()` asks again for those that are missing.") if self.ask_again else ""
+        return [*notices, *filter(None, [self.stopped, retry])]
 
     def __repr__(self) -> str:
         with speaking(self[0].language if self else "auto"):

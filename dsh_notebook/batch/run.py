@@ -1,10 +1,11 @@
 """Sending a batch. One thread decides what is sent and saves the replies; workers each read one reply."""
 
+import json
 import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import replace
@@ -13,7 +14,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..api.transport import TICK_SECONDS, Download, Payload
+from ..api.transport import TICK_SECONDS, Download
 from ..chat import pipeline
 from ..chat.budget import Budget
 from ..chat.fetch import Supervisor
@@ -51,34 +52,35 @@ class BatchRun(Supervisor):
         requests: list[Request],
         workers: int | None,
         budget: Budget,
-        resume: str,
-        store_trouble: Note,
+        before: Sequence[Reply] = (),
     ) -> None:
-        """`resume` is the sentence that says how to go on after a stop."""
+        """`before` holds the replies of an earlier try, of which the good ones stand."""
         super().__init__()
-        self._session, self._requests, self._budget, self._resume = session, requests, budget, resume
+        self._session, self._requests, self._budget = session, requests, budget
+        self.replies = Replies()
+        self._replies = {position: reply for position, reply in enumerate(before) if reply.is_answered}
+        self._is_retry = bool(before)
         # What makes requests large is their attachments, which they all share.
-        size = len(Payload.of(requests[0].body, session.endpoint).content) if requests else 1
+        size = len(json.dumps(requests[0].body, ensure_ascii=False)) if requests else 1
         self._throttle = Throttle(workers, session.endpoint.provider.hosted, size)
+        self._resume = tr("To resume, run the cell or script again; what is kept is not paid for twice.")
+        if requests and not session.replays(requests[0].question.fresh):
+            self._resume = tr("With no replay, the same call starts over.")
         self._pool = ThreadPoolExecutor(self._throttle.most, "dsh-worker")
         self._ended: SimpleQueue[tuple[int, Request, Reply | None, BaseException | None]] = SimpleQueue()
         self._downloads: set[Download] = set()
-        self._running = self._retries = self._answered = 0
-        self._replies: dict[int, Reply] = {}
-        self._stopped = NO_NOTE
+        self._running, self._retries, self._answered = 0, 0, len(self._replies)
+        self._store_trouble = self._stopped = NO_NOTE
         """Why nothing more is paid for."""
         self._stopping, self._done = threading.Event(), threading.Event()
         self._failure: BaseException | None = None
-        self._store_trouble = store_trouble
 
-    def run(self, bar: Any, title: str = "") -> tuple[Replies, BaseException | None]:
-        """What there is, and what to raise. This thread only draws, so an interrupt breaks nothing."""
+    def run(self, bar: Any, title: str = "") -> Replies:
+        """The caller's thread only draws, so that an interrupt cannot land in the middle of anything."""
         spent_before, done_before = self._budget.spent, bar.n
         bar.total, bar.desc = max(bar.total, bar.n + len(self._requests)), title
         try:
-            threading.Thread(
-                target=copy_context().run, args=[self._dispatch], name="dsh-batch", daemon=True
-            ).start()
+            threading.Thread(target=copy_context().run, args=[self._dispatch], daemon=True).start()
             self._draw_until_done(bar, done_before)
         except KeyboardInterrupt:
             try:
@@ -90,22 +92,24 @@ class BatchRun(Supervisor):
             except KeyboardInterrupt:
                 self.cancelled.set()
                 self._done.wait(2)
-        unsent = Note("not-sent", tr("Not sent."), self._stopped)
-        answers = (
+        replies, unsent = self.replies, Note("not-sent", tr("Not sent."), self._stopped)
+        replies += (
             self._replies.get(at) or each.empty_reply(unsent) for at, each in enumerate(self._requests)
         )
-        replies = Replies(answers, self._stopped, self._budget.spent - spent_before)
+        replies.stopped, replies.spent = self._stopped, self._budget.spent - spent_before
         if self._store_trouble and replies and self._stopped.kind != "store":
             replies[0].notes.append(self._store_trouble)
         if isinstance(self._failure, Interrupted):
-            kept = tr_plural(
-                "{n:,} reply of {total:,} is kept.",
-                "{n:,} replies of {total:,} are kept.",
-                sum(reply.is_answered for reply in replies),
-                total=len(replies),
+            kept, total = sum(reply.is_answered for reply in replies), len(replies)
+            said = tr_plural(
+                "{n:,} reply of {total:,} is kept.", "{n:,} replies of {total:,} are kept.", kept, total=total
             )
-            return replies, Interrupted(Note("interrupted", kept, self._resume))
-        return replies, self._failure
+            self._failure = Interrupted(Note("interrupted", said, self._resume))
+        if isinstance(self._failure, DeepSeekError | Interrupted):
+            self._failure.reply = replies
+        if self._failure:
+            raise self._failure from None
+        return replies
 
     def _draw_until_done(self, bar: Any, done_before: int) -> None:
         while True:
@@ -142,8 +146,7 @@ class BatchRun(Supervisor):
 
     def is_crowding(self, error: APIError) -> bool:
         crowding = self._throttle.try_failed(error, len(self._downloads), self._is_flowing())
-        if self._throttle.is_down(self._is_flowing()):
-            self._give_up()
+        self._give_up_if_down()
         return crowding
 
     def wait(self, seconds: float) -> bool:
@@ -157,8 +160,8 @@ class BatchRun(Supervisor):
 
     def _dispatch(self) -> None:
         try:
-            self._save(even_if_empty=not all(request.stored for request in self._requests))
-            waiting = deque(enumerate(self._requests))
+            waiting = self._looked_up()
+            self._save(even_if_empty=not all(request.stored for _, request in waiting))
             self._send(waiting, until=lambda: self._throttle.only_refused)
             if len(waiting) > _PROBES:
                 # Neighbouring rows are often refused together. Rows from all over tell if every one would be.
@@ -174,6 +177,15 @@ class BatchRun(Supervisor):
             self._save()
             self._pool.shutdown(wait=not self._running)
             self._done.set()
+
+    def _looked_up(self) -> _Queue:
+        asked = {at: each for at, each in enumerate(self._requests) if at not in self._replies}
+        requests = [each.afresh("failed") if self._is_retry else each for each in asked.values()]
+        try:
+            requests = pipeline.look_up(self._session, requests)
+        except StoreError as error:
+            self._store_trouble = error.note
+        return deque(zip(asked, requests, strict=True))
 
     def _send(self, waiting: _Queue, until: Callable[[], bool] = lambda: False) -> None:
         """Returns when nothing is in flight, and nothing more may start."""
@@ -234,6 +246,8 @@ class BatchRun(Supervisor):
             self._throttle.has_worked |= not failure
         elif not isinstance(failure, Interrupted):
             self._throttle.ended(failure.note if isinstance(failure, DeepSeekError) else NO_NOTE)
+            if failure:
+                self._give_up_if_down()
         return None
 
     def _is_flowing(self) -> bool:
@@ -256,6 +270,10 @@ class BatchRun(Supervisor):
                 self._session.store.flush(even_if_empty)
         except StoreError as error:
             self._store_trouble = error.note
+
+    def _give_up_if_down(self) -> None:
+        if self._throttle.is_down(self._is_flowing()):
+            self._give_up()
 
     def _give_up(self) -> None:
         trouble = self._session.redact(self._throttle.trouble)

@@ -1,10 +1,12 @@
 """How many requests a batch has in flight, and when it gives up on the server."""
 
 import time
+from numbers import Integral
 
-from ..errors import NO_NOTE, APIError, Note
+from ..errors import NO_NOTE, APIError, InputError, Note
+from ..text.language import tr
 
-_FIRST_WORKERS, _MOST_BY_ITSELF = 8, 256
+_FIRST_WORKERS, _MOST_BY_ITSELF, _MOST_WORKERS = 8, 256, 512
 # Sending takes several copies of a request, so fewer large ones go at once.
 _MOST_BYTES_IN_FLIGHT = 10_000_000
 _FAILURES_IN_A_ROW = 25
@@ -16,6 +18,12 @@ _OUTAGES = frozenset({
     "no-connection", "timeout", "server-error", "rate-limited", "overloaded", "aborted", "broken-stream",
     "empty-reply", "not-a-reply",
 })  # fmt: skip
+
+
+def check_workers(workers: object) -> None:
+    if workers is not None and not (isinstance(workers, Integral) and 1 <= int(workers) <= _MOST_WORKERS):
+        advice = tr("Give a whole number from 1 to {most}.", most=_MOST_WORKERS)
+        raise InputError("bad-value", tr("workers is {value!r}.", value=workers), advice)
 
 
 class Throttle:

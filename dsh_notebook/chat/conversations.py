@@ -40,7 +40,7 @@ def ask(session: Session, question: Question, follow: Follow, watch: Watcher) ->
 
 def dry_run(session: Session, question: Question, follow: Follow) -> Request:
     question = join(session, question, follow, dry_run=True)[1]
-    return pipeline.build_request(session, question, pipeline.route(session, question))
+    return pipeline.build_request(session, question)
 
 
 def join(

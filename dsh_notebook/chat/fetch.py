@@ -5,7 +5,7 @@ import threading
 import time
 
 from ..api.ollama import check_prompt_was_read
-from ..api.transport import TICK_SECONDS, Download, Limits, Payload
+from ..api.transport import TICK_SECONDS, Download, Limits
 from ..api.usage import Usage, total_cost, total_usage
 from ..effort.decision import Level
 from ..errors import APIError, Note
@@ -93,7 +93,7 @@ def _send(
 
     while True:
         try:
-            session.transport.send(endpoint, Payload.of(request.body_at(level), endpoint), limits, read)
+            session.transport.send(endpoint, request.body_at(level), limits, read)
             return level
         except APIError as error:
             if error.kind == "empty-reply" and reply.usage and request.question.is_validated:

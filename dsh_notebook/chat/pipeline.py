@@ -33,8 +33,7 @@ _FIXED_DECISIONS: dict[str, Decision] = {
 
 def ask(session: Session, question: Question, watch: Watcher) -> Reply:
     """One question, from the prompt to the reply. `watch` is told of each thing as it happens."""
-    decision = route(session, question)
-    request = build_request(session, question, decision)  # The attachments and the steering go in here.
+    request = build_request(session, question)  # It is routed, and the attachments and the steering go in.
     request = next_sample(session, request)  # With its stored reply, if there is one.
     reply, failure = attempt(session, request, watch)  # The store or the API, then Chinese, then the store.
     while again := next_attempt(session, request, reply, failure):
@@ -59,7 +58,8 @@ def route(session: Session, question: Question) -> Decision:
     return decision
 
 
-def build_request(session: Session, question: Question, decision: Decision) -> Request:
+def build_request(session: Session, question: Question, decision: Decision | None = None) -> Request:
+    decision = decision or route(session, question)
     if session.settings.debug:
         reasons = ", ".join(f"{reason.name} {reason.value:+.2f}" for reason in decision.reasons)
         subject = one_line(session.redact(question.todo or question.prompt), 60)
@@ -86,8 +86,8 @@ def _with_stored(session: Session, request: Request) -> Request:
 
 def look_up(session: Session, requests: Sequence[Request]) -> list[Request]:
     """The same requests, each with the reply that the store has for it."""
-    wanted = [each for each in requests if each.question.fresh is not True]
-    if not (wanted and session.store and session.settings.replay):
+    wanted = [each for each in requests if session.replays(each.question.fresh)]
+    if not (wanted and session.store):
         return list(requests)
     entries, found = session.store.find_many(each.key for each in wanted), {}
     for each in wanted:
@@ -178,13 +178,12 @@ def next_attempt(
         return None
     first, rejected = request.first or request, [*request.rejected, reply]
     if failure.reason and len(rejected) < MOST_ATTEMPTS:
-        question, note = ask_again(request.question, reply, failure), tr("after a rejected answer")
-        again = build_request(
-            session, question, replace(route(session, question), note=Note("asked-again", note))
-        )
+        question = ask_again(request.question, reply, failure)
+        decision = replace(route(session, question), note=Note("asked-again", tr("after a rejected answer")))
+        again = build_request(session, question, decision)
         return _with_stored(session, replace(again, repeat=first.repeat, first=first, rejected=rejected))
     if first.question.fresh == "failed" and all(each.replayed for each in rejected):
-        return replace(first, question=replace(first.question, fresh=True), stored=None, allowance=None)
+        return first.afresh(True)
     return None
 
 

@@ -3,10 +3,10 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from ..api.providers import ARK_LIMIT, DEEPSEEK_LIMITS, TEXT_ONLY_MODELS, Endpoint, Message, request_body
+from ..api.providers import TEXT_ONLY_MODELS, Endpoint, Message, longest_reply, request_body
 from ..attach.attachments import Attachment
 from ..chinese.steering import steer_prompt, steer_system
 from ..config.settings import DEFAULT_ROUTER, Settings
@@ -52,8 +52,6 @@ class Question:
     tools: Sequence[Message] | None = None
     todo: str | None = None
     errors: int = 0
-    estimated: tuple[int, int] | None = None
-    """The step before: how many of `later` it had, and its prompt's tokens, which need no counting again."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.prompt, str):
@@ -90,6 +88,8 @@ class Request:
     digest: str = ""
     prompt_tokens: int = 0
     """By the rule of thumb."""
+    longest_reply: int | None = None
+    """The most tokens that the server will write, where that is known."""
     notes: Sequence[Note] = ()
     # What the look-up adds.
     repeat: int = 0
@@ -117,8 +117,16 @@ class Request:
             notes.append(Note("no-low", tr("SiliconFlow treats low as high")))
         body = draft._body(decision.level, settings.steering)
         digest = content_key(endpoint.identity, body, question.sample)
-        tokens = _estimate_prompt(body, question)
-        return cls(settings, endpoint, question, decision, session.redact, digest, tokens, tuple(notes))
+        sizes = (
+            _estimate_prompt(body),
+            longest_reply(endpoint, body, decision.level if draft.sends_effort else "high"),
+        )
+        return cls(settings, endpoint, question, decision, session.redact, digest, *sizes, tuple(notes))
+
+    def afresh(self, fresh: Fresh) -> "Request":
+        """The same request, not to be answered by a stored reply, or not by a rejected one."""
+        question = replace(self.question, fresh=self.question.fresh is True or fresh)
+        return replace(self, question=question, stored=None, allowance=None)
 
     @property
     def key(self) -> str:
@@ -137,26 +145,6 @@ class Request:
     def sends_effort(self) -> bool:
         chosen = self.settings.send_effort
         return self.endpoint.provider.has_effort if chosen is None else chosen
-
-    @property
-    def max_tokens(self) -> int | None:
-        """The user's own limit."""
-        extra = self.settings.extra_body
-        limit = extra.get(
-            self.endpoint.provider.limit_field, extra.get("max_tokens", self.settings.max_tokens)
-        )
-        return limit if isinstance(limit, int) else None
-
-    @property
-    def longest_reply(self) -> int | None:
-        """The most tokens that the server will write, where that is known."""
-        provider, level = self.endpoint.provider, self.decision.level if self.sends_effort else "high"
-        usual = DEEPSEEK_LIMITS[level] if self.endpoint.is_deepseek else None
-        return (
-            self.max_tokens or (ARK_LIMIT if provider.name == "ark" else usual)
-            if provider.limit_field
-            else None
-        )
 
     @property
     def body(self) -> dict[str, Any]:
@@ -229,15 +217,10 @@ def router_note(router: Router) -> list[Note]:
     return [Note("router", tr("router: {name}", name=router.name or tr("custom")))]
 
 
-def _estimate_prompt(body: dict[str, Any], question: Question) -> int:
+def _estimate_prompt(body: dict[str, Any]) -> int:
     """Past reasoning counts only beside tools, which is when the model reads it."""
-    tools, messages = body.get("tools"), body["messages"]
-    if question.estimated:
-        counted, total = question.estimated
-        messages = messages[len(messages) - len(question.later) + counted :]
-    else:
-        total = estimate_tokens(json.dumps(tools)) if tools else 0
-    for message in messages:
+    total = estimate_tokens(json.dumps(tools)) if (tools := body.get("tools")) else 0
+    for message in body["messages"]:
         content = message["content"]
         for part in [{"text": content}] if isinstance(content, str) else content:
             total += estimate_tokens(part["text"]) if "text" in part else _IMAGE_TOKENS

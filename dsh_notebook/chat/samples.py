@@ -20,10 +20,10 @@ from queue import SimpleQueue
 
 from ..errors import InputError
 from ..text.language import tr
-from .store import connect
+from .store import sqlite_lock
 
 # The current run is number 0. A request's highest free number stands for all those above it too.
-_OPEN = """PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; BEGIN IMMEDIATE;
+_TABLES = """PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;
     CREATE TABLE IF NOT EXISTS free (run, digest, number, PRIMARY KEY (run, digest, number)) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS outliving (process PRIMARY KEY, run);"""
 _WAITING_FOR_A_TASK = {("concurrent.futures.thread", "_worker"), ("multiprocessing.pool", "worker")}
@@ -82,15 +82,22 @@ def give_back(digest: str, number: int) -> None:
 def _counts() -> Iterator[tuple[sqlite3.Connection, int]]:
     """A transaction, and the caller's run."""
     try:
-        _counts_file().touch(mode=0o600)
-        with connect(_counts_file()) as database:
-            database.executescript(_OPEN)
+        with sqlite_lock(), _database(_counts_file(), os.getpid()) as database:
+            database.execute("BEGIN IMMEDIATE")
             row = database.execute("SELECT run FROM outliving WHERE process = ?", (os.getpid(),)).fetchone()
             yield database, row[0] if row else _outliving.get(_pool_of(threading.current_thread()), 0)
-            database.execute("COMMIT")
     except (OSError, sqlite3.Error):
         cause = tr("The temporary folder cannot be written, so stored replies cannot be told apart.")
         raise InputError("no-temp", cause, tr("Free some space there; nothing was sent.")) from None
+
+
+@cache
+def _database(path: Path, process: int) -> sqlite3.Connection:
+    """It stays open, since opening it for each cell would add a tenth to a short reply's CPU."""
+    path.touch(mode=0o600)
+    database = sqlite3.connect(path, 60, isolation_level=None, check_same_thread=False)
+    database.executescript(_TABLES)
+    return database
 
 
 @cache
@@ -102,6 +109,7 @@ def _counts_file() -> Path:
 
 @atexit.register
 def _forget_counts() -> None:
+    _database.cache_clear()  # Windows deletes no open file.
     if not multiprocessing.parent_process():
         with suppress(OSError):
             _counts_file().unlink()

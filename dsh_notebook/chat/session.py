@@ -1,8 +1,10 @@
 """What one call works with: its own settings, and what the client lends it."""
 
+import copy
 import hashlib
 import os
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -47,9 +49,14 @@ class Session:
     def cost(self, usage: Usage | None) -> Cost | None:
         return self.price.cost(usage) if self.price and usage else None
 
-    def renewed(self, settings: Settings) -> "Session":
+    def renewed(self, changes: dict[str, Any]) -> "Session":
         """For a later try, when the key may have been put right."""
+        settings = copy.copy(self.settings)
+        settings.apply(changes)
         return Session(settings, self.keyring, self.transport, {self.server: self.latest}, self.language)
+
+    def replays(self, fresh: object) -> bool:
+        return bool(self.store) and self.settings.replay and fresh is not True
 
     def logged(self, text: str) -> str:
         """The user's words as the call log keeps them."""

@@ -125,10 +125,9 @@ class _Unsaved:
 _UNSAVED: defaultdict[Path, _Unsaved] = defaultdict(_Unsaved)
 
 
-@contextmanager
-def connect(path: Path, busy_seconds: float = _BUSY_SECONDS) -> Iterator[sqlite3.Connection]:
-    with _ONE_THREAD, closing(sqlite3.connect(path, busy_seconds, isolation_level=None)) as database:
-        yield database
+def sqlite_lock() -> AbstractContextManager[Any]:
+    """Whoever uses SQLite holds this, so that no fork comes in the middle of a transaction."""
+    return _ONE_THREAD
 
 
 class Store:
@@ -263,8 +262,11 @@ class Store:
                     _migrate(copy, version)
                 yield database if version == VERSION else copy
 
-    def _connect(self) -> AbstractContextManager[sqlite3.Connection]:
-        return connect(self.path, _STILL_BUSY_SECONDS if _UNSAVED[self.path].failing else _BUSY_SECONDS)
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
+        patience = _STILL_BUSY_SECONDS if _UNSAVED[self.path].failing else _BUSY_SECONDS
+        with _ONE_THREAD, closing(sqlite3.connect(self.path, patience, isolation_level=None)) as database:
+            yield database
 
     def _version(self, database: sqlite3.Connection) -> int:
         """0 for an empty file. Raises for a file that must be left alone."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..api.completion import Completion
 from ..api.providers import PROVIDERS, Endpoint, request_body
-from ..api.transport import Download, Limits, Payload
+from ..api.transport import Download, Limits
 from ..api.usage import Cost, Usage, find_price
 from ..chinese.translation import reply_limit
 from ..config.keys import with_key
@@ -55,7 +55,7 @@ class Translator:
     """Called by the Chinese layer's workers, one batch of paragraphs at a time."""
 
     def __init__(self, session: Session, request: Request) -> None:
-        self._replays = session.settings.replay and request.question.fresh is not True
+        self._replays = session.replays(request.question.fresh)
         self._may_pay = request.may_translate
         self._session, self._store = session, session.store
         self._endpoint, self._model = translation_target(session.settings)
@@ -131,10 +131,7 @@ class Translator:
                     self._log(download.completion, system + text, {})
 
         try:
-            endpoint = self._with_key()
-            return self._session.transport.send(
-                endpoint, Payload.of(body, endpoint), Limits(seconds, seconds), read
-            )
+            return self._session.transport.send(self._with_key(), body, Limits(seconds, seconds), read)
         except APIError as error:
             error.reword(self._session.redact(error.cause))  # It may reach the status line.
             raise

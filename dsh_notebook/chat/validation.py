@@ -65,9 +65,9 @@ def _fault(reply: Reply, question: Question) -> Rejection | None:
             verdict = question.check(reply) if question.check else True
     except Rejection as rejection:
         return rejection
+    except (ValueError, AssertionError) as error:
+        return Rejection("{reason}", reason=reason) if (reason := _in_one_line(error)) else failed_check
     except Exception as error:
-        if isinstance(error, ValueError | AssertionError) and not isinstance(error, DeepSeekError):
-            return Rejection("{reason}", reason=reason) if (reason := _in_one_line(error)) else failed_check
         cause = tr("The check raised {error}.", error=one_line(repr(error)))
         raise InputError("bad-check", cause, tr("Mend it and run again; the reply is stored.")) from None
     if verdict is None:

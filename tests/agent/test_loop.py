@@ -192,14 +192,6 @@ def test_an_item_is_skipped_until_other_code_for_it_is_approved(server, client):
     assert [step.skipped for step in reply.steps] == [set(), {EASY}, set(), {EASY}, {EASY}, {EASY}]
 
 
-def test_a_steps_prompt_is_estimated_as_if_it_were_counted_afresh(server, client):
-    server.queue(plan(EASY), code("draw"), code("good"))
-    agent = AgentRun(client.session({"max_steps": 3}), Question("go"), False, Kernel(bool, pretend))
-    first = agent.next_request()
-    agent.run(lambda event: None)
-    assert agent.next_request(first).prompt_tokens == agent.next_request().prompt_tokens > first.prompt_tokens
-
-
 def test_a_cut_inside_a_tool_call_runs_nothing_and_can_be_followed(server, client):
     server.queue(plan(EASY), code("good", finish="length"), stream("done"))
     reply = run(client)

@@ -149,7 +149,7 @@ except KeyboardInterrupt as error:
             20 - kept
         )
         assert f"{kept}/20" in run.printed.split("\r")[-1]
-        assert kernel.value("str(stop)").startswith(f"{kept} replies of 20 are kept. Run the cell")
+        assert kernel.value("str(stop)").startswith(f"{kept} replies of 20 are kept. To resume")
         release.set()
         assert kernel.run(cell).ok
     assert len(server.requests) == 24 - kept

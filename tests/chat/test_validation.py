@@ -94,7 +94,6 @@ class Matcher:
         (lambda reply: reply.txet, "AttributeError"),
         (lambda reply: reply.text + 1, "TypeError"),
         (lambda reply: {}[reply.text], "KeyError"),
-        (lambda reply: dsh.configure(effort="huge"), "InputError"),
         (lambda reply: None, "None"),
         (Matcher(), "None"),
     ],
