@@ -19,7 +19,7 @@ from .tasks.dataset import Floats, Integers
 # Sums in a different order differ in their last digits, which must not tell equal outcomes apart.
 ROUNDING = 1e-9
 # What a fit aims for by default: from a graded sweep, from a judged one, and from labels.
-MAX_LOSS, JUDGED_LOSS, UNDER_COST = 0.01, 0.025, 1.5
+MAX_LOSS, JUDGED_LOSS, UNDER_COST = 0.01, 0.03, 1.5
 # What a judge's verdict on an answer counts for, against high's answer.
 LOSS, TIE, WIN = 0.0, 0.5, 1.0
 

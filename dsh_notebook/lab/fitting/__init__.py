@@ -29,7 +29,7 @@ def fit(
     """Fit a router to a sweep or to labelled tasks, and show how it did on tasks that it had not seen.
 
     max_loss    for a sweep: the share of the best fixed level's right answers that the router may be
-                expected to lose, 0.01 by default and 0.025 under a judge. It is the cheapest within that.
+                expected to lose, 0.01 by default and 0.03 under a judge. It is the cheapest within that.
     under_cost  for labels: one level too low costs this many times one too high, 1.5 by default.
                 Given with a sweep, it fits the sweep's labels and not its measurements.
     start       the router to begin from, by default the shipped one. Its keywords are kept.

@@ -42,7 +42,7 @@ _RIDGE = 4.0
 # a standard deviation of its score is taken to lose this much.
 _JUDGED_RIDGE, _TRUST = 16.0, 0.1
 # The permitted loss is not spent on tasks that are expected to fall this far under a tie.
-_MOST_RISK = 0.1
+_MOST_RISK = 0.05
 # How much a task's extra cost counts against its gain, when both are as large as the workload's mean.
 _COST_SHARE = 0.4
 # The starting router's score and the length are each worth more than a word, so they are held back less.

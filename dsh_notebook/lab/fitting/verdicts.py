@@ -15,10 +15,8 @@ from ..tradeoff import TIE
 
 _BINS = 50
 _SHARES = np.linspace(0, 1, 21).clip(0.001, 0.999)
-# Much work needs no thinking at all, so a share of none is this many times as likely as any other.
-_ODDS_OF_NONE = 2
-# In log odds for a standard deviation of score. At 0 the score says nothing.
-_SLOPES = (0, 1, 2, 3, 5, 15)
+# In log odds for a standard deviation of score. At 0 the score says nothing, but it usually says a lot.
+_SLOPES = (0, 2, 3, 4, 5, 7, 10, 15)
 # Real judges give the worse of two answers from 19% to 30%, and a perfect one would give it nothing.
 _GAPS = (0.2, 0.3, 0.5)
 
@@ -44,6 +42,5 @@ def expected_losses(scores: Floats, preferred: Floats) -> Floats:
     within = preferred - means[bins]
     scatter = surprises.swapaxes(1, 2) @ (surprises * counts) + within.T @ within + np.eye(levels)
     evidence = -tasks / 2 * np.linalg.slogdet(scatter)[1]
-    evidence += np.resize((shares == _SHARES[0]).sum(axis=(1, 2)), len(losses)) * np.log(_ODDS_OF_NONE)
     expected: Floats = np.tensordot(softmax(evidence), losses, 1)[bins]
     return expected
