@@ -10,8 +10,8 @@ from typing import Any
 
 from .content import Formatted
 
-# The built-in formats that depend on the reader's language. A file gives only their numbers.
-CHINESE_FORMATS = {
+# A file gives only the numbers of built-in formats. openpyxl lacks those for Chinese, and misspells 44.
+BUILT_IN = {
     **dict.fromkeys((27, 36, 50, 52, 57), "yyyy年m月"),
     **dict.fromkeys((28, 29, 51, 53, 54, 58), "m月d日"),
     30: "m-d-yy",
@@ -20,6 +20,7 @@ CHINESE_FORMATS = {
     33: "h时mm分ss秒",
     **dict.fromkeys((34, 55), "上午/下午h时mm分"),
     **dict.fromkeys((35, 56), "上午/下午h时mm分ss秒"),
+    44: '"$"#,##0.00',
 }
 _TOKEN = re.compile(
     r'"[^"]*"|[\\_*!].|\[[^]]*]|General|G/通用格式|上午/下午|AM/PM|E[+-]0+|([a-z])\1*|.', re.I
@@ -40,11 +41,19 @@ def as_shown(number: float, code: str, epoch: datetime.datetime) -> Any:
     sections, units = _parsed(code)
     try:
         text, value = (
-            _date(number, sections[0], units, epoch) if units else (_number(number, sections), number)
+            _date(number, sections[0], units, epoch) if units else (_number(number, sections[:3]), number)
         )
     except (ArithmeticError, ValueError):  # Such as a date after the year 9999, for which Excel shows ####.
         return number
     return number if text == str(number) else Formatted.of(text, value, code)
+
+
+def text_as_shown(text: str, code: str) -> str:
+    """A format's fourth section is for text, so `;;;` hides it. So is a lone section with an @."""
+    tokens = (sections := _parsed(code)[0])[-1]
+    if len(sections) < 4 and "@" not in tokens:
+        return text
+    return "".join(text if token == "@" else _literal(token) for token in tokens)
 
 
 @lru_cache(maxsize=1024)
@@ -57,7 +66,7 @@ def _parsed(code: str) -> tuple[list[list[str]], set[str]]:
         else:
             sections[-1].append(token[0])
     units = {token[0].lower() for token in sections[0] if _DATE_PART.fullmatch(token)}
-    return sections[:3], units | {"a"} if units and re.search("[年月日时時分秒]", code) else units
+    return sections, units | {"a"} if units and re.search("[年月日时時分秒]", code) else units
 
 
 @lru_cache(maxsize=1024)
@@ -70,16 +79,18 @@ def _literal(token: str) -> str:
 
 def _date(serial: float, tokens: list[str], units: set[str], epoch: datetime.datetime) -> tuple[str, Any]:
     """2024-01-05 and 09:30, so that nobody need guess which is the month, unless the format is Chinese."""
-    span = datetime.timedelta(seconds=round(serial * 86_400))
+    places = tokens.count("0")  # Of a second, as in mm:ss.00.
+    span = datetime.timedelta(seconds=round(serial * 86_400, places))
+    seconds = f":{abs(span.total_seconds()) % 60:0{2 + places + bool(places)}.{places}f}".removesuffix(":00")
     if "[" in units:
-        minutes, seconds = divmod(abs(int(span.total_seconds())), 60)
-        return f"{'-' * (serial < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}".removesuffix(":00"), span
+        hours, minutes = divmod(int(abs(span.total_seconds())) // 60, 60)
+        return f"{'-' * (serial < 0)}{hours}:{minutes:02}{seconds}", span
     # Excel counts a 29 February 1900.
     moment = epoch + span + datetime.timedelta(days=epoch.year < 1900 and serial < 60)
     if "a" in units:
         return _in_chinese(moment, tokens), moment
     day = "" if units & {"h", "s"} and not units & {"y", "d"} else moment.date().isoformat()
-    clock = moment.time().isoformat().removesuffix(":00") if units & {"h", "s"} else ""
+    clock = f"{moment:%H:%M}{seconds}" if units & {"h", "s"} else ""
     if day and "d" not in units:
         day = day[:7] if "m" in units else day[:4]
     return f"{day} {clock}".removesuffix(" 00:00" if day else "").strip(), moment
@@ -126,11 +137,12 @@ def _digits(number: float, tokens: list[str]) -> str:
     if not places:
         return "".join(shown)
     first, last = places[0], places[-1]
-    if "/" in tokens[first:last]:
-        below = re.match(r"[\d#?]*", "".join(tokens).partition("/")[2])[0]  # type: ignore[index]
-        part = Fraction(number).limit_denominator(10 ** len(below) - 1)
-        whole = int(part) if " " in shown[first:last] else 0
-        return f"{whole or ''} {part - whole or ''}".strip() or "0"
+    if fraction := re.search(r"( ?)[#?0]+/([\d#?]+)", "".join(tokens).replace("\\", "")):
+        whole, below = int(number) if fraction[1] else 0, fraction[2]
+        if below.strip("#?0") and below.isdigit():  # Such as eighths.
+            return f"{whole or ''} {round((number - whole) * int(below))}/{below}"
+        part = Fraction(number).limit_denominator(10 ** len(below) - 1) - whole
+        return f"{whole + 1}" if part == 1 else f"{whole or ''} {part or ''}".strip() or "0"
     point = tokens.index(".") if "." in tokens else last + 1
     whole_places, decimal_places = [at for at in places if at < point], [at for at in places if at > point]
     if any(token.upper().startswith(("E+", "E-")) for token in tokens):

@@ -1,22 +1,26 @@
-"""A PDF's pages: their text as it is laid out, their tables, and their pictures."""
+"""A PDF's pages: their text as it is laid out, their tables, and their pictures.
+
+liteparse finds the columns, tables and fields. The characters are pdfium's wherever the file names them,
+since liteparse drops some that overlap, and in a font that is not embedded reads 2024 as -0-4.
+"""
 
 import io
 import re
-import unicodedata
+from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, groupby
+from statistics import mode
 from typing import Any
 
 from ..text.language import tr_noop
 from .content import LeftOut, Part, Rows
-from .pdf_styles import Glyph, glyphs_of, with_styles
+from .pdf_words import Word, words_of
 
 _LONGEST_SIDE = 1400  # pixels
 _PASSWORD_FIELD = 1 << 13
 _MATHS_FONT = re.compile("CMEX|CMMI|Math|MT.?Extra")
-_SCRIPT_TAG = re.compile("</?su[pb]>")
 SCANS = tr_noop("scanned or unreadable pages")
 
 
@@ -55,15 +59,21 @@ def read_pages(content: bytes) -> Iterator[Page]:
     with _opened(content) as document:
         for batch in batches:
             for page in batch.result.pages:
-                source = document[page.page_num - 1]
-                text = source.get_textpage()
-                glyphs, second = glyphs_of(source, text, page.vector_graphics.lines), text.get_text_bounded()
-                for item in page.text_items:
-                    item.text = with_styles(item.text, item, glyphs)
-                parts = [*_parts(page, glyphs), *_comments(page)]
-                parts += _dropped(parts, second)
-                tables = [_rows(block, glyphs) for block in page.blocks if block.kind == "table"]
-                yield Page(page.page_num, batch.total_pages, parts, tables, second, _not_text(page))
+                yield _read_page(page, document[page.page_num - 1], batch.total_pages)
+
+
+def _read_page(page: Any, source: Any, total: int) -> Page:
+    text = source.get_textpage()
+    words = sorted(words_of(source, text, page.vector_graphics.lines), key=_middle)
+    tables = [_rows(block, words.copy()) for block in page.blocks if block.kind == "table"]
+    rotation = mode([word.rotation for word in words for _ in word.text] or [0])
+    if rotation in (90, 180, 270):  # Such as a wide table that is printed sideways.
+        source.set_rotation((source.get_rotation() + rotation) % 360)
+        parts: list[Part] = [_laid_out(words_of(source, text, []))]
+    else:
+        parts = [*_parts(page, words)]
+    parts += _comments(page)
+    return Page(page.page_num, total, parts, tables, text.get_text_bounded(), _not_text(page))
 
 
 def draw_pages(content: bytes, numbers: Iterable[int]) -> Iterator[bytes]:
@@ -82,47 +92,65 @@ def _opened(content: bytes) -> Any:
     return closing(PdfDocument(content))
 
 
-def _parts(page: Any, glyphs: list[Glyph]) -> Iterator[Part]:
+def _parts(page: Any, words: list[Word]) -> Iterator[Part]:
     """liteparse's paragraphs and unruled tables join lines that belong apart, so we keep the lines."""
-    from liteparse.types import TextItem
-
     layout = page.complexity.layout
 
     def is_ruled(block: Any) -> bool:
-        return bool(block.kind == "table" and block.bbox and layout.ruled_table_count)
+        return bool(block.kind == "table" and layout.ruled_table_count)
 
     # A field's value need not be drawn in the file, and a tick is no text.
-    fields = [field for field in page.form_fields if field.rect and _filled_in(field)]
-    taken = [block.bbox for block in filter(is_ruled, page.blocks)] + [field.rect for field in fields]
-    waiting = {
-        at: item for at, item in enumerate(page.text_items) if not any(_is_in(item, box) for box in taken)
-    }
+    for field in page.form_fields:
+        if field.rect and (value := _filled_in(field)):
+            _take(words, field.rect)
+            is_labelled = any(_beside(field.rect, word) for word in words)
+            text = value if is_labelled else f"[The field {field.alternate_name or field.name}: {value}]"
+            insort(words, Word(text, **vars(field.rect)), key=_middle)
+    tables = {id(block): _rows(block, words) for block in filter(is_ruled, page.blocks)}
+    taken = {at: _take(words, item, item.text) for at, item in enumerate(page.text_items)}
     groups: list[Any] = []
     for are_tables, blocks in groupby(page.blocks, is_ruled):
         if are_tables:
-            groups += blocks
+            groups += [tables[id(block)] for block in blocks]
         else:
-            owned = [[waiting.pop(at) for at in _places(each, waiting)] for each in blocks]
+            owned = [[word for at in _places(each, page) for word in taken.pop(at, ())] for each in blocks]
             groups += owned if layout.column_count > 1 else [[*chain(*owned)]]
-    groups.append(list(waiting.values()))
-    apart = []
-    for field in fields:
-        value = TextItem(_filled_in(field), **vars(field.rect))
-        near = (
-            each for each in groups if isinstance(each, list) and any(_beside(value, item) for item in each)
-        )
-        if group := next(near, None):
-            group.append(value)
-        else:
-            apart.append(f"[The field {field.alternate_name or field.name}: {value.text}]")
-    yield from (_laid_out(each) if isinstance(each, list) else _rows(each, glyphs) for each in groups if each)
-    yield from apart
+    # What no block holds joins the nearest text on its line, or else comes last.
+    placed = [(word, group) for group in groups for word in group if isinstance(word, Word)]
+    groups.append([])
+    for word in chain(*taken.values(), (word for word in words if word.is_known)):
+        line = [pair for pair in placed if _beside(word, pair[0])] or [(word, groups[-1])]
+        min(line, key=lambda pair: abs(pair[0].x - word.x))[1].append(word)
+    yield from (_laid_out(each) if isinstance(each[0], Word) else each for each in groups if each)
 
 
-def _places(block: Any, items: dict[int, Any]) -> list[int]:
+def _places(block: Any, page: Any) -> list[int]:
     if block.kind == "table" and block.bbox:  # It does not always list its items.
-        return [at for at, item in items.items() if _is_in(item, block.bbox)]
-    return [at for at in block.text_item_indices if at in items]
+        return [at for at, item in enumerate(page.text_items) if _is_in(item, block.bbox)]
+    return list(block.text_item_indices)
+
+
+def _middle(word: Word) -> float:
+    return word.y + word.height / 2
+
+
+def _is_in(word: Word, box: Any) -> bool:
+    return bool(
+        0 <= word.x + word.width / 2 - box.x <= box.width and 0 <= _middle(word) - box.y <= box.height
+    )
+
+
+def _take(words: list[Word], box: Any, guess: str = "") -> list[Word]:
+    """Remove and return the words in a box. If the file does not name their characters, liteparse's guess."""
+    start, end = (bisect_left(words, y, key=_middle) for y in (box.y, box.y + box.height))
+    inside: list[Word] = []
+    outside: list[Word] = []
+    rotation = round(getattr(box, "rotation", 0))  # The box of a slanted watermark covers other text.
+    for word in words[start:end]:
+        (inside if _is_in(word, box) and (word.rotation or not rotation) else outside).append(word)
+    words[start:end] = outside
+    is_known = all(word.is_known for word in inside)
+    return inside if is_known else [Word(guess, box.x, box.y, box.width, box.height, rotation)]
 
 
 def _filled_in(field: Any) -> str:
@@ -133,33 +161,27 @@ def _filled_in(field: Any) -> str:
     )
 
 
-def _is_in(item: Any, box: Any) -> bool:
-    x, y = item.x + item.width / 2, item.y + item.height / 2
-    return bool(box.x <= x <= box.x + box.width and box.y <= y <= box.y + box.height)
-
-
 def _beside(one: Any, other: Any) -> bool:
     shared = min(one.y + one.height, other.y + other.height) - max(one.y, other.y)
     return bool(shared > 0.3 * min(one.height, other.height))
 
 
-def _rows(table: Any, glyphs: list[Glyph]) -> Rows:
+def _rows(table: Any, words: list[Word]) -> Rows:
     def text(cell: Any) -> str:
-        return with_styles(_SCRIPT_TAG.sub("", cell.text), cell.bbox, glyphs) if cell.bbox else str(cell.text)
+        inside = _take(words, cell.bbox, cell.text) if cell.bbox else []
+        return " ".join(_laid_out(inside).split()) if inside else ""
 
     return [[*map(text, row)] for row in [table.header, *table.rows] if row]
 
 
-def _laid_out(items: list[Any]) -> str:
+def _laid_out(items: list[Word]) -> str:
     """Line by line. After a wide gap, text starts in the column where it stands on the page."""
-    lines: list[list[Any]] = []
-    tallest = None
-    for item in sorted(items, key=lambda each: (bool(each.rotation), each.y + each.height / 2)):
-        if tallest and not item.rotation and _beside(item, tallest):
+    lines: list[list[Word]] = []
+    for item in sorted(items, key=lambda each: (each.rotation, _middle(each))):
+        if lines and not item.rotation and _beside(item, lines[-1][0]):
             lines[-1].append(item)
-            tallest = item if item.font_size and item.height > tallest.height else tallest
         else:
-            lines.append([tallest := item])
+            lines.append([item])
     margin, texts = min(item.x for item in items), []
     column = sum(item.width for item in items) / max(1, sum(_width(item.text) for item in items)) or 1
     for line in lines:
@@ -168,11 +190,11 @@ def _laid_out(items: list[Any]) -> str:
             gap = (item.x - end) / (min(item.height, 12) or 1)
             if gap > 1:
                 text += " " * max(2, min(200, round((item.x - margin) / column)) - _width(text))
-            elif gap > 0.15 and text:
+            elif gap > 0.1 and text:
                 text += " "
             text, end = text + item.text, item.x + item.width
         texts.append(text.rstrip())
-    return "\n".join(texts)
+    return "\n".join(texts).replace("~~ ~~", " ")
 
 
 def _width(text: str) -> int:
@@ -183,21 +205,6 @@ def _comments(page: Any) -> Iterator[str]:
     for each in page.annotations:
         if each.contents and each.subtype.lower() not in ("link", "popup", "widget"):
             yield f"[A comment: {each.contents}]"
-
-
-def _dropped(parts: list[Part], second_reading: str) -> list[Part]:
-    """Where bold is made by overprinting, liteparse may take out a part of the line with the repeats."""
-
-    def words(text: str) -> list[str]:
-        return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text))
-
-    cells = [cell for part in parts for row in ([[part]] if isinstance(part, str) else part) for cell in row]
-    given = "".join(words("".join(cells)))
-    lines: list[Part] = []
-    for line in second_reading.splitlines():
-        if {word in given for word in words(line)} == {True, False}:
-            lines.append(f"[One line in full: {' '.join(dict.fromkeys(line.split()))}]")
-    return lines
 
 
 def _not_text(page: Any) -> LeftOut:

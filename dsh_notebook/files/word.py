@@ -25,6 +25,16 @@ _FONTS = {
     "Wingdings": dict(zip(b"lno\x9f\xa7\xa8\xd8\xe0\xfb\xfc\xfd\xfe", "●■☐•▪☐➢→✗✓☒☑", strict=True)),
     "Wingdings 2": dict(zip(b"OPQRST\xa3", "✗✓☒☑☒☒☐", strict=True)),
 }
+# anydoc counts in digits for these formats, so we mark its numbers, and write them out afterwards.
+_MARKED_NUMBER = re.compile("\ufdd0(\\w+) (\\d+)\ufdd1")
+_CIRCLED = "①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳"
+_SERIES = {
+    **dict.fromkeys(("decimalEnclosedCircle", "decimalEnclosedCircleChinese"), _CIRCLED),
+    "ideographTraditional": "甲乙丙丁戊己庚辛壬癸",
+    "ideographZodiac": "子丑寅卯辰巳午未申酉戌亥",
+    "ideographEnclosedCircle": "㈠㈡㈢㈣㈤㈥㈦㈧㈨㈩",
+}
+_COUNTING = re.compile("(?:chinese|japanese|taiwanese)(?:Counting|Legal)|ideographLegal")
 _FORMULA = ("[a formula, left out]", tr_noop("formulas in MathType or an older editor"))
 _OBJECT = ("[an embedded object, left out]", tr_noop("embedded objects"))
 _PICTURE = ("[a picture, left out]", tr_noop("pictures"))
@@ -52,6 +62,9 @@ def read_word(content: bytes, name: str) -> tuple[list[Part], LeftOut]:
             elif _MARGINS.fullmatch(part):
                 _spell_out(root := tree(part), styles, LeftOut())
                 margins += ["".join(line.itertext("{*}t", with_tail=False)) for line in root.iter("{*}p")]
+            elif part == "word/numbering.xml":
+                _mark_numbers(root := tree(part))
+                copy.writestr(part, etree.tostring(root, encoding="utf-8"))
             elif part.endswith((".xml", ".rels")):
                 copy.writestr(part, archive.read(part))
     left_out[tr_noop("comments")] = len(tree("word/comments.xml").findall("{*}comment"))
@@ -101,6 +114,32 @@ def _spell_out(root: Any, styles: dict[str, Any], left_out: LeftOut) -> None:
                     written = run.makeelement(f"{namespace}t", {_KEEP_SPACES: "preserve"})
                     written.text = styled(text, look.get("vertAlign")) if text[:1] != "[" else text
                     run.replace(child, written)
+
+
+def _mark_numbers(numbering: Any) -> None:
+    """In a level's text, such as 第%1条, %1 is the number of the first level, in that level's format."""
+    for text in numbering.iter("{*}lvlText"):
+        level = text.getparent()
+        formats = {
+            int(_attribute(each.getparent(), "ilvl", "0")) + 1: _attribute(each)
+            for each in level.getparent().iterfind("{*}lvl/{*}numFmt")
+        }
+        marked = _attribute(text)
+        for depth, name in formats.items() if level.find("{*}isLgl") is None else ():
+            if name in _SERIES or _COUNTING.match(name):
+                marked = marked.replace(f"%{depth}", f"\ufdd0{name} %{depth}\ufdd1")
+        # With the space, no text is anydoc's default, and so it writes out each item's label.
+        text.set(text.tag.removesuffix("lvlText") + "val", f"{marked} ")
+
+
+def _numeral(marked: re.Match[str]) -> str:
+    name, digits, number = marked[1], marked[2], int(marked[2])
+    if name in _SERIES or not 0 < number < 10_000:
+        return _SERIES.get(name, "")[number - 1 : number] or digits
+    names = "零壹贰叁肆伍陆柒捌玖仟佰拾" if "Legal" in name else "零一二三四五六七八九千百十"
+    places = zip(digits, [*names[10:], ""][-len(digits) :], strict=True)
+    text = "".join(names[int(digit)] + place * (digit != "0") for digit, place in places)
+    return re.sub("^一(?=十)|零+$|(?<=零)零", "", text)
 
 
 def _properties(holder: Any) -> dict[str, Any]:
@@ -173,26 +212,19 @@ def _blocks(blocks: list[Any], indent: str = "") -> Iterator[Part]:
         elif block.kind == "math":
             yield f"$${_NEEDLESS.sub(_INSIDE, block.text)}$$"
         elif text := (block.text or _inlines(block.content or [])).strip():
+            text = _MARKED_NUMBER.sub(_numeral, text)  # A numbered heading holds its label.
             yield f"{'#' * block.level} {text}" if block.level else text
 
 
 def _items(items: Any, indent: str) -> Iterator[Part]:
-    for number, item in enumerate(items.items, items.start):
-        marker = item.marker_label or _marker(items.marker, number)
+    for item in items.items:
+        marker = _MARKED_NUMBER.sub(_numeral, item.marker_label or "-").strip()
         first, *rest = list(_blocks(item.blocks, f"{indent}  ")) or [""]
-        yield from [f"{indent}{marker} {first}"] if isinstance(first, str) else [marker, first]
+        if isinstance(first, str):
+            yield f"{indent}{marker} {first}"
+        else:
+            yield from (marker, first)
         yield from rest
-
-
-def _marker(kind: str, number: int) -> str:
-    text = str(number)
-    if kind.endswith("alpha"):
-        text = chr(ord("a") + (number - 1) % 26) * (1 + (number - 1) // 26)
-    elif kind.endswith("roman"):
-        text = (
-            "x" * (number // 10) + ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"][number % 10]
-        )
-    return "-" if kind == "bullet" else f"{text.upper() if kind.startswith('upper') else text}."
 
 
 def _flat(blocks: list[Any]) -> str:

@@ -3,6 +3,7 @@
 import datetime
 import io
 import re
+import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
@@ -18,7 +19,7 @@ from ..text.language import tr, tr_noop
 from ..text.plain import visible
 from .content import Formatted, LeftOut, Unclear, styled
 from .disk import open_zip
-from .number_formats import CHINESE_FORMATS, as_shown
+from .number_formats import BUILT_IN, as_shown, text_as_shown
 
 WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls")
 _LONGEST_CELL = 32_767
@@ -27,14 +28,14 @@ _MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 _ROW, _COLUMN, _MERGED, _VALUE, _FORMULA = (_MAIN + tag for tag in ("row", "col", "mergeCell", "v", "f"))
 _STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(spreadsheetml|officeDocument)/")
 _ESCAPE = re.compile(r"_x(00[0-9A-F]{2})_")
+_DRAWN = re.compile(r"xl/(?:drawings/drawing|comments|cellimages)[\w/]*\.xml")
 _ON = ("1", "true")
 _HIDDEN_ROWS, _HIDDEN_COLUMNS = tr_noop("hidden rows"), tr_noop("hidden columns")
 _UNCALCULATED = tr_noop("results of formulas that were never calculated")
-_NOT_CELLS = {
-    tr_noop("charts"): "xl/charts/chart",
-    tr_noop("pictures"): "xl/media/",
-    tr_noop("notes on cells"): "xl/comments",
-}
+_CHARTS, _PICTURES, _NOTES = tr_noop("charts"), tr_noop("pictures"), tr_noop("notes on cells")
+_TEXT_BOXES = tr_noop("text boxes")
+_XLSX_OBJECTS = {"chart": _CHARTS, "blip": _PICTURES, "comment": _NOTES, "txBody": _TEXT_BOXES}
+_XLS_OBJECTS = {5: _CHARTS, 6: _TEXT_BOXES, 8: _PICTURES, 25: _NOTES}
 
 
 @dataclass
@@ -114,7 +115,7 @@ def _open_xlsx(archive: ZipFile) -> Workbook:
                 strings.append(copy(element) if len(element) > 1 else _rich_text(element))
                 element.clear()
     styles = fromstring(archive.read(parts["styles"]) if "styles" in parts else "<none/>")
-    codes = BUILTIN_FORMATS | CHINESE_FORMATS
+    codes = BUILTIN_FORMATS | BUILT_IN
     codes |= {
         int(each.attrib["numFmtId"]): each.get("formatCode") for each in styles.iterfind("{*}numFmts/*")
     }
@@ -127,11 +128,12 @@ def _open_xlsx(archive: ZipFile) -> Workbook:
     asks = re.search(rb'fullCalcOnLoad="(?:1|true)"', archive.read(package.parser.workbook_part_name))
     read = partial(_xlsx_sheet, archive, strings, looks, package.wb.epoch, bool(asks))
     found = [(sheet, link) for sheet, link in package.parser.find_sheets() if link.Type.endswith("worksheet")]
-    names = archive.namelist()
+    drawn = [name for name in archive.namelist() if _DRAWN.fullmatch(name)]
+    elements = (each for name in drawn for each in fromstring(archive.read(name)).iter())
     return Workbook(
         {sheet.name: partial(read, link.target) for sheet, link in found},
         {sheet.name for sheet, _ in found if sheet.state != "visible"},
-        LeftOut(kind for kind, start in _NOT_CELLS.items() for name in names if name.startswith(start)),
+        LeftOut(filter(None, (_XLSX_OBJECTS.get(each.tag.rpartition("}")[2]) for each in elements))),
     )
 
 
@@ -198,7 +200,9 @@ def _xlsx_sheet(
         elif stored and kind != "str":
             value = strings[int(stored)] if kind == "s" else stored in _ON if kind == "b" else _error(stored)
         if isinstance(value, Element):
-            return _rich_text(value, struck)
+            value, struck = _rich_text(value, struck), False
+        if type(value) is str and code != "General":
+            value = text_as_shown(value, code)
         return styled(str(value), struck=True) if struck and value is not None else value
 
     def rows() -> Iterator[tuple[int, bool, dict[int, Any]]]:
@@ -228,7 +232,7 @@ def _open_xls(content: bytes) -> Workbook:
     import xlrd
 
     book = xlrd.open_workbook(
-        file_contents=content, logfile=io.StringIO(), formatting_info=True, ragged_rows=True
+        file_contents=content, logfile=io.StringIO(), formatting_info=True, ragged_rows=True, on_demand=True
     )
     epoch = datetime.datetime(1904, 1, 1) if book.datemode else datetime.datetime(1899, 12, 30)
 
@@ -238,43 +242,43 @@ def _open_xls(content: bytes) -> Workbook:
 
     def shown(cell: Any, runs: list[tuple[int, int]]) -> Any:
         style = book.xf_list[cell.xf_index]
-        if cell.ctype == xlrd.XL_CELL_TEXT:
-            runs = [(0, style.font_index), *runs, (len(cell.value), 0)]
-            return "".join(in_font(cell.value[start:end], font) for (start, font), (end, _) in pairwise(runs))
-        if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
-            code = book.format_map[style.format_key].format_str or CHINESE_FORMATS.get(style.format_key)
-            value = as_shown(cell.value, code or "General", epoch)
-            return (
-                in_font(str(value), style.font_index)
-                if book.font_list[style.font_index].struck_out
-                else value
-            )
-        return (
-            _error(xlrd.error_text_from_code[cell.value])
-            if cell.ctype == xlrd.XL_CELL_ERROR
-            else bool(cell.value)
-        )
+        code = book.format_map[style.format_key].format_str or BUILT_IN.get(style.format_key, "General")
+        match cell.ctype:
+            case xlrd.XL_CELL_TEXT:
+                runs = [(0, style.font_index), *runs, (len(cell.value), 0)]
+                texts = (in_font(cell.value[start:end], font) for (start, font), (end, _) in pairwise(runs))
+                return text_as_shown("".join(texts), code)
+            case xlrd.XL_CELL_ERROR:
+                return _error(xlrd.error_text_from_code[cell.value])
+            case xlrd.XL_CELL_BOOLEAN:
+                return bool(cell.value)
+        value = as_shown(cell.value, code, epoch)
+        return styled(str(value), struck=True) if book.font_list[style.font_index].struck_out else value
 
     def read(sheet: Any, most_cells: int) -> Sheet:
-        runs, hidden = (
-            sheet.rich_text_runlist_map,
-            {at for at, row in sheet.rowinfo_map.items() if row.hidden},
-        )
-        rows = (
-            (
-                at + 1,
-                at in hidden,
-                {x: shown(cell, runs.get((at, x), [])) for x, cell in enumerate(row) if cell.value != ""},
-            )
-            for at, row in enumerate(sheet.get_rows())
-        )
-        merged = ((column, range(top + 1, bottom + 1)) for top, bottom, column, _ in sheet.merged_cells)
-        return _visible_part(
-            rows, {at for at, each in sheet.colinfo_map.items() if each.hidden}, merged, most_cells
-        )
+        def filled(at: int) -> dict[int, Any]:
+            runs, row = sheet.rich_text_runlist_map, enumerate(sheet.row(at))
+            return {x: shown(cell, runs.get((at, x), [])) for x, cell in row if cell.value != ""}
 
-    sheets = {sheet.name: partial(read, sheet) for sheet in book}
-    return Workbook(dict(sheets), {sheet.name for sheet in book if sheet.visibility}, LeftOut())
+        hidden_rows = {at for at, row in sheet.rowinfo_map.items() if row.hidden}
+        hidden_columns = {at for at, column in sheet.colinfo_map.items() if column.hidden}
+        rows = ((at + 1, at in hidden_rows, filled(at)) for at in range(sheet.nrows))
+        merged = ((column, range(top + 1, bottom + 1)) for top, bottom, column, _ in sheet.merged_cells)
+        return _visible_part(rows, hidden_columns, merged, most_cells)
+
+    objects = LeftOut(_xls_objects(book.mem[book.base : book.base + book.stream_len]))
+    hidden = {sheet.name for sheet in book if sheet.visibility}
+    return Workbook({sheet.name: partial(read, sheet) for sheet in book}, hidden, objects)
+
+
+def _xls_objects(stream: bytes) -> Iterator[str]:
+    """xlrd passes over them. A record is its type, its length and its data, and type 93 is an object."""
+    at = 0
+    while at + 10 <= len(stream):
+        record, length, kind = struct.unpack_from("<HH4xH", stream, at)
+        if record == 93 and kind in _XLS_OBJECTS:
+            yield _XLS_OBJECTS[kind]
+        at += 4 + length
 
 
 def new_workbook(rows: Iterable[Sequence[object]]) -> bytes:

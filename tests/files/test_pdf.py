@@ -49,6 +49,13 @@ def test_a_file_from_libreoffice_however_it_is_stored(turn):
     assert "地区,2022,2023,2024\n北京,,15,10⁵\na_b*c,12,14,\n合计,,29,18" in text
 
 
+def test_a_font_that_is_not_embedded_overprinting_and_a_sideways_table():
+    text = sent(REPORT.with_name("reportlab.pdf"))[0]
+    assert "会议纪要：2024年9月\n股票代码：300218\n" in text
+    header, first, second = text.split("\n")[-3:]
+    assert (first.index("15"), second.index("12")) == (header.index("2023"), header.index("2022"))
+
+
 def test_two_columns_are_read_one_after_the_other():
     assert " ".join(f"Sentence {n} runs on for a while." for n in range(1, 37)) in " ".join(
         sent(REPORT)[0].split()
@@ -60,7 +67,7 @@ def test_two_columns_are_read_one_after_the_other():
     ("name", "shown"),
     [
         ("XiaoBiaoSong.pdf", ["目录", "关于红军作战的原则"]),
-        ("issue-842-example.pdf", ["披露日期：2012年3月27日", "股票代码：300218"]),
+        ("issue-842-example.pdf", ["股票代码：300218股票简称：安利股份披露日期：2012年3月27日"]),
         ("chrome.pdf", ["工人一月", "n=10⁵,", "北京,,15,18"]),
         ("form.pdf", ["Amountclaimed:48,250.00", "Approved:☑"]),
     ],

@@ -95,6 +95,28 @@ def test_merged_cells_and_content_controls_shift_no_column():
     assert written(f"<w:tbl>{table}</w:tbl>") == "user,password,age\nann,[secret],31\n合计,,9"
 
 
+@pytest.mark.parametrize(
+    ("kind", "start", "shown"),
+    [
+        ("chineseCountingThousand", 10, "第十条"),
+        ("chineseCounting", 1010, "第一千零一十条"),
+        ("japaneseCounting", 101, "第一百零一条"),
+        ("chineseLegalSimplified", 12, "第壹拾贰条"),
+        ("decimalEnclosedCircle", 3, "第③条"),
+        ("ideographTraditional", 2, "第乙条"),
+        ("upperRoman", 44, "第XLIV条"),
+    ],
+)
+def test_a_list_counts_as_word_does(kind, start, shown):
+    document = docx.Document()
+    level = f'<w:start w:val="{start}"/><w:numFmt w:val="{kind}"/><w:lvlText w:val="第%1条"/>'
+    lists = f'<w:abstractNum w:abstractNumId="99"><w:lvl w:ilvl="0">{level}</w:lvl></w:abstractNum>'
+    lists += '<w:num w:numId="99"><w:abstractNumId w:val="99"/></w:num>'
+    document.part.numbering_part.element[:] = parse_xml(f"<w:numbering {NAMESPACES}>{lists}</w:numbering>")
+    item = f'<w:p><w:pPr><w:numPr><w:numId w:val="99"/></w:numPr></w:pPr>{run("总则")}</w:p>'
+    assert written(item, document) == f"{shown} 总则"
+
+
 def test_headers_are_sent_and_pictures_and_comments_are_named():
     document = docx.Document()
     document.sections[0].header.paragraphs[0].text = "内部文件"

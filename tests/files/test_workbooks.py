@@ -49,6 +49,13 @@ def test_an_attachment_and_a_task_get_the_same_cells(name):
     assert not any(hidden in text for hidden in ("工资", "9000", "作废"))
 
 
+@pytest.mark.parametrize("name", ["drawn.xlsx", "drawn.xls"])
+def test_what_is_no_cell_is_counted_and_text_has_formats_too(name):
+    text = attach_file(SAMPLES / name, Redactor()).text
+    assert "1,2\n,5-6 kg\n" in text
+    assert all(f"{kind} (1)" in text for kind in ("charts", "pictures", "notes on cells"))
+
+
 def test_the_strict_format():
     content = (SAMPLES / "quiz.xlsx").read_bytes()
     names = [b"spreadsheetml", b"officeDocument"]
@@ -110,6 +117,8 @@ def test_a_stored_zero_is_not_the_result_of_a_formula_that_was_never_calculated(
         (13800138000, "000-0000-0000", "138-0013-8000"),
         (1, '"是";;"否"', "是"),
         (1.75, "# ?/?", "1 3/4"),
+        (1.375, "# ?/8", "1 3/8"),
+        (89.86 / 86_400, "mm:ss.0", "00:01:29.9"),
         (12345.678, "0.00E+00", "1.23E+04"),
         (7, 'General" kg"', "7 kg"),
         (5, ";;;", ""),
