@@ -203,3 +203,12 @@ def test_a_level_gains_nothing_from_the_cache(sweep, server):
 
     server.default = cached_after_low
     assert np.ptp(sweep().cost) == 0
+
+
+def test_a_server_that_reports_no_usage_still_gives_costs(sweep, server):
+    def unreported(request):
+        reasoning = "想" * 40 * (1 + RANKS[request.body["reasoning_effort"]])
+        return Response([chunk({"reasoning_content": reasoning, "content": "Answer: 42"}, "stop"), DONE])
+
+    server.default = unreported
+    assert (np.diff(sweep().cost, prepend=0) > 0).all()
