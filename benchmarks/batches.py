@@ -244,9 +244,12 @@ def agreement(url):
 
 
 def store(url):
+    from dsh_notebook.chat.samples import start_run
+
     with tempfile.TemporaryDirectory() as folder:
         client = our_client(url, folder)
         client.ask_many(prompts(2000), progress=False)
+        start_run()
         took = timeit.timeit(lambda: client.ask_many(prompts(2000), progress=False), number=1)
         kept, times = client.session().store, []
         with closing(sqlite3.connect(kept.path)) as database:

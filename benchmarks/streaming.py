@@ -1,6 +1,6 @@
 """The main job beside chatlas and bare httpx, in real kernels: `python -m benchmarks.streaming`.
 
-Times are the kernel's CPU, less that of an empty cell. The store is on.
+Times are the kernel's CPU, with nothing subtracted. The store is on.
 """
 
 import compileall
@@ -10,6 +10,7 @@ import statistics
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import contextmanager
 
 from benchmarks.replies import ANSWERS, events, reply, tokens
@@ -52,17 +53,12 @@ def environment(server):
 
 def measure(kernel, code, repeats=1):
     """Milliseconds of CPU and kilobytes of IOPub, for each run of a cell."""
-
-    def cpu_of(cell):
-        start = kernel.value("time.process_time()")
-        runs = [kernel.run(cell) for _ in range(repeats)]
-        assert all(run.ok for run in runs), runs[0].traceback
-        return (kernel.value("time.process_time()") - start) * 1000 / repeats, runs[-1]
-
-    empty, _ = cpu_of("pass")
-    spent, run = cpu_of(code)
-    wire = ([each["header"], each["parent_header"], each["content"]] for each in run.messages)
-    return spent - empty, sum(
+    start = kernel.value("time.process_time()")
+    runs = [kernel.run(code, cell="measured") for _ in range(repeats)]
+    spent = (kernel.value("time.process_time()") - start) * 1000 / repeats
+    assert all(run.ok for run in runs), runs[0].traceback
+    wire = ([each["header"], each["parent_header"], each["content"]] for each in runs[-1].messages)
+    return spent, sum(
         len(json.dumps(parts, default=str, ensure_ascii=False).encode()) for parts in wire
     ) / 1000
 
@@ -76,14 +72,16 @@ def row(name, results, unit="ms"):
 
 
 def first_and_warm(server):
-    server.default = Response(reply(60))
-    first, warm = {who: [] for who in CONTENDERS}, {who: [] for who in CONTENDERS}
+    rows = defaultdict(lambda: defaultdict(list))
     for _ in range(7):
         for who, (setup, call) in CONTENDERS.items():
             with kernel_for(server) as kernel:
-                first[who].append(measure(kernel, f"{setup}\n{call}")[0])
-                warm[who].append(measure(kernel, call, repeats=20)[0])
-    for name, results in (("load and first reply", first), ("warm short call", warm)):
+                server.default = Response(reply(60))
+                rows["load and first reply"][who].append(measure(kernel, f"{setup}\n{call}")[0])
+                for length in (20, 60):
+                    server.default = Response(reply(length))
+                    rows[f"warm cell, {length} tokens"][who].append(measure(kernel, call, repeats=20)[0])
+    for name, results in rows.items():
         row(name, {who: statistics.median(values) for who, values in results.items()})
 
 
