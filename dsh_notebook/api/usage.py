@@ -82,7 +82,7 @@ PRICES_READ_ON = "2027-01-02"
 CURRENCIES = ("USD", "CNY")
 # Monday to Friday, 09-12 and 14-18 in Beijing. Public holidays are off-peak, and are not known here.
 _PEAK_HOURS_UTC = frozenset({1, 2, 3, 6, 7, 8, 9})
-PEAK, OFF_PEAK = datetime(2027, 1, 4, 1, tzinfo=UTC), datetime(2027, 1, 4, 0, tzinfo=UTC)
+OFF_PEAK = datetime(2027, 1, 2, tzinfo=UTC)  # a Saturday
 
 
 class Price(NamedTuple):

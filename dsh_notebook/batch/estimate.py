@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
 
-from ..api.usage import OFF_PEAK, PEAK, Usage
+from ..api.usage import OFF_PEAK, Usage
 from ..chat.budget import Budget
 from ..chat.request import Request
 from ..chat.session import Session
@@ -46,12 +46,9 @@ class BatchPlan:
 
 def plan_batch(session: Session, requests: list[Request]) -> BatchPlan:
     budget, to_send = Budget(session), [request for request in requests if not request.stored]
-    measured = [
-        (each, Usage(**each.stored["usage"])) for each in requests if each.stored and each.stored["usage"]
-    ]
-    outputs: list[tuple[str, int]] = [
-        (each.decision.level, usage.completion_tokens) for each, usage in measured
-    ]
+    stored = [each for each in requests if each.stored]
+    measured = [(each, Usage(**usage)) for each in stored if (usage := (each.stored or {})["usage"])]
+    outputs = [(str(each.decision.level), usage.completion_tokens) for each, usage in measured]
     if measured:
         basis = tr("That goes by the replies that are stored.")
     elif outputs := _recent_outputs(session):
@@ -59,20 +56,20 @@ def plan_batch(session: Session, requests: list[Request]) -> BatchPlan:
     else:
         basis = tr("That assumes replies of a usual length; send a few prompts first to know better.")
     usage = _expected_usage(to_send, measured, _mean_outputs(outputs))
-    estimate, off_peak, peak = (budget.price.cost(usage, when).amount for when in (None, OFF_PEAK, PEAK))
+    estimate, off_peak = budget.price.cost(usage).amount, budget.price.cost(usage, OFF_PEAK).amount
+    peak = off_peak * budget.price.peak_factor
     cost = budget.show(peak)
     if off_peak != peak:
         cost = tr("{off_peak} off-peak or {peak} at peak hours", off_peak=budget.show(off_peak), peak=cost)
-    stored = len(requests) - len(to_send)
     summary = tr(
         "{stored:,} would be replayed and {sent:,} sent, for roughly {cost} (max_cost is {limit}).",
-        stored=stored,
+        stored=len(stored),
         sent=len(to_send),
         cost=cost,
         limit=budget.show(budget.limit),
     )
     summary = sentences(filter(None, [summary, *([budget.caveat, basis] if to_send else [])]))
-    return BatchPlan(requests, stored, estimate, off_peak, peak, summary)
+    return BatchPlan(requests, len(stored), estimate, off_peak, peak, summary)
 
 
 def _recent_outputs(session: Session) -> list[tuple[str, int]]:

@@ -63,6 +63,7 @@ class BatchRun(Supervisor):
         # What makes requests large is their attachments, which they all share.
         size = len(json.dumps(requests[0].body, ensure_ascii=False)) if requests else 1
         self._throttle = Throttle(workers, session.endpoint.provider.hosted, size)
+        self._throttle.has_worked = bool(self._replies)
         self._resume = tr("To resume, run the cell or script again; what is kept is not paid for twice.")
         if requests and not session.replays(requests[0].question.fresh):
             self._resume = tr("With no replay, the same call starts over.")
@@ -236,7 +237,7 @@ class BatchRun(Supervisor):
         if again := pipeline.next_attempt(self._session, request, reply, failure):
             self._replies.pop(position, None)
             return again
-        self._replies[position] = pipeline.with_rejected(request, reply)
+        self._replies[position] = pipeline.add_rejected(request, reply)
         if reply.ending is Ending.OVER_BUDGET:  # It goes again if a larger allowance can be had.
             return replace(request, allowance=None)
         self._answered += reply.ending is not Ending.INTERRUPTED

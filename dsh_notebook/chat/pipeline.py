@@ -34,13 +34,23 @@ _FIXED_DECISIONS: dict[str, Decision] = {
 def ask(session: Session, question: Question, watch: Watcher) -> Reply:
     """One question, from the prompt to the reply. `watch` is told of each thing as it happens."""
     request = build_request(session, question)  # It is routed, and the attachments and the steering go in.
-    request = next_sample(session, request)  # With its stored reply, if there is one.
+    return send(session, next_sample(session, request), watch)
+
+
+def send(session: Session, request: Request, watch: Watcher) -> Reply:
+    """Get the reply to a request that has been looked up, and raise what went wrong."""
     reply, failure = attempt(session, request, watch)  # The store or the API, then Chinese, then the store.
     while again := next_attempt(session, request, reply, failure):
         watch(Retrying(Note(reply.error.kind, reply.error.cause, tr("Asking again."))))
         request = again
         reply, failure = attempt(session, request, watch)
-    return _reply_or_raise(failure, request, with_rejected(request, reply))
+    add_rejected(request, reply)
+    # A rejected answer is a sample like any other, so a loop that tries again gets a new one.
+    if session.store and not (reply.is_answered or reply.ending is Ending.REJECTED):
+        give_back((request.first or request).digest, request.repeat)
+    if failure:
+        raise failure from None
+    return reply
 
 
 def route(session: Session, question: Question) -> Decision:
@@ -104,9 +114,8 @@ def look_up(session: Session, requests: Sequence[Request]) -> list[Request]:
         for each, other in others.items():
             if is_stored_reply(stored := entries.get(other.key)):
                 note = Note("stored-level", tr("the level that is stored, as there is no key"))
-                found[each] = replace(
-                    other, stored=stored, decision=replace(each.decision, level=level, note=note)
-                )
+                decision = replace(each.decision, level=level, note=note)
+                found[each] = replace(other, stored=stored, decision=decision)
     return [found.get(each, each) for each in requests]
 
 
@@ -155,19 +164,14 @@ def peek(session: Session, request: Request) -> Reply:
     if not request.stored:
         return request.empty_reply(Note("not-sent", tr("Not sent.")))
     reply = request.empty_reply()
+    reply.server = session.server
     reply.restore(request.stored)
     try:
         judge(reply, request.question)
     except InvalidAnswer as error:
         if again := next_attempt(session, request, reply, mark_failed(reply, error, session.redact)):
             return peek(session, again)
-    return with_rejected(request, reply)
-
-
-def send(session: Session, request: Request, watch: Watcher) -> Reply:
-    """One attempt, which raises what went wrong."""
-    reply, failure = attempt(session, request, watch)
-    return _reply_or_raise(failure, request, reply)
+    return add_rejected(request, reply)
 
 
 def next_attempt(
@@ -187,7 +191,7 @@ def next_attempt(
     return None
 
 
-def with_rejected(request: Request, reply: Reply) -> Reply:
+def add_rejected(request: Request, reply: Reply) -> Reply:
     """Count the rejected answers in the last one's tokens and cost."""
     if request.rejected:
         replies = [*request.rejected, reply]
@@ -209,15 +213,6 @@ def mark_failed(reply: Reply, error: KeyboardInterrupt | DeepSeekError, redact: 
         reply.ending, reply.error = Ending.INTERRUPTED, Note("interrupted", tr("Interrupted."))
     failure.reply = reply
     return failure.with_traceback(None)
-
-
-def _reply_or_raise(failure: Failure | None, request: Request, reply: Reply) -> Reply:
-    # A rejected answer is a sample like any other, so a loop that tries again gets a new one.
-    if request.settings.store and not (reply.is_answered or reply.ending is Ending.REJECTED):
-        give_back((request.first or request).digest, request.repeat)
-    if failure:
-        raise failure from None
-    return reply
 
 
 def _keep(session: Session, request: Request, reply: Reply, whole: bool, flush: bool) -> None:

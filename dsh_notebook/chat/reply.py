@@ -1,7 +1,7 @@
 """What a request gives back."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import Enum
 from typing import Any, Literal, NamedTuple
@@ -142,19 +142,10 @@ class Reply:
 
 def is_stored_reply(stored: dict[str, Any] | None) -> bool:
     """Whether a stored entry has a reply's shape. Those of store version 1 have no checksum to go by."""
-    reply = Reply(Decision("off", 0))
-    try:
-        reply.restore(stored or {})
-        numbers = [*astuple(reply.usage or Usage()), reply.cost.amount if reply.cost else 0]
-    except (LookupError, TypeError, ValueError):
-        return False
-    texts = isinstance(reply.text, str) and isinstance(reply.reasoning, str)
-    said = "usage" in (stored or {}) and (reply.text or reply.tool_calls or "finish_reason" in (stored or {}))
-    return (
-        bool(texts and said)
-        and isinstance(reply.tool_calls, list)
-        and all(isinstance(n, int | float) for n in numbers)
-    )
+    match stored := stored or {}:
+        case {"text": str(text), "reasoning": str(), "tool_calls": list(calls), "usage": dict() | None}:
+            return "created" in stored and bool(text or calls or "finish_reason" in stored)
+    return False
 
 
 class Output(NamedTuple):

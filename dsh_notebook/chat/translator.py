@@ -58,10 +58,8 @@ class Translator:
         self._replays = session.replays(request.question.fresh)
         self._may_pay = request.may_translate
         self._session, self._store = session, session.store
-        self._endpoint, self._model = translation_target(session.settings)
-        self._price = find_price(
-            self._endpoint, self._model, session.settings.currency, session.settings.prices
-        )
+        self._endpoint, self._model = translation_target(settings := session.settings)
+        self._price = find_price(self._endpoint, self._model, settings.currency, settings.prices)
         self._lock = threading.Lock()
         self.usage = Usage()
 
@@ -77,28 +75,20 @@ class Translator:
             stored = self._store.find(key) if self._store and self._replays else None
         if not (stored and isinstance(stored.get("text"), str)):
             completion = self._ask(system, text, cancelled)
-            stored = {
-                "text": self._session.redact(completion.content.text),
-                "cut": completion.finish_reason == "length",
-            }
+            translated = self._session.redact(completion.content.text)
+            stored = {"text": translated, "cut": completion.finish_reason == "length"}
             self._log(completion, system + text, {key: stored})
         if stored.get("cut"):
-            raise APIError(
-                "max-tokens", tr("The translation was cut off."), tr("Try another translate_model.")
-            )
+            advice = tr("Try another translate_model.")
+            raise APIError("max-tokens", tr("The translation was cut off."), advice)
         return str(stored["text"])
 
     def _log(self, completion: Completion, sent: str, replies: dict[str, dict[str, Any]]) -> None:
         usage = completion.usage or Usage(estimate_tokens(sent), estimate_tokens(completion.content.text))
         with self._lock:
             self.usage += usage
-        call = Call.of(
-            self._model,
-            usage,
-            self._price and self._price.cost(usage),
-            level="translation",
-            estimated=not completion.usage,
-        )
+        cost = self._price and self._price.cost(usage)
+        call = Call.of(self._model, usage, cost, level="translation", estimated=not completion.usage)
         with suppress(StoreError):
             if self._store:
                 self._store.record(call, replies)

@@ -16,9 +16,8 @@ from .settings import Settings
 _LARGEST_FILE = 1_000_000  # bytes
 _ROUTING, _CHINESE = "dynamic-thinking-chain", "reasoning-cn"
 _THRESHOLDS = {"lowThreshold": "low_threshold", "highThreshold": "high_threshold"}
-_SETTINGS = {name: name for name in ("debug", "steering", "translate")} | {
-    "translateModel": "translate_model"
-}
+_SETTINGS = {"debug": "debug", "steering": "steering", "translate": "translate"}
+_RENAMED = _THRESHOLDS | _SETTINGS | {"translateModel": "translate_model"}
 _OTHER_FORMULA = {"baseScore": "base_score", "lengthSteps": "length_weight", "hardWeight": "hard_weight"}
 _NOT_APPLIED = {
     "translateProvider": tr_noop("it names a DSH provider; set translate_provider and translate_base_url"),
@@ -30,15 +29,12 @@ _NOT_APPLIED = {
 }
 
 
-class _Script:
-    """A `!!js` value, which only DSH can work out."""
-
-
 class _Loader(yaml.SafeLoader):
     pass
 
 
-_Loader.add_multi_constructor("", lambda loader, tag, node: _Script())
+_SCRIPT = object()  # A `!!js` value, which only DSH can work out.
+_Loader.add_multi_constructor("", lambda loader, tag, node: _SCRIPT)
 
 
 def load_plugin_config(client: Settings, path: Path) -> list[str]:
@@ -47,11 +43,8 @@ def load_plugin_config(client: Settings, path: Path) -> list[str]:
     applied, left = [], []
     for plugin, config in _plugin_rows(path).items():
         for key, value in config.items():
-            reason = _why_not(key, value)
-            if reason or (meaning := _meaning(plugin, key, value)) is None:
-                left.append(
-                    [tr("not applied"), f"{one_line(str(key))}: {reason or tr('nothing here matches it')}"]
-                )
+            if value is _SCRIPT or (meaning := _meaning(plugin, key, value)) is None:
+                left.append([tr("not applied"), f"{one_line(str(key))}: {_why_not(key, value)}"])
                 continue
             changes |= meaning
             said = ", ".join(f"{name} = {value!r}" for name, value in meaning.items())
@@ -67,14 +60,13 @@ def load_plugin_config(client: Settings, path: Path) -> list[str]:
 
 
 def _why_not(key: str, value: Any) -> str:
-    if key in _OTHER_FORMULA:
+    if name := _OTHER_FORMULA.get(key):
         return tr(
-            "our formula differs, so the Router's {name} is unchanged; set it with `%dsh tune`",
-            name=_OTHER_FORMULA[key],
+            "our formula differs, so the Router's {name} is unchanged; set it with `%dsh tune`", name=name
         )
-    if key in _NOT_APPLIED:
-        return tr(_NOT_APPLIED[key])
-    return tr("its value is JavaScript") if isinstance(value, _Script) else ""
+    otherwise = tr_noop("its value is JavaScript") if value is _SCRIPT else tr_noop("nothing here matches it")
+    why = _NOT_APPLIED.get(key, otherwise)
+    return tr(why)
 
 
 def _meaning(plugin: str, key: str, value: Any) -> dict[str, Any] | None:
@@ -90,9 +82,9 @@ def _meaning(plugin: str, key: str, value: Any) -> dict[str, Any] | None:
             return {"translate_timeout": value / 1000}
         case "steering", False:  # YAML reads a bare `off` so.
             return {"steering": "off"}
-        case _, str() | int() | float() | None if key in _THRESHOLDS | _SETTINGS:
-            return {(_THRESHOLDS | _SETTINGS)[key]: value}
-    if key in ("hardKeywords", "enabled", "timeoutMs", *_THRESHOLDS, *_SETTINGS):
+        case _, str() | int() | float() | None if key in _RENAMED:
+            return {_RENAMED[key]: value}
+    if key in ("hardKeywords", "enabled", "timeoutMs", *_RENAMED):
         advice = tr("Give a list of words.") if key == "hardKeywords" else tr("Fix it and load it again.")
         raise InputError("bad-value", tr("{name} cannot take that value.", name=key), advice)
     return None
@@ -102,10 +94,8 @@ def _plugin_rows(path: Path) -> dict[str, dict[str, Any]]:
     try:
         document = yaml.load(decode(read_bytes(path, _LARGEST_FILE)) or "", _Loader)
     except (yaml.YAMLError, RecursionError) as error:
-        if mark := getattr(error, "problem_mark", None):
-            cause = tr("{path} is not valid YAML at line {line}.", path=path, line=mark.line + 1)
-        else:
-            cause = tr("{path} is not valid YAML.", path=path)
+        line = mark.line + 1 if (mark := getattr(error, "problem_mark", None)) else "?"
+        cause = tr("{path} is not valid YAML at line {line}.", path=path, line=line)
         raise InputError("bad-file", cause, tr("Fix it and load it again.")) from None
     configs: dict[str, dict[str, Any]] = {}
     for row in _rows(document):

@@ -134,6 +134,7 @@ def test_refused_rows_at_the_start_keep_no_other_row_from_its_reply(server, clie
         assert [reply.error.kind for reply in replies] == ["refused"] * refused + [""] * (200 - refused)
         assert not replies.stopped
     assert len(server.requests) == 200 + refused
+    assert not replies.retry().stopped
 
 
 def test_workers_speak_the_callers_language(server, client):

@@ -100,6 +100,17 @@ def test_a_pool_that_outlives_its_cell_stays_in_its_run(server, pool):
         assert kernel.value("all(reply.replayed for reply in pool.map(dsh.ask, ['same'] * 6))")
 
 
+@pytest.mark.skipif("fork" not in METHODS, reason="a cell's function can only be forked")
+def test_a_process_that_outlives_its_cell_keeps_counting(server):
+    start = """context = multiprocessing.get_context("fork")
+go, texts = context.Event(), context.SimpleQueue()
+context.Process(target=lambda: [texts.put(dsh.ask("same").text) or go.wait() for _ in range(2)]).start()
+first = texts.get()"""
+    with started_kernel() as kernel:
+        kernel.run(f"{SETUP}\n{start}")
+        assert kernel.value("go.set() or [first, texts.get()]") == ["same0", "same1"]
+
+
 def test_a_thread_that_outlives_its_run_keeps_counting_while_the_next_run_replays(server):
     def loop(texts):
         for _ in range(3):
