@@ -4,7 +4,7 @@ import copy
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
@@ -17,6 +17,7 @@ from .chat.conversations import Follow
 from .chat.events import Event, Retrying
 from .chat.formats import find_format
 from .chat.history import as_frame, search_history
+from .chat.pipeline import look_up
 from .chat.reply import Reply
 from .chat.request import Fresh, Question, Request
 from .chat.session import Session
@@ -24,7 +25,7 @@ from .config.keys import Keyring
 from .config.settings import Options, Settings
 from .effort.decision import Decision
 from .effort.messages import Messages
-from .errors import InputError
+from .errors import DeepSeekError, InputError
 from .text.language import choose_language, language_of_call, listed, speaking, tr
 from .text.redact import Secret
 
@@ -77,7 +78,7 @@ class DeepSeek(Settings):
     def _forget_copy(self, change: Any) -> None:
         self._copy = None
 
-    def session(self, changes: Mapping[str, Any] | None = None) -> Session:
+    def session(self, changes: Mapping[str, Any] | None = None, demo: bool = True) -> Session:
         """What one call works with: a copy of the settings with these changes, and the connections."""
         self._copy = self._copy or self.copy_settings()
         settings, keyring = self._copy, self.keyring
@@ -86,8 +87,19 @@ class DeepSeek(Settings):
         if changes or self.demo:
             settings = copy.copy(settings)
             _apply(changes or {}, settings, keyring)
-            _apply(dict(self.demo), settings, keyring)
+            _apply(dict(self.demo) if demo else {}, settings, keyring)
         return Session(settings, keyring, self._transport, self._latest, language_of_call(settings.language))
+
+    def paid_session(
+        self, changes: Mapping[str, Any], request: Callable[[Session], Request]
+    ) -> Session | None:
+        """While the demo stands in for a key, the user's own session, if that has this request's reply."""
+        if self.demo:
+            with suppress(DeepSeekError):
+                own = self.session(changes, demo=False)
+                if own.endpoint.needs_key and not own.key and look_up(own, [request(own)])[0].stored:
+                    return own
+        return None
 
     @contextmanager
     def calling(self, changes: Mapping[str, Any] | None = None, prompt: object = None) -> Iterator[Session]:
@@ -143,7 +155,8 @@ class DeepSeek(Settings):
             question = build_question(session, prompt, attach, format, check, sample, fresh)
             if dry_run:
                 return conversations.dry_run(session, question, follow)
-            return conversations.ask(session, question, follow, _print_retries)
+            paid = self.paid_session(settings, lambda own: conversations.dry_run(own, question, follow))
+            return conversations.ask(paid or session, question, follow, _print_retries)
 
     @overload
     def ask_many(

@@ -11,7 +11,7 @@ from ..agent.stopped import CARRY_ON, keep_course, recall_course
 from ..agent.tools import Kernel
 from ..chat.conversations import Follow
 from ..chat.reply import Reply
-from ..chat.request import Question, content_key
+from ..chat.request import Question, Request, content_key
 from ..chat.session import Session
 from ..text.language import tr
 from .agent_view import AgentTerminalView, AgentView
@@ -77,6 +77,11 @@ def run_agent(
             stops[None] = stops[current.cell] = _Stop(
                 run, stop.opened if stop else current, current, CELLS.now()
             )
+
+
+def first_request(shell: Any, question: Question, follow: Follow, session: Session) -> Request:
+    kernel = Kernel(lambda code: False, partial(run_code, shell), _describe(shell))
+    return AgentRun(session, question, follow, kernel, dry_run=True).next_request()
 
 
 def _is_here(execution: Execution) -> bool:

@@ -26,6 +26,13 @@ from .history import list_answers, show_answer, show_turn
 from .outputs import ask_user, confirm, show
 from .tuning import audit, tune
 
+_STEERING = {
+    "both": tr_noop("in the system prompt and after each question"),
+    "system-section": tr_noop("in the system prompt"),
+    "first-step-reminder": tr_noop("after each question"),
+    "off": tr_noop("not in use"),
+}
+
 
 def status(shell: Any, client: DeepSeek, argument: str) -> None:
     session = client.session()
@@ -50,11 +57,11 @@ def status(shell: Any, client: DeepSeek, argument: str) -> None:
         [tr("key"), key],
         [tr("effort"), client.effort],
         [tr("router"), repr(client.router) if client.router != DEFAULT_ROUTER else tr("default")],
-        [tr("steering"), client.steering],
+        [tr("steering"), tr(_STEERING[client.steering])],
         [tr("translation"), translation],
         [tr("chat"), client.chat or tr("none; cells are independent")],
         [tr("store"), str(store.path) if store else tr("not in use")],
-        [tr("cost"), cost if session.price else tr("tokens only")],
+        [tr("cost"), cost if session.price else tr("tokens only; max_cost goes by DeepSeek's list price")],
     ]
     print(session.redact(table(rows)))
 

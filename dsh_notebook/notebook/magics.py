@@ -1,6 +1,7 @@
 """`%%deepseek`, `%deepseek` and `%dsh`: read the line, call the pipeline, show the result."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -125,14 +126,18 @@ class DeepSeekMagics(Magics):
         if mended:
             return self._earlier_fix(flags, session, prompt, question, follow)
         if flags.get("--agent"):
-            from .agent import run_agent
+            from .agent import first_request, run_agent
 
-            approved = bool(flags.get("--yes") or (flags.get("--yes-in-demo") and self.client.demo))
-            return run_agent(self.shell, session, question, follow, approved, flags.get("--dry-run"))
+            paid = self.client.paid_session(settings, partial(first_request, self.shell, question, follow))
+            approved = bool(
+                flags.get("--yes") or (flags.get("--yes-in-demo") and self.client.demo and not paid)
+            )
+            return run_agent(self.shell, paid or session, question, follow, approved, flags.get("--dry-run"))
         if flags.get("--dry-run"):
             print(conversations.dry_run(session, question, follow))
             return None
-        return self._ask(flags, session, prompt, question, follow)
+        paid = self.client.paid_session(settings, lambda own: conversations.dry_run(own, question, follow))
+        return self._ask(flags, paid or session, prompt, question, follow)
 
     def _ask(self, flags: Line, session: Session, prompt: str, question: Question, follow: Follow) -> Reply:
         view = (ReplyView if is_rich(self.shell) else TerminalView)(session.settings.translate)

@@ -194,3 +194,17 @@ def test_code_does_not_join_alternatives_unasked(server, kernel):
     assert "2 blocks" in kernel.run("%dsh code").everything
     chosen = [kernel.run(f"%dsh code {which}").reply["payload"][0]["text"] for which in ("2", "all")]
     assert chosen == ["a = 2", "a = 1\n\na = 2"]
+
+
+def test_the_demo_does_not_replace_what_the_user_has_paid_for(server, kernel):
+    server.queue(stream("mine"), stream("more of mine"), stream("mine too"))
+    server.queue(stream("", calls=[("run_python", {"code": "1"})]), stream("my agent's"))
+    cells = ["%deepseek my own", "%deepseek -c and?", "import dsh_notebook as dsh; dsh.ask('and mine')"]
+    cells.append("%deepseek --agent --yes-in-demo my task")
+    for code in cells:
+        kernel.run(code, answers=["y"])
+    with started_kernel({"DEEPSEEK_API_KEY": ""}) as restarted:
+        restarted.run("%load_ext dsh_notebook\n%dsh demo auto")
+        runs = [restarted.run(code, answers=["y"]) for code in cells]
+        assert all(run.ok and "replayed" in run.shown() for run in runs) and runs[-1].questions
+        assert "only answer its own" in restarted.run("%deepseek something new").traceback[0]
