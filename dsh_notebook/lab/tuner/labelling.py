@@ -1,57 +1,70 @@
-"""The labels given in a tuner, and which of them are not in a file yet."""
+"""What the user has done to one source of tasks. It outlasts the tuners that show it."""
 
-from collections import Counter
-from itertools import islice
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from ..tasks.dataset import Label, Task, Tasks
+from ...effort.router import Router
+from ..tasks.dataset import Label, Tasks
 
-# A task is known by what it said, and by how many copies came before it: its file may since have gained rows.
-Changes = dict[tuple[Task, int], Label | None]
+
+class _Given(NamedTuple):
+    now: Label | None
+    saved: Label | None
+    earlier: frozenset[Label | None]
+    """The labels that it was loaded or saved with. If the source comes to have another, that one holds."""
+
+
+@dataclass
+class Work:
+    labels: dict[tuple[str, int], _Given] = field(default_factory=dict)
+    """By a task's words and how many copies came before it, since its file may gain rows."""
+    opened_with: Router | None = None
+    router: Router | None = None
+    """Where it differs from the one that the tuner opened with."""
 
 
 class Labelling:
-    """`tasks` has the labels as they now stand. It starts from `changes`, and keeps them up to date."""
+    """Tasks as they were loaded, with the labels of `work` laid over them."""
 
-    def __init__(self, loaded: Tasks, changes: Changes) -> None:
-        self.tasks = self._saved = loaded
-        self._changes, self._touched = changes, False
-        self._keys: dict[int, tuple[Task, int]] = {}
-        changed = {task for task, _ in changes}
-        copies: Counter[Task] = Counter()
-        for position, task in enumerate(loaded if changes else ()):
-            if task in changed:
-                if (key := (task, copies[task])) in changes:
-                    self.tasks = self.tasks.relabel(position, changes[key])
-                    self._keys[position] = key
-                copies[task] += 1
+    def __init__(self, loaded: Tasks, work: Work) -> None:
+        self.work, self.loaded, self._tasks = work, loaded, loaded
+        self._copies: defaultdict[str, list[int]] = defaultdict(list)
+        for position, task in enumerate(loaded):
+            self._copies[task.prompt].append(position)
+
+    def _given(self) -> dict[int, _Given]:
+        return {
+            position: given
+            for (prompt, copy), given in self.work.labels.items()
+            for position in self._copies[prompt][copy : copy + 1]
+            if self.loaded[position].label in given.earlier
+        }
+
+    def _give(self, position: int, given: _Given) -> None:
+        prompt = self.loaded[position].prompt
+        self.work.labels[prompt, self._copies[prompt].index(position)] = given
+
+    @property
+    def tasks(self) -> Tasks:
+        for position, given in self._given().items():
+            if self._tasks[position].label != given.now:
+                self._tasks = self._tasks.relabel(position, given.now)
+        return self._tasks
 
     @property
     def unsaved(self) -> int:
-        return len(self._keys)
-
-    @property
-    def is_in_use(self) -> bool:
-        """Whether it has unsaved labels, and is not merely showing those of another tuner."""
-        return self._touched and self.unsaved > 0
+        return sum(given.now != given.saved for given in self._given().values())
 
     def relabel(self, position: int, label: Label | None) -> None:
-        position = range(len(self.tasks))[position]
-        self.tasks, self._touched = self.tasks.relabel(position, label), True
-        task = self._saved[position]
-        key = task, sum(other.text == task.text and other == task for other in islice(self._saved, position))
-        if label == task.label:
-            self._changes.pop(key, None)
-            self._keys.pop(position, None)
-        else:
-            self._changes[key], self._keys[position] = label, key
+        position, loaded = range(len(self.loaded))[position], self.loaded[position].label
+        given = self._given().get(position, _Given(loaded, loaded, frozenset([loaded])))
+        self._give(position, given._replace(now=label))
 
     def mark_saved(self) -> None:
-        self._saved = self.tasks
-        self.discard()
+        for position, (now, _, earlier) in self._given().items():
+            self._give(position, _Given(now, now, earlier | {now}))
 
     def discard(self) -> None:
-        for position, key in self._keys.items():
-            # Another tuner may since have given the task a label of its own.
-            if self._changes.get(key) == self.tasks[position].label:
-                self._changes.pop(key, None)
-        self.tasks, self._keys = self._saved, {}
+        for position, given in self._given().items():
+            self._give(position, given._replace(now=given.saved))

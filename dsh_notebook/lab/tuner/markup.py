@@ -19,10 +19,10 @@ from ..tasks.dataset import LABELS, Label, Task, Tasks
 if TYPE_CHECKING:
     from ..fitting import Fit
 
-# JupyterLab takes a letter typed in a menu as a command: m makes the cell Markdown, and x cuts it. No stock
-# widget can set the attribute that prevents this. It is set for letters alone, so that Ctrl+S still saves.
+# JupyterLab takes a key pressed in a menu as a command: an arrow leaves the cell, and x cuts it. No stock
+# widget can set the attribute that prevents this. It is set key by key, so that Ctrl+S still saves.
 _KEY_GUARD = """window.addEventListener("keydown", window.dshTunerKeys ??= (event) => {
-  const typed = event.key?.length === 1 && !event.ctrlKey && !event.metaKey;
+  const typed = !(event.ctrlKey || event.metaKey || ["Enter", "Escape"].includes(event.key));
   if (event.target.closest?.(".dsh-tuner")) event.target.toggleAttribute("data-lm-suppress-shortcuts", typed);
 }, true)"""
 

@@ -1,8 +1,7 @@
 """`tune`: opening a tuner, closing the old ones, and carrying over the work that they held."""
 
 from os import PathLike
-from typing import NamedTuple, Unpack
-from weakref import WeakKeyDictionary
+from typing import Unpack
 
 from ...chat import runs
 from ...client import default_client
@@ -11,21 +10,15 @@ from ...errors import InputError
 from ...text.language import current_language, speaking, tr
 from ..charts import Lettering
 from ..loading import LoadOptions, TaskSource, load_tasks
-from .labelling import Changes, Labelling
+from ..tasks.dataset import Tasks
+from .labelling import Labelling, Work
 from .widget import Tuner
 
 MOST_OPEN = 4
 
-
-class _Opening(NamedTuple):
-    run: runs.Caller
-    source: str
-
-
 # ipywidgets keeps every widget until it is closed, so somebody has to close the old ones.
-_open: dict[Tuner, _Opening] = {}
-# For each shell, the unsaved labels of each source of tasks. They outlast the tuner that they were given in.
-_unsaved: WeakKeyDictionary[object, dict[str, Changes]] = WeakKeyDictionary()
+_open: dict[Tuner, runs.Caller] = {}
+_work: dict[object, Work] = {}
 
 
 def tune(
@@ -39,7 +32,7 @@ def tune(
 
     It starts from `router`, or else from the configured one. `language` is "en" or "zh".
     Running its cell again closes a tuner, and so does opening four more. Its `.router` stays readable,
-    and the next tuner on the same tasks has the labels that were not yet saved.
+    and in a notebook the next tuner on the same tasks has its labels and its router.
 
     >>> tuner = dsh.tune([("Debug the deadlock", "max"), ("Rename x to total", "low")])
     >>> tuner.sliders["high_threshold"].value = 0.55
@@ -51,23 +44,24 @@ def tune(
         raise InputError("bad-value", cause, tr("Give a Router, such as Router.load(path)."))
     Lettering(language)  # refused now, before there are widgets to leave open
     language = language or current_language()
-    shell, run = runs.running_shell(), runs.current
     with speaking(language):
         loaded, start = load_tasks(tasks, **options), router or default_client().router
-        source = str(loaded.path or (tasks if isinstance(tasks, str | PathLike) else ""))
-        outdated = [old for old, each in _open.items() if each.run.outdated]
-        resumed = start
-        for old in outdated:
-            same = _open[old].run.place == run.place and _open[old].source == source
-            if same and old.still.page_was_reloaded and router in (None, old.opened_with):
-                resumed = old.router
-        unsaved = _unsaved.setdefault(shell, {}).setdefault(source, {}) if shell else {}
-        tuner = Tuner(Labelling(loaded, unsaved), start, resumed, language)
-    staying = [old for old in _open if old not in outdated and old.comm is not None]
-    surplus = [old for old in staying[: 1 - MOST_OPEN] if not old.labelling.is_in_use]
-    for old in list(_open):
-        if old in surplus or old not in staying:
-            old.close()
-            del _open[old]
-    _open[tuner] = _Opening(run, source)
+        work = _work_on(tasks, loaded) if runs.running_shell() else Work()
+        if router not in (None, work.opened_with):
+            work.router = None
+        tuner = Tuner(Labelling(loaded, work), start, language)
+    staying = [old for old, cell in _open.items() if not cell.outdated and old.comm is not None]
+    for old in _open.keys() - staying[1 - MOST_OPEN :]:
+        old.close()
+        del _open[old]
+    _open[tuner] = runs.current
     return tuner
+
+
+def _work_on(source: TaskSource, tasks: Tasks) -> Work:
+    """Tasks that come from no file are known by their words, or else by the cell that opened them."""
+    if tasks.path or isinstance(source, str | PathLike | None):
+        return _work.setdefault(str(tasks.path or source), Work())
+    here = (old for old, cell in _open.items() if cell.outdated and cell.place == runs.current.place)
+    earlier = next((old.labelling.work for old in here), Work())
+    return _work.setdefault(hash(tuple(task.prompt for task in tasks)), earlier)

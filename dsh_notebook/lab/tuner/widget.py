@@ -11,9 +11,9 @@ from IPython.display import display
 from ...client import configure, default_client
 from ...effort.router import Router
 from ...errors import DeepSeekError, Note
-from ...text.language import speaking, tr, tr_plural
+from ...text.language import sentences, speaking, tr, tr_plural
 from ...text.plain import one_line
-from ..evaluation import Evaluation, evaluate
+from ..evaluation import evaluate
 from ..metrics import count_seen, percent
 from ..tasks.dataset import Label, Task, Tasks
 from ..tradeoff import adjusted
@@ -38,7 +38,8 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
     `message` holds what the last action said, and `said` its kind. Both go as soon as anything changes.
     """
 
-    def __init__(self, labelling: Labelling, opened_with: Router, router: Router, language: str) -> None:
+    def __init__(self, labelling: Labelling, opened_with: Router, language: str) -> None:
+        router = labelling.work.router or opened_with
         self.labelling, self.opened_with, self._language = labelling, opened_with, language
         self.evaluation = self._earlier = evaluation = evaluate(router, labelling.tasks)
         self._default = evaluate(Router(), labelling.tasks)
@@ -64,15 +65,13 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
             self.add_class(name)
         self._client = default_client()
         self._client.observe(self._settings_changed, _ROUTING_SETTINGS)
-        self._show(evaluation)
-        self._say("", "")
-        if kept := labelling.unsaved:
-            words = tr_plural(
-                "{n:,} label that you gave earlier is kept, but not yet saved.",
-                "{n:,} labels that you gave earlier are kept, but not yet saved.",
-                kept,
-            )
-            self._say("kept", words)
+        self._show(router)
+        kept = []
+        if labelling.unsaved or (self.tasks.ranks != labelling.loaded.ranks).any():
+            kept.append(tr("The labels that you gave earlier are kept."))
+        if router != opened_with:
+            kept.append(tr("The router is as you left it. Reset undoes your changes to it."))
+        self._say("kept" if kept else "", sentences(kept))
 
     def _arrange(self) -> list[Any]:
         def drawer(name: str, panel: Any) -> Any:
@@ -179,12 +178,12 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
             try:
                 self._say("saved", self.saving.write(self.router, self.labelling, overwrite))
             finally:  # the labels may have been saved, even if the router was not
-                self._show(self.evaluation)
+                self._show(self.router)
 
     def relabel(self, position: int, label: Label | None) -> None:
         with self._reporting():
             self.labelling.relabel(position, label)
-            self._show_labels()
+            self._show(self.router)
             text = inert(self.tasks[position].text, 80)
             if label:
                 self._say(
@@ -198,7 +197,7 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
         """Go back to the labels that were loaded, or last saved."""
         with self._reporting():
             self.labelling.discard()
-            self._show_labels()
+            self._show(self.router)
             self._say("", "")
 
     def _edit(self, control: str, changes: dict[str, Any]) -> None:
@@ -210,11 +209,13 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
         # "Just changed" covers all the moves of one slider, not merely the last frame of a drag.
         if control != self._last_control or not dragging:
             self._earlier, self._last_control = self.evaluation, control
+        work = self.labelling.work
+        work.opened_with, work.router = self.opened_with, None if router == self.opened_with else router
         self.tasks.features(router, self._with_progress)
         if router.workload is not self.router.workload:
             self._seen = count_seen(router, self.tasks)
         self._say("", "")
-        self._show(evaluate(router, self.tasks), dragging=dragging)
+        self._show(router, dragging=dragging)
 
     def _settings_changed(self, _: object) -> None:
         if self.said == "applied":
@@ -226,12 +227,10 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
                 self._say("working", tr("Reading the tasks again… {share:.0%}", share=done / len(tasks)))
             yield task
 
-    def _show_labels(self) -> None:
-        self._default = evaluate(Router(), self.tasks)
-        self._show(evaluate(self.router, self.tasks))
-
-    def _show(self, evaluation: Evaluation, *, dragging: bool = False) -> None:
-        self.evaluation = evaluation
+    def _show(self, router: Router, *, dragging: bool = False) -> None:
+        self.evaluation = evaluation = evaluate(router, self.tasks)
+        if self._default.tasks is not evaluation.tasks:
+            self._default = evaluate(Router(), evaluation.tasks)
         if self._picture is None or self._picture.layout != layout_of(evaluation):
             self._picture = Picture(evaluation, self._language)
         panels = self._picture.draw(evaluation)
@@ -266,7 +265,7 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
 
     def _say(self, kind: str, html: str) -> None:
         self.said, self.message.value = kind, block("message", html) if html else ""
-        set_visible(self._discard, kind == "kept")
+        set_visible(self._discard, kind == "kept" and self.labelling.unsaved > 0)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -97,7 +97,7 @@ def test_the_line_moves_the_thresholds_only_when_it_is_dragged(notebook):
     output.locator(".dsh-frontier", has_text=f"{cheapest} tokens").wait_for()
 
 
-def test_a_letter_typed_in_a_menu_is_no_notebook_command(notebook):
+def test_a_key_pressed_in_a_menu_is_no_notebook_command(notebook):
     output = notebook.output(0)
     output.get_by_placeholder("Search").fill("src=x")
     output.locator(".dsh-menus select").nth(1).wait_for(state="hidden")
@@ -105,7 +105,9 @@ def test_a_letter_typed_in_a_menu_is_no_notebook_command(notebook):
     menu.locator("option:checked", has_text="max").wait_for(state="attached")  # Its label comes last.
     menu.select_option("low")
     output.get_by_text("1 label not saved").first.wait_for()
-    menu.press("m")
+    menu.press("ArrowDown")
+    output.get_by_text("as high").wait_for()
+    notebook.page.keyboard.press("m")
     output.get_by_text("as max").wait_for()
     assert notebook.save().cells[0].cell_type == "code"
 
