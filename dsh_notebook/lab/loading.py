@@ -2,9 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,24 +10,23 @@ from ..chat.session import Session
 from ..chat.store import Call
 from ..client import default_client
 from ..errors import InputError
-from ..files.disk import format_of
+from ..files.disk import format_of, parse_json, read_text
 from ..text.files import user_path
 from ..text.language import tr, tr_noop
 from .sweeps import VERSION_KEY, Sweep
 from .tasks.columns import LoadOptions as LoadOptions
 from .tasks.columns import check_options
-from .tasks.dataset import Origin, Task, Tasks
+from .tasks.dataset import Task, Tasks
 from .tasks.dsh_logs import is_log, read_logs
-from .tasks.formats import parse_document, read_file, read_json
-from .tasks.rows import Entry, Reading, read_rows
-from .tasks.tables import MAX_TASKS, Table, read_object
+from .tasks.formats import read_file
+from .tasks.rows import read_rows
+from .tasks.tables import read_object
 
 # A DataFrame and a Hugging Face dataset are iterables too.
 TaskSource = str | os.PathLike[str] | Iterable[Any] | None
 
 BATCHES = ("batch", "label", "sweep")
 _SAMPLES = Path(__file__).parent / "tasks" / "samples.tsv"
-_FIELDS = ("text", "label", "answer", "parent", "errors")
 
 
 def load_tasks(
@@ -74,71 +71,37 @@ def load_tasks(
     )
     check_options(options)
     if isinstance(source, Tasks):
-        tasks = _as_loaded(source, options)
+        tasks = source
+        if given := [name for name, value in options.items() if value is not None]:
+            cause = tr("These tasks are already loaded, so {option}= cannot change them.", option=given[0])
+            next_step = tr("Leave it out, or give the file or table that they came from.")
+            raise InputError("bad-value", cause, next_step)
     elif source is None:
-        entries, _ = read_rows(read_file(_SAMPLES, {"encoding": "utf-8"}), options)
-        tasks = Tasks(map(Entry.task, entries), partial(tr, tr_noop("the model-labelled samples")))
+        samples, _ = read_rows(read_file(_SAMPLES, options | {"encoding": "utf-8"}))
+        tasks = Tasks(samples, partial(tr, tr_noop("the model-labelled samples")))
     elif isinstance(source, str) and source == "log":
         tasks = Tasks(_read_call_log(), partial(tr, tr_noop("your call log")))
     elif isinstance(source, str | os.PathLike):
         tasks = _read_path(user_path(source), options)
     else:
-        tasks = _read_object(source, options)
+        found, reading = read_rows(read_object(source, options))
+        tasks = Tasks(found, reading=reading)
     if not tasks:
-        cause = (
-            tr("There are no tasks in {name}.", name=tasks.name) if tasks.name else tr("There are no tasks.")
-        )
+        name = tasks.name
+        cause = tr("There are no tasks in {name}.", name=name) if name else tr("There are no tasks.")
         raise InputError("no-tasks", cause, tr("Give at least one."))
-    return tasks
-
-
-def _as_loaded(tasks: Tasks, options: LoadOptions) -> Tasks:
-    if given := [name for name, value in options.items() if value is not None]:
-        raise InputError(
-            "bad-value",
-            tr("These tasks are already loaded, so {option}= cannot change them.", option=given[0]),
-            tr("Leave it out, or give the file or table that they came from."),
-        )
     return tasks
 
 
 def _read_path(path: Path, options: LoadOptions) -> Tasks:
     if os.path.isdir(path) or is_log(path):  # noqa: PTH112 (Path.is_dir raises on a long name)
         return Tasks(read_logs(path), path.name)
-    if format_of(path) != ".json":
-        return _from_table(read_file(path, options), options, path)
-    document = parse_document(path, options)
-    if isinstance(document, dict) and VERSION_KEY in document:
-        return Sweep.from_saved(document, path)
-    return _from_table(read_json(document, path, options), options, path)
-
-
-def _read_object(source: Any, options: LoadOptions) -> Tasks:
-    if (
-        not isinstance(source, Iterable)
-        or isinstance(source, Mapping)
-        or hasattr(source, "columns")
-        or hasattr(source, "column_names")
+    if format_of(path) == ".json" and f'"{VERSION_KEY}":' in (
+        text := read_text(path, options.get("encoding"))
     ):
-        return _from_table(read_object(source, options), options)
-    items = list(islice(source, MAX_TASKS + 1))
-    if not any(isinstance(item, Task) for item in items):
-        return _from_table(read_object(items, options), options)
-    # Tasks picked from other tasks are checked like any record, and keep their rows.
-    records = [
-        {name: item.cell(name) for name in _FIELDS} if isinstance(item, Task) else item for item in items
-    ]
-    entries, _ = read_rows(read_object(records, options), options)
-    pairs = ((entry.task(), items[entry.row.number - 1]) for entry in entries)
-    return Tasks(replace(task, row=item.row) if isinstance(item, Task) else task for task, item in pairs)
-
-
-def _from_table(table: Table, options: LoadOptions, path: Path | None = None) -> Tasks:
-    entries, reading = read_rows(table, options)
-    if reading == Reading(text=["text"], scale=reading.scale):  # Bare prompts leave nothing to explain.
-        reading = Reading()
-    origin = Origin(path and path.resolve(), reading)
-    return Tasks(map(Entry.task, entries), path.name if path else "", origin)
+        return Sweep.from_saved(parse_json(text, path), path)
+    found, reading = read_rows(read_file(path, options))
+    return Tasks(found, path.name, reading, path.resolve())
 
 
 def logged_calls(session: Session) -> list[Call]:

@@ -3,18 +3,12 @@
 import re
 from collections.abc import Mapping
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 from .columns import cell_text, structure
 
-_SPEAKERS = {
-    "human": "user",
-    "gpt": "assistant",
-    "chatgpt": "assistant",
-    "bot": "assistant",
-    "model": "assistant",
-    "developer": "system",
-}
+_SPEAKERS = {"human": "user", "developer": "system"}
+_SPEAKERS |= dict.fromkeys(("gpt", "chatgpt", "bot", "model"), "assistant")
 
 
 def turns_of(value: Any) -> list[tuple[str, str | None]] | None:
@@ -30,32 +24,19 @@ def turns_of(value: Any) -> list[tuple[str, str | None]] | None:
         content = message.get("content", message.get("value"))
         if not speaker:
             return None
-        blocks = [content] if isinstance(content, str | None) else structure(content)
-        texts = [
-            block.get("text") if isinstance(block, Mapping) else cell_text(block) for block in _listed(blocks)
-        ]
+        blocks = content if isinstance(content, str) else structure(content)
+        blocks = blocks if isinstance(blocks, list) else [blocks]
+        texts = [block.get("text") if isinstance(block, Mapping) else cell_text(block) for block in blocks]
         turns.append((_SPEAKERS.get(speaker, speaker), None if None in texts else "\n".join(map(str, texts))))
     return turns
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-class Chat(NamedTuple):
-    """A conversation around the user's last message."""
-
-    system: str = ""
-    earlier: tuple[tuple[str, str], ...] = ()
-    question: str = ""
-    reply: str = ""
-
-
-def read_chat(turns: list[tuple[str, str]]) -> Chat:
+def read_chat(turns: list[tuple[str, Any]]) -> tuple[str, tuple[tuple[str, str], ...], str, str]:
+    """The system prompt, the earlier messages, the user's last message, and the reply to it."""
     asked = [place for place, (speaker, text) in enumerate(turns) if speaker == "user" and text]
     if not asked:
-        return Chat()
+        return "", (), "", ""
     before = [(speaker, text) for speaker, text in turns[: asked[-1]] if text]
     system = [text for _, text in takewhile(lambda turn: turn[0] == "system", before)]
     reply = turns[-1][1] if len(turns) > asked[-1] + 1 else ""
-    return Chat("\n\n".join(system), tuple(before[len(system) :]), turns[asked[-1]][1], reply)
+    return "\n\n".join(system), tuple(before[len(system) :]), turns[asked[-1]][1], reply

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from string import ascii_uppercase
 from typing import Any
 
@@ -24,10 +25,8 @@ def option_columns(names: Sequence[str]) -> list[str]:
     lettered = {found[1].upper(): name for name in names if (found := _LETTERED.fullmatch(plain_name(name)))}
     count = next(place for place, letter in enumerate(f"{LETTERS}?") if letter not in lettered)
     numbered = {int(found[1]): name for name in names if (found := _NUMBERED.fullmatch(plain_name(name)))}
-    columns = [lettered[letter] for letter in LETTERS[:count]] or [
-        numbered[each] for each in sorted(numbered)
-    ]
-    return columns if len(columns) > 1 else []
+    in_order = [lettered[letter] for letter in LETTERS[:count]] or [numbered[n] for n in sorted(numbered)]
+    return in_order if len(in_order) > 1 else []
 
 
 def wrong_answer_columns(names: Sequence[str]) -> list[str]:
@@ -42,11 +41,8 @@ def from_cell(value: Any) -> Choices:
     if isinstance(value, Mapping):
         if "text" in value and "label" in value:
             keys, texts = structure(value["label"]), structure(value["text"])
-            value = (
-                dict(zip(keys, texts, strict=False))
-                if isinstance(keys, list) and isinstance(texts, list)
-                else {}
-            )
+            are_lists = isinstance(keys, list) and isinstance(texts, list)
+            value = dict(zip(keys, texts, strict=False)) if are_lists else {}
         given = {cell_text(key): cell_text(text) for key, text in value.items() if cell_text(text)}
         return dict(sorted(given.items())) if all(len(key) == 1 for key in given) else given
     if not isinstance(value, list | tuple):
@@ -74,10 +70,7 @@ def _split_at_letters(text: str) -> list[str]:
         if found[1].upper() == LETTERS[len(starts) % len(LETTERS)]:
             starts.append(found.start())
     if len(starts) > 1 and starts[0] == 0:
-        return [
-            text[start:end].rstrip(" \n;；,，|")
-            for start, end in zip(starts, [*starts[1:], None], strict=True)
-        ]
+        return [text[start:end].rstrip(" \n;；,，|") for start, end in pairwise([*starts, None])]
     return re.split(r"\s*[\n|]\s*", text) if text else []
 
 
@@ -95,8 +88,12 @@ def as_lines(choices: Choices) -> str:
     texts = list(choices.values())
     own = [_OWN_LETTER.match(text) for text in texts]
     if all(found and found[1].upper() == letter for found, letter in zip(own, LETTERS, strict=False)):
-        texts = [_OWN_LETTER.sub("", text, count=1) for text in texts]
+        texts = [*map(_without_letter, texts)]
     return "\n".join(f"{letter}. {text}" for letter, text in zip(LETTERS, texts, strict=False) if text)
+
+
+def _without_letter(text: str) -> str:
+    return text[found.end() :] if (found := _OWN_LETTER.match(text)) else text
 
 
 def letters(answer: str, choices: Choices, way: str | int) -> str | None:
@@ -120,10 +117,7 @@ def _by_key(answer: str, choices: Choices) -> str | None:
 
 
 def _by_text(answer: str, choices: Choices) -> str | None:
-    texts = [
-        _OWN_LETTER.sub("", text, count=1) if _OWN_LETTER.match(text) else text for text in choices.values()
-    ]
-    for candidates in (list(choices.values()), texts):
+    for candidates in ([*choices.values()], [*map(_without_letter, choices.values())]):
         if answer in candidates:
             return LETTERS[candidates.index(answer)]
     return None
@@ -134,6 +128,5 @@ def _by_index(answer: str, choices: Choices, first: int) -> str | None:
     if not re.fullmatch(r"\d\d?(?:\.0)?|\[\d\d?(?:, ?\d\d?)*\]", answer):
         return None
     places = sorted(int(number) - first for number in re.findall(r"(?<![.\d])\d+", answer))
-    return (
-        "".join(LETTERS[place] for place in places) if places[0] >= 0 and places[-1] < len(choices) else None
-    )
+    fit = places[0] >= 0 and places[-1] < len(choices)
+    return "".join(LETTERS[place] for place in places) if fit else None

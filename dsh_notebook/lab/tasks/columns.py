@@ -62,22 +62,16 @@ _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 
 def check_options(options: LoadOptions) -> None:
-    for name in ("text", "label", "answer", "choices", "encoding", "sheet", "split"):
-        value = options.get(name)
-        if value is True or not isinstance(value, str | int | None):
-            raise InputError(
-                "bad-value", tr("{name} is {value}.", name=name, value=repr(value)), tr("Give one name.")
-            )
-    labels = options.get("labels") or {}
-    if not isinstance(labels, Mapping) or any(level not in LABELS for level in labels.values()):
-        raise InputError(
-            "bad-value",
-            tr("{name} is {value}.", name="labels", value=repr(labels)),
-            tr("Give a dict from your spellings to 'low', 'high' or 'max'."),
-        )
-    if options.get("index_from") not in (None, 0, 1):
-        cause = tr("{name} is {value}.", name="index_from", value=repr(options["index_from"]))
-        raise InputError("bad-value", cause, tr("Give 0 or 1."))
+    for name, value in options.items():
+        if name == "labels":
+            is_valid = isinstance(value, Mapping) and all(level in LABELS for level in value.values())
+            next_step = tr("Give a dict from your spellings to 'low', 'high' or 'max'.")
+        elif name == "index_from":
+            is_valid, next_step = value in (0, 1), tr("Give 0 or 1.")
+        else:
+            is_valid, next_step = isinstance(value, str | int) and value is not True, tr("Give one name.")
+        if value is not None and not is_valid:
+            raise InputError("bad-value", tr("{name} is {value}.", name=name, value=repr(value)), next_step)
 
 
 @lru_cache(maxsize=1024)
@@ -93,19 +87,15 @@ def role_of(name: str) -> str | None:
 
 def with_role(role: str, names: Iterable[str]) -> list[str]:
     """The names that usually play this role, likeliest first."""
-    return sorted(
-        (name for name in names if role_of(name) == role), key=lambda name: _ROLES[plain_name(name)]
-    )
+    found = [name for name in names if role_of(name) == role]
+    return sorted(found, key=lambda name: _ROLES[plain_name(name)])
 
 
 def find(wanted: object, names: Sequence[str]) -> str | None:
     """The column that the user means."""
     name = cell_text(wanted)
-    return (
-        name
-        if name in names
-        else next((each for each in names if plain_name(each) == plain_name(name)), None)
-    )
+    alike = (each for each in names if plain_name(each) == plain_name(name))
+    return name if name in names else next(alike, None)
 
 
 def wanted_text(options: LoadOptions) -> list[str]:

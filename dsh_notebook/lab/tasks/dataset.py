@@ -4,7 +4,7 @@ import copy
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -21,22 +21,14 @@ from ...text.language import tally, tr, tr_plural
 from .labels import LABELS as LABELS
 from .labels import Label as Label
 from .rows import Reading
-from .rows import Task as Task
 from .saving import save_tasks
+from .task import Task as Task
 
 UNLABELLED = len(LABELS)
 RANKS = {label: rank for rank, label in enumerate((*LABELS, None))}
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
-
-
-@dataclass(frozen=True)
-class Origin:
-    """The file that tasks came from, if any, and how it was read."""
-
-    path: Path | None
-    reading: Reading
 
 
 def _with_progress_bar(tasks: Sequence[Task]) -> Iterable[Task]:
@@ -46,14 +38,20 @@ def _with_progress_bar(tasks: Sequence[Task]) -> Iterable[Task]:
 
 
 class Tasks(Sequence[Task]):
-    """An immutable sequence of tasks. `ranks` holds each label's place in `LABELS`, or `UNLABELLED`."""
+    """An immutable sequence of tasks. `ranks` holds each label's place in `LABELS`, or `UNLABELLED`.
+
+    `path` is the file that they were read from, if there is one.
+    """
 
     def __init__(
-        self, tasks: Iterable[Task], name: str | Callable[[], str] = "", origin: Origin | None = None
+        self,
+        tasks: Iterable[Task],
+        name: str | Callable[[], str] = "",
+        reading: Reading | None = None,
+        path: Path | None = None,
     ) -> None:
         self._tasks = tuple(tasks)
-        self._name = name
-        self._origin = origin or Origin(None, Reading())
+        self._name, self._reading, self.path = name, reading or Reading(), path
         self.ranks: Integers = np.array([RANKS[task.label] for task in self._tasks], dtype=np.intp)
         self._features: dict[object, Floats] = {}
 
@@ -82,20 +80,13 @@ class Tasks(Sequence[Task]):
         return self._name() if callable(self._name) else self._name
 
     @property
-    def path(self) -> Path | None:
-        """The table or file that these tasks were read from."""
-        return self._origin.path
-
-    @property
     def reading(self) -> str:
         """Which sheets, columns and label scale were used."""
-        return str(self._origin.reading)
+        return str(self._reading)
 
     def summary(self) -> str:
         found = np.bincount(self.ranks, minlength=len(RANKS))
-        kinds = tally(
-            (label or tr("unlabelled"), found[rank]) for label, rank in RANKS.items() if found[rank]
-        )
+        kinds = tally((label or tr("unlabelled"), found[at]) for label, at in RANKS.items() if found[at])
         if not self.name:
             return tr_plural("{n:,} task: {kinds}", "{n:,} tasks: {kinds}", len(self), kinds=kinds)
         return tr_plural(

@@ -10,7 +10,7 @@ from ...effort.messages import ToolErrors, has_failed
 from ...errors import InputError
 from ...files.disk import check_size, parse_json, read_bytes, reading
 from ...text.language import tr
-from .dataset import Task
+from .task import Task
 
 _LOG_NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 _HEADER = re.compile(rb'\W*\{[^\n]*"type"\s*:\s*"session"')
@@ -29,11 +29,8 @@ def read_logs(path: Path) -> list[Task]:
     """
     logs = _latest_logs(path) if path.is_dir() else [path]
     if not logs:
-        raise InputError(
-            "no-tasks",
-            tr("There are no DSH session logs under {path}.", path=path),
-            tr("Name a task file, or ~/.dsh/sessions."),
-        )
+        cause = tr("There are no DSH session logs under {path}.", path=path)
+        raise InputError("no-tasks", cause, tr("Name a task file, or ~/.dsh/sessions."))
     return list(dict.fromkeys(task for log in logs for task in _read_log(log)))
 
 
@@ -54,11 +51,8 @@ def _read_log(path: Path) -> list[Task]:
         return []
     header, *events = events
     if _at(header, "type") != "session":
-        raise InputError(
-            "bad-file",
-            tr("{path} is not a DSH session log.", path=path),
-            tr("Unpack it, and name the task file inside."),
-        )
+        cause = tr("{path} is not a DSH session log.", path=path)
+        raise InputError("bad-file", cause, tr("Unpack it, and name the task file inside."))
     session = _Session(delegated=_at(header, "origin") == "subagent")
     for event in _own_events(header, events):
         session.read(event)

@@ -9,44 +9,15 @@ from typing import Literal
 Label = Literal["low", "high", "max"]
 LABELS: tuple[Label, ...] = ("low", "high", "max")
 
-_LOW = {
-    "low",
-    "off",
-    "easy",
-    "simple",
-    "trivial",
-    "veryeasy",
-    "低",
-    "较低",
-    "易",
-    "较易",
-    "简单",
-    "簡單",
-    "容易",
+_WORDS = {
+    "low": "low off easy simple trivial veryeasy 低 较低 易 较易 简单 簡單 容易",
+    "middle": "medium mid middle moderate normal 中 中等 适中 適中 一般 普通",
+    "high": "high 高 较高",
+    "max": "max maximum hard difficult complex veryhard veryhigh "
+    "最高 最大 极高 难 難 较难 困难 困難 复杂 複雜",
+    "none": " - ? level? na n/a #n/a nan none null unlabelled unlabeled 无 無",  # The first is an empty cell.
 }
-_MIDDLE = {"medium", "mid", "middle", "moderate", "normal", "中", "中等", "适中", "適中", "一般", "普通"}
-_HIGH = {"high", "高", "较高"}
-_TOP = {"max", "maximum", "hard", "difficult", "complex", "veryhard", "veryhigh"}
-_TOP |= {"最高", "最大", "极高", "难", "難", "较难", "困难", "困難", "复杂", "複雜"}
-_SPELLINGS: dict[str, Label] = {
-    word: label for label, words in zip(LABELS, (_LOW, _MIDDLE | _HIGH, _TOP), strict=True) for word in words
-}
-_NO_LABEL = {
-    "",
-    "-",
-    "?",
-    "level?",
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "none",
-    "null",
-    "unlabelled",
-    "unlabeled",
-    "无",
-    "無",
-}
+_MEANINGS = {word: meaning for meaning, words in _WORDS.items() for word in words.split(" ")}
 _STEP = re.compile(r"(?:level|lv|l|难度|等级)?([0-5])[级級星]?")
 _FIVE_STEPS: tuple[Label, ...] = ("low", "low", "high", "max", "max")
 
@@ -59,11 +30,11 @@ def _plain(word: str) -> str:
 
 
 def is_blank(word: str) -> bool:
-    return _plain(word) in _NO_LABEL
+    return _MEANINGS.get(_plain(word)) == "none"
 
 
 def is_spelling(word: str) -> bool:
-    return _plain(word) in _SPELLINGS
+    return _MEANINGS.get(_plain(word), "none") != "none"
 
 
 def is_step(word: str) -> bool:
@@ -77,14 +48,14 @@ def scale_of(words: Iterable[str], own: Mapping[str, Label]) -> dict[str, Label 
     The column is read as a whole, unless the user gave their `own` spellings.
     """
     used = {word: _plain(word) for word in words}
-    known: dict[str, Label | None] = {**dict.fromkeys(_NO_LABEL), **_SPELLINGS}
-    if own:
-        known |= {_plain(word): label for word, label in own.items()}
-    else:
-        found = set(used.values())
-        known |= _numbered_scale(found)
-        if found & _MIDDLE and not found & _TOP:  # On a scale of low, medium and high, high is the top.
-            known |= dict.fromkeys(_HIGH, "max")
+    meanings = set(map(_MEANINGS.get, used.values()))
+    levels: dict[str, Label | None] = {"low": "low", "middle": "high", "high": "high", "max": "max"}
+    if (
+        "middle" in meanings and "max" not in meanings and not own
+    ):  # Of low, medium and high, high is the top.
+        levels["high"] = "max"
+    known = {word: levels.get(meaning) for word, meaning in _MEANINGS.items()}
+    known |= {_plain(word): label for word, label in own.items()} or _numbered_scale(set(used.values()))
     return {word: known[key] for word, key in used.items() if key in known}
 
 

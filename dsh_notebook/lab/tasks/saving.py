@@ -15,8 +15,9 @@ from ...text.language import tr
 from .columns import OWN_PREFIX, cell_text, role_of
 from .formats import read_file
 from .labels import LABELS
-from .rows import Entry, Task, read_rows
+from .rows import read_rows
 from .tables import read_object
+from .task import Task
 
 _FIELDS = ("text", "answer", "parent", "errors")
 _NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
@@ -25,10 +26,9 @@ _NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
 def save_tasks(tasks: Sequence[Task], path: Path, *, is_source: bool, overwrite: bool) -> None:
     content = _file(tasks, path)
     if path.is_file() and (is_source or path.suffix.lower() == ".xlsx") and not _was_saved_by_us(path):
+        next_step = tr("Choose another name, such as {name}.", name=f"{path.stem}-labelled{path.suffix}")
         raise InputError(
-            "exists",
-            tr("Saving over {file} could lose a part of it.", file=path.name),
-            tr("Choose another name, such as {name}.", name=f"{path.stem}-labelled{path.suffix}"),
+            "exists", tr("Saving over {file} could lose a part of it.", file=path.name), next_step
         )
     write_bytes(path, content, overwrite=overwrite)
 
@@ -38,7 +38,7 @@ def _was_saved_by_us(path: Path) -> bool:
     if path.suffix.lower() == ".xlsx":
         return is_as_we_wrote_it(read_bytes(path))
     try:
-        return _file([*map(Entry.task, read_rows(read_file(path, {}), {})[0])], path) == read_bytes(path)
+        return _file(read_rows(read_file(path, {}))[0], path) == read_bytes(path)
     except InputError:
         return False
 
@@ -67,7 +67,7 @@ def _file(tasks: Sequence[Task], path: Path) -> bytes:
 def _records(tasks: Sequence[Task], *, as_cells: bool) -> list[dict[str, Any]]:
     """The source's columns with the labels. If those alone would not read back, also the text and answer."""
     fields = [name for name in _FIELDS if any(getattr(task, name) for task in tasks)]
-    sources = [task.row or {name: task.cell(name) for name in fields} for task in tasks]
+    sources = [task.row or {name: task.cells[name] for name in fields} for task in tasks]
     names = list(dict.fromkeys(name for source in sources for name in source))
     # A column of the user's own ratings, or of answers, is kept as it is.
     is_free = all(name == "label" for name in names if role_of(name) == "label") and all(
@@ -76,7 +76,7 @@ def _records(tasks: Sequence[Task], *, as_cells: bool) -> list[dict[str, Any]]:
 
     def with_columns(own: dict[str, str]) -> list[dict[str, Any]]:
         records = [
-            {name: source.get(name) for name in names} | {name: task.cell(own[name]) for name in own}
+            {name: source.get(name) for name in names} | {name: task.cells[own[name]] for name in own}
             for task, source in zip(tasks, sources, strict=True)
         ]
         if as_cells:
@@ -85,7 +85,7 @@ def _records(tasks: Sequence[Task], *, as_cells: bool) -> list[dict[str, Any]]:
 
     records = with_columns({"label" if is_free else f"{OWN_PREFIX}label": "label"})
     with suppress(InputError):
-        if [*map(Entry.task, read_rows(read_object(records, {}), {})[0])] == list(tasks):
+        if read_rows(read_object(records, {}))[0] == list(tasks):
             return records
     return with_columns({OWN_PREFIX + name: name for name in (*fields, "label")})
 

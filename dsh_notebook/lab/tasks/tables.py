@@ -14,6 +14,7 @@ from ...text.plain import one_line
 from .choices import LETTERS
 from .columns import LoadOptions, cell_text, header_likeness, holds_text, role_of
 from .labels import is_spelling, is_step
+from .task import Task
 
 MAX_TASKS = 1_000_000
 _LONGEST_NAME = 16
@@ -22,72 +23,62 @@ _NUMBER = re.compile(r"-?\d[\d,.]*")
 LINE = tr_noop("{source}, line {number}")
 ROW = tr_noop("{source}, row {number}")
 ITEM = tr_noop("{source}, item {number}")
-SHEET_ROW = tr_noop("{source}, sheet {sheet}, row {number}")
-
-# Rows of cells, each with its number in the source.
-Grid = Iterable[tuple[int, Sequence[Any]]]
 
 
 class Row(NamedTuple):
     number: int
     cells: dict[str, Any]
     sheet: str = ""
-
-
-class Header(NamedTuple):
-    """`number` is None where the file has no header, and the names are those of its shape."""
-
-    number: int | None
-    names: list[str]
+    task: Task | None = None
+    """The task that the cells stand for, if the source was a list of tasks."""
 
 
 @dataclass
 class Table:
     source: str
-    place: str
+    options: LoadOptions
+    place: str = LINE
     rows: list[Row] = field(default_factory=list)
-    headers: dict[str, Header] = field(default_factory=dict)  # By sheet, or under "".
     sheets_left_out: list[str] = field(default_factory=list)
     left_out: LeftOut = field(default_factory=LeftOut)
 
-    def where(self, row: Row) -> str:
-        return tr(self.place, source=self.source, sheet=row.sheet, number=row.number)
+    def error(
+        self, problem: str, next_step: str, row: Row | None = None, kind: str = "bad-row"
+    ) -> InputError:
+        """A refusal that names the source, and the row if it is about one."""
+        where = tr(self.place, source=self.source, sheet=row.sheet, number=row.number) if row else self.source
+        return InputError(kind, tr("{where}: {problem}.", where=where, problem=problem), next_step)
 
     def add(self, row: Row) -> None:
         if len(self.rows) == MAX_TASKS:
-            raise InputError(
-                "too-large",
-                tr("{where}: more than {limit:,} tasks.", where=self.where(row), limit=MAX_TASKS),
-                tr("Use a sample of them."),
-            )
+            problem = tr("more than {limit:,} tasks", limit=MAX_TASKS)
+            raise self.error(problem, tr("Use a part of it."), kind="too-large")
         self.rows.append(row)
 
-    def add_grid(self, grid: Grid, options: LoadOptions, sheet: str = "") -> None:
-        """Add the rows of a grid whose header is among its first rows."""
-        rows = iter(grid)
-        top = list(islice((row for row in rows if any(map(cell_text, row[1]))), HEADER_WITHIN))
-        if not top:
+    def add_grid(self, grid: Iterable[tuple[int, Sequence[Any]]], sheet: str = "") -> None:
+        """Add numbered rows, whose header is among the first."""
+        rows = (row for row in grid if any(map(cell_text, row[1])))
+        if not (top := list(islice(rows, HEADER_WITHIN))):
             return
-        header, start = find_header(top, options)
-        self.headers[sheet] = header
-        repeated = [cell_text(cell) for cell in top[start - 1][1]] if start else None
+        names, start = find_header([cells for _, cells in top], self.options)
+        header = [*map(cell_text, top[start - 1][1])] if start else None
         for number, cells in chain(top[start:], rows):
-            row = Row(number, dict(zip_longest(header.names, cells[: len(header.names)])), sheet)
-            texts = [cell_text(cell) for cell in cells]
-            if any(texts[len(header.names) :]):
-                raise InputError(
-                    "bad-row",
-                    tr("{where}: more cells than the header has.", where=self.where(row)),
-                    tr("Put the text in quotes."),
-                )
-            # Joined files repeat the header, and a table copied from a chat ends in a fence.
-            if any(texts) and texts not in (repeated, ["```"]):
+            row = Row(number, dict(zip_longest(names, cells[: len(names)])), sheet)
+            texts = [*map(cell_text, cells)]
+            if any(texts[len(names) :]):
+                raise self.error(tr("more cells than the header has"), tr("Put the text in quotes."), row)
+            if texts not in (
+                header,
+                ["```"],
+            ):  # Joined files repeat the header. A chat's table ends in a fence.
                 self.add(row)
 
     def add_records(self, records: Iterable[tuple[int, Any]]) -> None:
-        """Add dicts, strings, conversations, or (text, label, answer) tuples."""
+        """Add numbered tasks, dicts, strings, conversations, or (text, label, answer) tuples."""
         for number, record in records:
-            if isinstance(record, Mapping):
+            if isinstance(record, Task):
+                cells = record.cells
+            elif isinstance(record, Mapping):
                 cells = {str(name): value for name, value in record.items()}
             elif isinstance(record, list) and record and all(isinstance(turn, Mapping) for turn in record):
                 cells = {"messages": record}
@@ -96,26 +87,21 @@ class Table:
             elif isinstance(record, str) or not cell_text(record):
                 cells = {"text": record}
             else:
-                where = self.where(Row(number, {}))
-                raise InputError(
-                    "bad-row",
-                    tr("{where}: {value} is not a task.", where=where, value=one_line(repr(record), 40)),
-                    tr("Give text or a dict."),
-                )
+                problem = tr("{value} is not a task", value=one_line(repr(record), 40))
+                raise self.error(problem, tr("Give text or a dict."), Row(number, {}))
             if any(map(cell_text, cells.values())):
-                self.add(Row(number, cells))
+                self.add(Row(number, cells, task=record if isinstance(record, Task) else None))
 
 
-def find_header(top: Sequence[tuple[int, Sequence[Any]]], options: LoadOptions) -> tuple[Header, int]:
-    """The header, and how many of these rows stand above the tasks."""
-    if names := names_by_shape([cells for _, cells in top]):
-        return Header(None, names), 0
-    start = max(range(len(top)), key=lambda index: header_likeness(top[index][1], options))
-    number, cells = top[start]
+def find_header(top: Sequence[Sequence[Any]], options: LoadOptions) -> tuple[list[str], int]:
+    """The names of the columns, and how many of these rows stand above the tasks."""
+    if names := names_by_shape(top):
+        return names, 0
+    start = max(range(len(top)), key=lambda index: header_likeness(top[index], options))
     unique: dict[str, None] = {}
-    for place, name in enumerate(map(cell_text, cells), 1):
+    for place, name in enumerate(map(cell_text, top[start]), 1):
         unique[name if name and name not in unique else f"{name} #{place}".strip()] = None
-    return Header(number, list(unique)), start + 1
+    return list(unique), start + 1
 
 
 def names_by_shape(rows: Sequence[Sequence[Any]]) -> list[str]:
@@ -139,26 +125,26 @@ def read_object(source: Any, options: LoadOptions) -> Table:
     """From a DataFrame, a Hugging Face dataset, a list or a dict."""
     source = chosen_split(source, options)
     if hasattr(source, "column_names"):
-        table = Table(tr("the dataset"), ROW)
-        table.add_records(
-            enumerate(source.to_pylist() if hasattr(source, "to_pylist") else _named_classes(source))
-        )
+        table = Table(tr("the dataset"), options, ROW)
+        records = source.to_pylist() if hasattr(source, "to_pylist") else _named_classes(source)
+        table.add_records(enumerate(records))
     elif hasattr(source, "columns"):
-        table = Table(tr("the DataFrame"), ROW)
+        table = Table(tr("the DataFrame"), options, ROW)
         rows = source.iter_rows() if hasattr(source, "iter_rows") else source.itertuples(False, None)
         names, top = list(source.columns), list(islice(rows, HEADER_WITHIN))
         has_no_header = top and names == list(range(len(names))) and names_by_shape(top)
-        table.add_grid(chain([] if has_no_header else [(-1, names)], enumerate(chain(top, rows))), options)
+        table.add_grid(chain([] if has_no_header else [(-1, names)], enumerate(chain(top, rows))))
     elif isinstance(source, Iterable):
-        table = Table(tr("the list"), ITEM)
+        table = Table(tr("the list"), options, ITEM)
         table.add_records(enumerate(records_of(source, options), 1))
     else:
-        raise InputError(
-            "unknown-format",
-            tr("Cannot read tasks from {source}.", source=type(source).__name__),
-            tr("Give a list, a DataFrame or a path."),
-        )
+        raise unknown_source(type(source).__name__)
     return table
+
+
+def unknown_source(name: str) -> InputError:
+    next_step = tr("Use .csv, .tsv, .xlsx, .json, .jsonl, .parquet or .txt, or give a list or a DataFrame.")
+    return InputError("unknown-format", tr("Cannot read tasks from {source}.", source=name), next_step)
 
 
 def _named_classes(dataset: Any) -> Iterator[dict[str, Any]]:
@@ -175,25 +161,20 @@ def chosen_split(source: Any, options: LoadOptions) -> Any:
     splits = {}
     if isinstance(source, Mapping) and not holds_text(list(map(str, source)), options):
         splits = {str(name): part for name, part in source.items() if _is_split(part)}
-    wanted = options.get("split")
+    if (wanted := options.get("split")) in splits:
+        return splits[wanted]
     if wanted is not None:
-        if wanted in splits:
-            return splits[wanted]
-        raise InputError(
-            "not-found",
-            tr("There is no split called {name}.", name=wanted),
-            tr("Use one of {names}.", names=listed(splits)) if splits else tr("Leave split= out."),
-        )
+        next_step = tr("Use one of {names}.", names=listed(splits)) if splits else tr("Leave split= out.")
+        raise InputError("not-found", tr("There is no split called {name}.", name=wanted), next_step)
     if len(splits) > 1:
-        raise InputError(
-            "ambiguous",
-            tr("There are several splits: {names}.", names=listed(splits)),
-            tr(
-                "Choose one, as in split={name}.",
-                name=repr("test" if "test" in splits else next(iter(splits))),
-            ),
-        )
+        usual = "test" if "test" in splits else next(iter(splits))
+        cause = tr("There are several splits: {names}.", names=listed(splits))
+        raise InputError("ambiguous", cause, as_in("split", usual))
     return next(iter(splits.values()), source)
+
+
+def as_in(option: str, value: str) -> str:
+    return tr("Choose one, as in {option}={value}.", option=option, value=repr(value))
 
 
 def _is_split(part: Any) -> bool:

@@ -101,8 +101,8 @@ SHAPES = {
         Task(f"Iron rusts.\n\n{LISTED}", answer="B"),
     ),
     "WinoGrande": (
-        {"sentence": "_ was late.", "option1": "Ann", "option2": "Bo", "answer": "1"},
-        Task("_ was late.\n\nA. Ann\nB. Bo", answer="A"),
+        {"sentence": "_ was late.", "option1": "Ann", "option2": "Bo", "answer": "2"},
+        Task("_ was late.\n\nA. Ann\nB. Bo", answer="B"),
     ),
     "PIQA": (
         {"goal": "Dry it.", "sol1": "Sun", "sol2": "Rain", "label": 0},
@@ -268,6 +268,12 @@ SPLITS = {"train": Dataset([{"text": "a", "label": 0}]), "test": Dataset([{"text
         ([{"text": "a", "label": 1}], "ambiguous", {"label": "label"}, Task("a", "low")),
         ([{"question": ASK, **COLUMNS, "answer": 2}], "ambiguous", {"index_from": 1}, CHOSEN),
         (
+            [{"goal": "Dry it.", "sol1": "Rain", "sol2": "Sun", "label": 1}],
+            "ambiguous",
+            {"index_from": 0},
+            Task("Dry it.\n\nA. Rain\nB. Sun", answer="B"),
+        ),
+        (
             [{"question": "Add", "a": 5, "b": 6, "answer": 11}],
             "bad-row",
             {"choices": False},
@@ -310,7 +316,7 @@ def test_a_conversation_with_no_question_is_counted_and_one_with_a_picture_is_re
         [{"messages": ask}, {"messages": []}, {"messages": [{"role": "assistant", "content": "?"}]}]
     )
     assert tasks == [Task("Hi")]
-    assert "2 conversations" in tasks.reading
+    assert "conversations with no question (2)" in tasks.reading
     with pytest.raises(InputError, match="item 1"):
         dsh.load_tasks([[{"role": "user", "content": [{"type": "image_url", "image_url": {}}]}]])
 
