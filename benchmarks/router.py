@@ -16,12 +16,19 @@ from time import thread_time
 
 import numpy as np
 
+from dsh_notebook.effort.formula import LANGUAGE_ONLY
 from dsh_notebook.effort.router import Router
-from dsh_notebook.effort.wording import TURNS
+from dsh_notebook.effort.wording import KINDS, TURNS
 from training import corpus, crossval, figures
 
 LITELLM_LEVELS = {"SIMPLE": 0, "MEDIUM": 1, "COMPLEX": 2, "REASONING": 2}
 REPEATS = 5
+COSTS = np.array([1, 2, 4])
+# None of these is among the training texts.
+ADDED_LINES = {
+    "en": ("Thanks a bunch, this means a lot.", "Put your answer on its own line after 'Answer:'."),
+    "zh": ("谢谢你的解答！", "请把答案整理成JSON格式。"),
+}
 COLD_START = """
 from time import perf_counter
 started = perf_counter()
@@ -51,11 +58,11 @@ def by_litellm(examples, classify):
     return np.array([v[1] for v in verdicts]), np.array([LITELLM_LEVELS[v[0].value] for v in verdicts])
 
 
-def by_length(examples, labels, kinds):
-    """UTF-8 bytes, cut for each kind of text where that does best on these very rows, which flatters it."""
+def by_length(examples, labels, forms):
+    """UTF-8 bytes, cut for each form of text where that does best on these very rows, which flatters it."""
     sizes = np.array([len(example.text.encode("utf-8")) for example in examples])
     levels = np.zeros(len(examples), dtype=int)
-    for members in (kinds == kind for kind in np.unique(kinds)):
+    for members in (forms == form for form in ("ask", "request", "problem")):
         cuts = combinations(np.quantile(sizes[members], np.linspace(0.05, 0.95, 19)), 2)
         candidates = (np.digitize(sizes[members], cut) for cut in cuts)
         levels[members] = max(candidates, key=lambda found: figures.balanced_accuracy(labels[members], found))
@@ -63,11 +70,10 @@ def by_length(examples, labels, kinds):
 
 
 def print_accuracy(examples, ours, classify):
-    labels, kinds, sources = (
-        np.array([getattr(example, name) for example in examples]) for name in ("label", "kind", "source")
+    labels, forms, sources = (
+        np.array([getattr(example, name) for example in examples]) for name in ("label", "form", "source")
     )
-    asks, requests, problems = kinds == "ask", kinds == "request", kinds == "problem"
-    unread = np.array([crossval.is_unread(example) for example in examples])
+    asks, requests, problems = forms == "ask", forms == "request", forms == "problem"
     tricky = sources == "tricky"
 
     def measures(scores, levels):
@@ -77,9 +83,7 @@ def print_accuracy(examples, ours, classify):
         return {
             "Questions: balanced accuracy": of(figures.balanced_accuracy, asks),
             "  by real people": of(figures.balanced_accuracy, asks & (sources != "written")),
-            "  the unread questions": of(figures.balanced_accuracy, asks & unread),
             "Requests: balanced accuracy": of(figures.balanced_accuracy, requests),
-            "  the unread half": of(figures.balanced_accuracy, requests & unread),
             "  misleading words or length": of(figures.balanced_accuracy, tricky),
             "Requests: max sent to low": of(figures.max_sent_to_low, requests),
             "Problems: balanced accuracy": of(figures.balanced_accuracy, problems),
@@ -88,14 +92,45 @@ def print_accuracy(examples, ours, classify):
             "  within a source": figures.pairs_within_sources(
                 labels[problems], scores[problems], sources[problems]
             ),
-            "Labelling sent to max": np.mean(levels[kinds == "labelling"] == corpus.LABELS.index("max")),
+            "Labelling sent to max": np.mean(levels[forms == "labelling"] == corpus.LABELS.index("max")),
         }
 
     routers = {name: routed(examples, each) for name, each in ours.items()}
-    routers |= {"LiteLLM": by_litellm(examples, classify), "length": by_length(examples, labels, kinds)}
+    routers |= {"LiteLLM": by_litellm(examples, classify), "length": by_length(examples, labels, forms)}
     columns = [measures(*result) for result in routers.values()]
-    print(", ".join(f"{kind} {count:,}" for kind, count in Counter(kinds).items()))
+    print(", ".join(f"{form} {count:,}" for form, count in Counter(forms).items()))
     print_table(routers, columns)
+
+
+def print_everyday(examples, ours):
+    rows = [i for i, example in enumerate(examples) if example.form == "everyday"]
+    everyday = [examples[i] for i in rows]
+    kinds = np.array([example.kinds[0] for example in everyday])
+    language, knowledge, reasoning = np.isin(kinds, KINDS[:2]), kinds == "knowledge", kinds == "reasoning"
+
+    def measures(routers):
+        routers = [routers[i] for i in rows]
+        scores, levels = routed(everyday, routers)
+        longer = [
+            [
+                each._replace(text=f"{each.text}\n{ADDED_LINES[corpus.language_of(each.text)][n]}")
+                for each in everyday
+            ]
+            for n in range(2)
+        ]
+        return {
+            "Language work sent to low": np.mean(levels[language] == corpus.LOW),
+            "Language work sent to max": np.mean(levels[language] == corpus.MAX),
+            "Knowledge sent to max": np.mean(levels[knowledge] == corpus.MAX),
+            "Reasoning sent to low": np.mean(levels[reasoning] == corpus.LOW),
+            "Cost against always high": COSTS[levels].mean() / COSTS[corpus.HIGH],
+            "Unchanged by an added line": np.mean([routed(each, routers)[1] == levels for each in longer]),
+            "Language work below 0.1": np.mean(scores[language] < LANGUAGE_ONLY),
+            "Knowledge below 0.1": np.mean(scores[knowledge] < LANGUAGE_ONLY),
+            "Reasoning below 0.1": np.mean(scores[reasoning] < LANGUAGE_ONLY),
+        }
+
+    print_table(ours, [measures(routers) for routers in ours.values()])
 
 
 def print_follow_ups(examples, ours):
@@ -105,7 +140,7 @@ def print_follow_ups(examples, ours):
                 [
                     router.route(example.text, previous=previous).level == level
                     for example, router in zip(examples, routers, strict=True)
-                    if example.kind == "turn" and TURNS[example.label] == turn
+                    if example.form == "turn" and TURNS[example.label] == turn
                 ]
             )
 
@@ -138,14 +173,20 @@ def print_speed(examples, classify):
     route = Router().route
     routers = (route, classify, lambda text: len(text.encode("utf-8")))
     print(f"\n{'Median time, µs':32}{'ours':>16}{'LiteLLM':>16}{'length':>16}{'ours / LiteLLM':>16}")
-    for kind in ("request", "ask", "problem"):
-        texts = [example.text for example in examples if example.kind == kind]
+    forms = ("request", "ask", "everyday", "problem")
+    sets = {form: [example.text for example in examples if example.form == form][:1000] for form in forms}
+    for language in ADDED_LINES:
+        long = (each.text for each in examples if len(each.text) > 400)
+        sets[f"over 400 characters, {language}"] = [
+            text for text in long if corpus.language_of(text) == language
+        ][:300]
+    for name, texts in sets.items():
         # The routers take turns, so that a busy moment slows them alike.
         passes = [
             [statistics.median(seconds(f, text) for text in texts) for f in routers] for _ in range(REPEATS)
         ]
         ours, theirs, length = np.median(passes, axis=0) * 1e6
-        print(f"{kind + 's':32}{ours:16.0f}{theirs:16.0f}{length:16.1f}{ours / theirs:16.2f}")
+        print(f"{name:32}{ours:16.0f}{theirs:16.0f}{length:16.1f}{ours / theirs:16.2f}")
 
     pieces = ("Find the bug. ", "找出死锁的原因。", "1,2,3\n", "x", " ", '"', "“")
     prompts = (piece * (10_000_000 // len(piece.encode("utf-8"))) for piece in pieces)
@@ -164,7 +205,9 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--data", type=Path, default=corpus.DATA, help="the training data")
-    parser.add_argument("--unseen", type=Path, help="another folder with effort/, requests/ and asks/")
+    parser.add_argument(
+        "--unseen", type=Path, help="another folder with effort/, requests/, asks/ and everyday/"
+    )
     arguments = parser.parse_args()
 
     examples = crossval.without_written(corpus.published(arguments.unseen or arguments.data))
@@ -177,6 +220,7 @@ def main():
         }
     classify = litellm_classifier()
     print_accuracy(examples, ours, classify)
+    print_everyday(examples, ours)
     print_follow_ups(examples, ours)
     print_speed(examples, classify)
 

@@ -64,11 +64,11 @@ def _why(decision: Decision) -> str:
         return tr("same as the previous turn")
     if "workload" in values:
         return tr("fitted to your own tasks")
+    if values.get("language work", 0) < min(values.get("wording", 0), 0) and decision.level in ("off", "low"):
+        return tr("looks like language work")
     for name, words in _KINDS_OF_WORK.items():
         if name in values and GROUP_WEIGHTS.get(name) == weight:
             return tr(words)
-    if decision.level == "max" and values.get("length", 0) > values.get("wording", 0):
-        return tr("a long request")
     return tr(otherwise)
 
 

@@ -10,17 +10,20 @@ from typing import Any, NamedTuple
 from ..text.language import tr_noop
 from .decision import Reason
 from .keywords import GROUP_WEIGHTS, OWN_GROUP, Matcher
+from .prose import parts_of
+from .reading import Reading, length_and_structure, read
 from .signals import Signals
-from .wording import Reading, Verdict, Wording, read
+from .wording import Verdict, Wording
 
+LANGUAGE_ONLY = 0.1
+"""Under any weights, a score below this is for what is surely language work."""
+
+_SURELY_LANGUAGE = 0.9
 _TODO_SHARE = 0.85
 _COUNTED_ERRORS = 3
-_LONGEST_TASK = 600
+_LONGEST_TASK, _OPENING_SENTENCES = 500, 3
 # A user's own hard word, or `--fix`, is a statement and not a hint.
 _DECLARED_HARD = 3.0
-_OWN_WORD = f"has {OWN_GROUP}"
-# With no wording, and keywords that count for half, a text stays in the high band.
-_UNREAD = Verdict(wording=0.0, request=0.5)
 _BAND_MIDDLES = {"off": 0.15, "low": 0.15, "high": 0.45, "max": 0.75}
 
 
@@ -38,44 +41,16 @@ WEIGHTS = (
     Weight("base_score", tr_noop("base"), tr_noop("The score before anything is known"), 0.0, 1.0),
     Weight("length_weight", tr_noop("length"), tr_noop("A long request, not counting pasted data"), 0.0, 0.6),
     Weight("structure_weight", tr_noop("structure"), tr_noop("Many clauses and conditions"), 0.0, 0.6),
-    Weight(
-        "wording_weight", tr_noop("wording"), tr_noop("The learned model of words and characters"), 0.0, 1.0
-    ),
-    Weight(
-        "hard_weight",
-        tr_noop("hard"),
-        tr_noop("Keywords of hard work, such as debugging or planning"),
-        0.0,
-        0.6,
-    ),
-    Weight(
-        "routine_weight",
-        tr_noop("routine"),
-        tr_noop("Keywords of routine work, such as tests or analysis"),
-        -0.3,
-        0.3,
-    ),
-    Weight("easy_weight", tr_noop("easy"), tr_noop("Keywords of trivial work, such as renaming"), -0.6, 0.0),
-    Weight(
-        "error_weight",
-        tr_noop("errors"),
-        tr_noop("Each tool error since the last success, up to three"),
-        0.0,
-        0.6,
-    ),
-    Weight(
-        "previous_weight", tr_noop("previous turn"), tr_noop("The score that a follow-up inherits"), 0.0, 1.5
-    ),
-    Weight(
-        "retry_weight", tr_noop("still wrong"), tr_noop("A complaint about the previous answer"), 0.0, 0.6
-    ),
-    Weight(
-        "workload_weight",
-        tr_noop("workload"),
-        tr_noop("The words that fit learned from your own tasks"),
-        0.0,
-        2.0,
-    ),
+    Weight("wording_weight", tr_noop("wording"), tr_noop("How hard the learned model finds it"), 0.0, 1.0),
+    Weight("language_weight", tr_noop("language work"), tr_noop("Writing, editing, labelling"), -0.6, 0.3),
+    Weight("reasoning_weight", tr_noop("reasoning work"), tr_noop("Maths, logic or code"), 0.0, 0.6),
+    Weight("hard_weight", tr_noop("hard"), tr_noop("Keywords such as debug or plan"), 0.0, 0.6),
+    Weight("routine_weight", tr_noop("routine"), tr_noop("Keywords such as test or analyse"), -0.3, 0.3),
+    Weight("easy_weight", tr_noop("easy"), tr_noop("Keywords such as rename or print"), -0.6, 0.0),
+    Weight("error_weight", tr_noop("errors"), tr_noop("Each tool error in a row, up to three"), 0.0, 0.6),
+    Weight("previous_weight", tr_noop("previous turn"), tr_noop("What a follow-up inherits"), 0.0, 1.5),
+    Weight("retry_weight", tr_noop("still wrong"), tr_noop("A complaint about the last answer"), 0.0, 0.6),
+    Weight("workload_weight", tr_noop("workload"), tr_noop("The words learned from your tasks"), 0.0, 2.0),
 )
 
 
@@ -84,13 +59,10 @@ def unclipped(weights: Iterable[float], features: Iterable[Any]) -> Any:
     return sum(map(mul, weights, features))
 
 
-def score(weights: Iterable[float], features: Iterable[Any]) -> Any:
+def score(weights: Iterable[float], features: Any) -> Any:
     """The score in 0..1: a float for floats, an array for one array of values per feature."""
-    return clipped(unclipped(weights, features))
-
-
-def clipped(total: Any) -> Any:
-    return total.clip(0, 1) if hasattr(total, "clip") else min(max(total, 0.0), 1.0)
+    total, floor = unclipped(weights, features), LANGUAGE_ONLY * (features[_LANGUAGE] < _SURELY_LANGUAGE)
+    return total.clip(floor, 1) if hasattr(total, "clip") else min(max(total, floor), 1.0)
 
 
 class Features(NamedTuple):
@@ -98,6 +70,8 @@ class Features(NamedTuple):
     length: float = 0.0
     structure: float = 0.0
     wording: float = 0.0
+    language: float = 0.0
+    reasoning: float = 0.0
     hard: float = 0.0
     routine: float = 0.0
     easy: float = 0.0
@@ -107,47 +81,62 @@ class Features(NamedTuple):
     workload: float = 0.0
 
 
-def extract(signals: Signals, matcher: Matcher, wording: Wording) -> tuple[Features, list[Reading]]:
+_LANGUAGE = Features._fields.index("language")
+Judged = tuple[Reading, Verdict]
+
+
+def extract(signals: Signals, matcher: Matcher, wording: Wording) -> tuple[Features, list[Judged]]:
     """The features, and the readings behind them with the weightiest first."""
-    is_task = 0 < len(signals.system) <= _LONGEST_TASK and not signals.previous
-    reading = read(f"{signals.system}\n{signals.text}" if is_task else signals.text, matcher)
-    if signals.previous and signals.is_bare and not (signals.debugging or _has_own_word(reading)):
-        features, readings = Features(previous=_BAND_MIDDLES[signals.previous]), []
-    else:
-        features, readings = text_features(reading, wording, debugging=signals.debugging), [reading]
+
+    def judge(text: str) -> Judged:
+        reading = read(text, matcher)
+        return reading, wording.judge(reading.parts)
+
+    judged = [judge(with_system(signals.system, signals.text))]
+    features = _text_features(*judged[0], signals.debugging)
+    if signals.previous and signals.is_bare and features.hard < _DECLARED_HARD:
+        features, judged = Features(previous=_BAND_MIDDLES[signals.previous]), []
     if signals.turn == "wrong":
         features = features._replace(retry=1.0)
     if signals.todo:
-        readings.insert(0, read(signals.todo, matcher))
-        both = zip(text_features(readings[0], wording), features, strict=True)
+        judged.insert(0, judge(signals.todo))
+        both = zip(_text_features(*judged[0]), features, strict=True)
         features = Features(*(whole + _TODO_SHARE * (step - whole) for step, whole in both))
     if signals.errors:
         features = features._replace(errors=float(min(signals.errors, _COUNTED_ERRORS)))
-    return features, readings
+    return features, judged
 
 
-def text_features(reading: Reading, wording: Wording, *, debugging: bool = False) -> Features:
-    verdict = wording.judge(reading) if wording.can_read(reading) else _UNREAD
-    if debugging or _has_own_word(reading):
-        return Features(1.0, reading.length, reading.structure, max(verdict.wording, 0.0), _DECLARED_HARD)
+def with_system(system: str, text: str) -> str:
+    """A system prompt is read as the request's first paragraph. Of a long one, only the opening is read.
+
+    A task stands at the start. Further on come rules for every task, which would pin them all to one level.
+    """
+    if len(system) > _LONGEST_TASK:
+        system = "".join(parts_of(system[:_LONGEST_TASK])[:_OPENING_SENTENCES])
+    return f"{system}\n{text}" if system else text
+
+
+def _text_features(reading: Reading, verdict: Verdict, debugging: bool = False) -> Features:
+    sizes = length_and_structure(reading.request)
+    # In whole hundredths, so that a kind of work which is hardly in question gives no reason.
+    language, wording, technical, reasoning = [round(value, 2) for value in verdict[1:5]]
+    groups = [hit.group for part in verdict.parts for hit in part.hits]
+    if debugging or OWN_GROUP in groups:
+        return Features(1.0, *sizes, max(wording, 0.0), reasoning=1.0, hard=_DECLARED_HARD)
     # The first keyword is usually the verb, and later ones only the subject: "rename the deadlock test".
-    # In a stated problem they are all subject, so they fade as the text reads less like a request.
     tiers = {"hard_weight": 0.0, "routine_weight": 0.0, "easy_weight": 0.0}
-    for hit in reading.hits:
-        tiers[GROUP_WEIGHTS[hit.group]] = verdict.request / 2
-    if reading.hits:
-        tiers[GROUP_WEIGHTS[reading.hits[0].group]] = verdict.request
-    return Features(1.0, reading.length, reading.structure, verdict.wording, *tiers.values())
-
-
-def _has_own_word(reading: Reading) -> bool:
-    return _OWN_WORD in reading.facts
+    for group in groups:
+        tiers[GROUP_WEIGHTS[group]] = technical / 2
+    if groups:
+        tiers[GROUP_WEIGHTS[groups[0]]] = technical
+    return Features(1.0, *sizes, wording, language, technical + reasoning, *tiers.values())
 
 
 def name_terms(
     terms: Sequence[float],
     score: float,
-    readings: Sequence[Reading],
+    judged: Sequence[Judged],
     debugging: bool,
     learned_words: Mapping[str, tuple[str, ...]],
 ) -> tuple[Reason, ...]:
@@ -155,8 +144,8 @@ def name_terms(
     # A keyword weight's reason is named after the group that was found first.
     names = {"hard_weight": "debugging"} if debugging else {}
     words = dict(learned_words)
-    for reading in readings:
-        for group, form in reading.hits:
+    for reading, verdict in judged:
+        for group, form in [hit for part in verdict.parts for hit in part.hits]:
             weight = GROUP_WEIGHTS[group]
             if weight not in names or group == OWN_GROUP:
                 names[weight] = group

@@ -20,10 +20,10 @@ from .decision import LEVELS, Decision, Level, levels_in_order, nearest_level
 from .keywords import KEYWORDS, Matcher, matcher_for
 from .messages import Messages
 from .signals import Signals, after_previous_turn, gather, since_fresh_start, turn_of
-from .wording import Reading, Wording
+from .wording import Wording
 from .workload import Workload
 
-_VERSION_KEY, _VERSION = "dsh_notebook_router", 2
+_VERSION_KEY, _VERSION = "dsh_notebook_router", 3
 _LARGEST_NUMBER = 1000
 _NO_PARAMETER = tr_noop("There is no router parameter {name}.")
 
@@ -45,10 +45,12 @@ class Router:
     low_threshold: float = 0.30
     high_threshold: float = 0.60
     off_threshold: float | None = None
-    base_score: float = 0.35
-    length_weight: float = 0.20
-    structure_weight: float = 0.03
-    wording_weight: float = 0.32
+    base_score: float = 0.41
+    length_weight: float = 0.06
+    structure_weight: float = 0.02
+    wording_weight: float = 0.28
+    language_weight: float = field(default=-0.40, kw_only=True)
+    reasoning_weight: float = field(default=0.0, kw_only=True)
     hard_weight: float = 0.12
     routine_weight: float = 0.03
     easy_weight: float = -0.04
@@ -113,34 +115,15 @@ class Router:
         >>> Router().route("你算错了", previous="low").level
         'high'
         """
-        return self._decide(self._signals(text, system, todo, errors, previous, debugging), explaining=False)
+        return self._decide(gather(text, system, todo, errors, previous, debugging), explaining=False)
 
-    def explain(
-        self,
-        text: str | Messages,
-        *,
-        system: str | None = None,
-        todo: str | None = None,
-        errors: int = 0,
-        previous: Decision | str | None = None,
-        debugging: bool = False,
-    ) -> Decision:
-        """The same decision as `route`, taking longer to find the words behind the "wording" reason too."""
-        return self._decide(self._signals(text, system, todo, errors, previous, debugging), explaining=True)
+    def explain(self, text: str | Messages, **signals: Any) -> Decision:
+        """What `route` decides with these arguments, taking longer to find the learned words too."""
+        return self._decide(gather(text, **signals), explaining=True)
 
-    def features(
-        self,
-        text: str | Messages,
-        *,
-        system: str | None = None,
-        todo: str | None = None,
-        errors: int = 0,
-        previous: Decision | str | None = None,
-        debugging: bool = False,
-    ) -> tuple[float, ...]:
+    def features(self, text: str | Messages, **signals: Any) -> tuple[float, ...]:
         """What each of `weights` multiplies. Keywords change these; weights and thresholds do not."""
-        signals = self._signals(text, system, todo, errors, previous, debugging)
-        return tuple(self._extract(signals)[0])
+        return tuple(self._extract(self._with_turn(gather(text, **signals)))[0])
 
     def level_of(self, score: float) -> Level:
         """The band that a score falls in: low, high or max, or the nearest of those in `levels`."""
@@ -209,16 +192,7 @@ class Router:
         thinking: list[Level] = [level for level in self.levels if level != "off"] or ["low"]
         return {level: nearest_level(level, thinking) for level in LEVELS}
 
-    def _signals(
-        self,
-        text: str | Messages,
-        system: str | None,
-        todo: str | None,
-        errors: int,
-        previous: Decision | str | None,
-        debugging: bool,
-    ) -> Signals:
-        signals = gather(text, system, todo, errors, previous, debugging)
+    def _with_turn(self, signals: Signals) -> Signals:
         if not (signals.previous or signals.earlier):
             return signals
         turn, level = turn_of(signals.text, self.wording), signals.previous
@@ -228,11 +202,11 @@ class Router:
                 level = self.route(said, system=signals.system, previous=level).level
         return signals._replace(turn=turn, previous=level)
 
-    def _extract(self, signals: Signals) -> tuple[formula.Features, list[Reading]]:
-        features, readings = formula.extract(signals, self._matcher, self.wording)
-        if self.workload.words and readings:
+    def _extract(self, signals: Signals) -> tuple[formula.Features, list[formula.Judged]]:
+        features, judged = formula.extract(signals, self._matcher, self.wording)
+        if self.workload.words and judged:
             features = features._replace(workload=self.workload.value(_whole_task(signals)))
-        return features, readings
+        return features, judged
 
     def _parameters(self) -> dict[str, Any]:
         edited = {group: list(words) for group, words in self.keywords.items() if words != KEYWORDS[group]}
@@ -240,20 +214,21 @@ class Router:
         return {name: getattr(self, name) for name in names} | {"keywords": edited}
 
     def _decide(self, signals: Signals, *, explaining: bool) -> Decision:
-        features, readings = self._extract(signals)
+        signals = self._with_turn(signals)
+        features, judged = self._extract(signals)
         terms = list(map(mul, self.weights, features))
-        score = formula.clipped(sum(terms))
+        score = formula.score(self.weights, features)
         words = {}
-        if explaining and readings:
-            words["wording_weight"] = self.wording.telling_words(readings[0])
+        if explaining and judged:
+            learned = "language_weight" if features.language > abs(features.wording) else "wording_weight"
+            words[learned] = self.wording.telling_words(*judged[0])
         if explaining and features.workload:
             words["workload_weight"] = self.workload.telling_words(_whole_task(signals))
-        reasons = formula.name_terms(terms, score, readings, signals.debugging, words)
+        reasons = formula.name_terms(terms, score, judged, signals.debugging, words)
         if self._is_off(score) and signals.is_first_request:
             return Decision("off", score, reasons)
-        level, note = after_previous_turn(self.level_of(score), signals, bare=not readings)
-        judged = features.wording or features.workload or not readings
-        if level == "high" and not (note or judged or self.wording.can_read(readings[0])):
+        level, note = after_previous_turn(self.level_of(score), signals, bare=not judged)
+        if level == "high" and judged and not (note or features.workload or judged[0][1].readable):
             note = Note("unreadable", tr("the router cannot read this"))
         return Decision(self._allowed[level], score, reasons, note)
 
@@ -326,11 +301,14 @@ def _read_parameters(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict) or _VERSION_KEY not in content:
         cause = tr("{path} is not a router file.", path=path)
         raise InputError("bad-file", cause, tr("Write one with Router.save."))
-    if (version := content.pop(_VERSION_KEY)) not in (1, _VERSION):
+    if (version := content.pop(_VERSION_KEY)) not in (1, 2, _VERSION):
         cause = tr(
             "{path} is a router file of version {version}, which is unknown here.",
             path=path,
             version=repr(version),
         )
         raise InputError("newer-version", cause, tr("Upgrade dsh-notebook."))
+    if version < _VERSION and isinstance(weight := content.get("wording_weight"), Real):
+        # Language work was then the lowest wording, so this keeps it as far below the base as it was.
+        content["language_weight"] = -weight
     return content

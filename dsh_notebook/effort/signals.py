@@ -10,7 +10,9 @@ from .decision import LEVELS, Decision, Level
 from .keywords import KEYWORDS, Matcher, matcher_for
 from .messages import Messages as Messages
 from .messages import read_conversation
-from .wording import Turn, Wording, read
+from .prose import fold, request_in
+from .reading import Part, read_part
+from .wording import Turn, Wording
 
 OPENING = 300
 """A message shows within this many characters whether it is about the previous answer."""
@@ -55,11 +57,11 @@ def read_messages(messages: Messages) -> Signals:
 
 def gather(
     text: str | Messages,
-    system: str | None,
-    todo: str | None,
-    errors: int,
-    previous: Decision | str | None,
-    debugging: bool,
+    system: str | None = None,
+    todo: str | None = None,
+    errors: int = 0,
+    previous: Decision | str | None = None,
+    debugging: bool = False,
 ) -> Signals:
     """The checked arguments of `Router.route`. One given outright beats a message list's."""
     level = previous.level if isinstance(previous, Decision) else previous
@@ -69,12 +71,10 @@ def gather(
     if not isinstance(errors, (int, Integral)) or errors < 0:
         cause = tr("errors is {value}.", value=repr(errors))
         raise InputError("bad-value", cause, tr("Give the number of tool errors, 0 or more."))
-    if todo is not None and not isinstance(todo, str):
-        cause = tr("todo is a {type}.", type=type(todo).__name__)
-        raise InputError("bad-type", cause, tr("Give the text of the in-progress item."))
-    if system is not None and not isinstance(system, str):
-        cause = tr("system is a {type}.", type=type(system).__name__)
-        raise InputError("bad-type", cause, tr("Give the text of the system prompt."))
+    for name, value in (("system", system), ("todo", todo)):
+        if not isinstance(value, str | None):
+            cause = tr("{name} is {value}.", name=name, value=type(value).__name__)
+            raise InputError("bad-type", cause, tr("Give a string."))
     todo = (todo or "").strip() or None
     if isinstance(text, str):
         return Signals(text, todo, errors, level, debugging, system=system or "")
@@ -93,7 +93,7 @@ def gather(
 
 def turn_of(text: str, wording: Wording) -> Turn:
     """How a message bears on the answer before it. In doubt it is "more", which lowers nothing."""
-    odds = _turn_odds(text, wording)
+    odds = wording.turn_odds(opening_of(text))
     if not odds:
         return "more"
     if odds["new"] > _SURELY_NEW:
@@ -126,14 +126,13 @@ def after_previous_turn(level: Level, signals: Signals, *, bare: bool) -> tuple[
 
 def is_follow_up(text: str) -> bool:
     """Whether `text` surely means nothing without an earlier turn, like "continue" or "没看懂"."""
-    odds = _turn_odds(text, Wording.shipped()) if _is_short(text) else {}
+    odds = Wording.shipped().turn_odds(opening_of(text)) if _is_short(text) else {}
     return bool(odds) and odds["new"] < _SURELY_NOT_NEW
 
 
-def _turn_odds(text: str, wording: Wording) -> dict[Turn, float]:
-    """Empty for a text that cannot be read."""
-    reading = read(text[:OPENING], _shipped_keywords())
-    return wording.turn_odds(reading) if wording.can_read(reading) else {}
+def opening_of(text: str) -> Part:
+    """The start of a message, read as a whole."""
+    return read_part(request_in(fold(text[:OPENING])), _shipped_keywords())
 
 
 @cache

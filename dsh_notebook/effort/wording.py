@@ -1,284 +1,172 @@
 """The learned part of the router, which `python -m training.build` writes to `wording.json`.
 
-Linear models read the same grams and facts of a text. One gives the odds of low, high and max for a request
-("rename this", "it hangs"). One rates a stated problem (an exercise, a puzzle, a bug report). Two gates say
-whether the text is a request, and whether it only asks for a label on some pasted words. The last says how a
-message bears on the answer before it.
+Linear models read each sentence. One sets manners aside, such as thanks or a line on the answer's format.
+One says how much each of the others counts, so that what is asked outweighs the material, and a hard demand
+an easy one. From that mix come the kind of work, and the odds of each level for a request. A stated problem
+is rated on all its sentences alike. A last model says how a message bears on the answer before it.
 """
 
 import json
 import re
-from base64 import b64decode, b64encode
-from collections.abc import Sequence
+from base64 import b64decode
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import filterfalse, pairwise, repeat
-from math import exp, log2, tanh
-from operator import mul
+from heapq import nlargest
+from math import exp, tanh
+from operator import add, mul
 from pathlib import Path
+from struct import Struct
 from typing import Any, Literal, NamedTuple, Self
 
-from .keywords import GROUP_WEIGHTS, Hit, Matcher
-from .prose import clip, fold, request_in, tokenize
+from .reading import Part, Reading, all_grams, is_readable, places_of, sizes_of
 
 SHIPPED = Path(__file__).with_name("wording.json")
-BIAS = "bias"
-ZERO = 128
-
+KINDS = ("language", "translation", "knowledge", "reasoning", "technical")
 Turn = Literal["new", "same", "more", "wrong"]
 """A message starts afresh, asks about the previous answer, builds on it, or says that it failed."""
 TURNS: tuple[Turn, ...] = ("new", "same", "more", "wrong")
 
-# A rating runs from 0 (low) to 2 (max). These place it in -1..1, leaning away from low.
-_MIDDLE_RATING, _RATING_GAIN = 0.87, 2.0
+EVEN_SHARE = 0.4
+"""This much of the mix ignores attention, since a symptom or a puzzle is often spread over its sentences."""
+
+# Thinking helped on the few translations that were measured, so they go low and never off.
+_TRANSLATION_AS_LANGUAGE = 0.7
 # Sending hard work to low is the costliest mistake, so the case for max also counts against low.
-_CAUTION = 0.3
-_GRAMS_SHOWN = 6
+_CAUTION = 0.6
+_NEGLIGIBLE = 0.01
+_GRAMS_TRIED, _GRAMS_SHOWN = 40, 6
 # Highlighting a comma, "the" or half of 这个 would explain nothing.
 _SAYS_NOTHING = re.compile(r"[\W\d]*|.|[ -~]{2}|the|and|with|[的了么这那个把].|.[的了这那个]", re.IGNORECASE)
-_WORD = re.compile(r"(?<![\w\\.])[^\W\d_]{2,}(?![\w(])")
-# Not Greek, whose letters are symbols in any language.
-_FOREIGN_LETTER = re.compile(r"[^\W\d_a-z\u0370-\u03ff\u3400-\u9fff]")
-_ENGLISH = frozenset(tokenize("the and this that with what how why when for from into not after add fix use"))
-# Small words of other languages in Latin letters, which share their technical words with English.
-_NOT_ENGLISH = frozenset(
-    tokenize(
-        "el la los las una un que por para como cual es esta este "  # Spanish
-        "le les des du une dans avec pour sur ce cette mon je pas qui quel de "  # French
-        "der das den dem ein eine einen ist und nicht ich wie zu auf mein meine "  # German
-        "uma da meu minha qual il di che della sono questo "  # Portuguese, Italian
-        "het een ik hoe wat niet voor och jag hur som ett og ikke jeg hvordan "  # Dutch, Nordic
-        "jak nie czy dla pentru bir bu ile neden "  # Polish, Czech, Romanian, Turkish
-        "yang dan ini itu untuk dengan saya dari cara tolong ang mga"  # Malay, Tagalog
-    )
-)
-_HIRAGANA = re.compile("[\u3041-\u3096]")
-_HAN_PER_FOREIGN_LETTER = 4
-_START, _END, _ETC = "⟨", "⟩", "…"
-_STEM_LETTERS = 5
-_CHINESE = re.compile("[\u4e00-\u9fff]")
-_EXCEPTION = re.compile(r"error\b(?<=[a-z]error)|exception\b(?<=[a-z]exception)|traceback \(most")
-_COUNTED = {
-    # Each choice begins with a character and not with \b, which lets `re` skip ahead.
-    "clauses": re.compile(
-        r",|;|，|；|、|并|且|再|然后|如果"
-        r"|and\b(?<!\w...)|then\b(?<!\w....)|if\b(?<!\w..)|but\b(?<!\w...)|when\b(?<!\w....)"
-    ),
-    "sentences": re.compile(r"[.?!]\s|[。？！\n]"),
-    "maths": re.compile(r"[\\^=<>+*]"),
-    "numbers": re.compile(r"[0-9]+"),
-}
-
-# What a keyword of one group says, in a request whose first keyword is of another.
-_KEYWORD_FACTS = {
-    (first, group): dict.fromkeys([f"has {group}", f"has {tier}", f"{first_tier} then {tier}"], 1.0)
-    for first, first_tier in GROUP_WEIGHTS.items()
-    for group, tier in GROUP_WEIGHTS.items()
-}
 
 
-class Reading(NamedTuple):
-    """`grams` are the request's words, stems and neighbouring pairs; `facts` are numbers about the whole.
-
-    `length` is 0 for a word and 1 for 4 KB of request, and `structure` is 0 for one clause and 1 for 32, both
-    on a logarithmic scale. Each gram counts for `gram_share`, so that a long text does not win by its number
-    of words.
-    """
-
-    typed: str
-    folded: str
-    request: str
-    hits: list[Hit]
-    grams: set[str]
-    facts: dict[str, float]
-    length: float
-    structure: float
-    gram_share: float
-
-    @property
-    def stretch(self) -> float:
-        """What multiplies the rating's slope: a word means something else in a page than in a line."""
-        return 5 * (self.length - 0.5)
-
-    def as_typed(self, form: str) -> str:
-        """Folded text in the user's own case and script, or "" if the user spaced it differently."""
-        at = self.folded.find(form)
-        return self.typed[at : at + len(form)] if at >= 0 else ""
-
-    def span_of(self, gram: str) -> tuple[int, int]:
-        """Where in `typed` a gram came from, or an empty span."""
-        tokens = [
-            re.escape(token) for token in gram.removesuffix(_ETC).split() if token not in (_START, _END)
-        ]
-        before = "(?<![a-z_])" if gram.lstrip(_START + " ")[:1].isascii() else ""
-        after = "[a-z0-9_]*" if gram.endswith(_ETC) else "(?!(?<=[a-z])[a-z_])"
-        found = re.search(before + " *".join(tokens) + after, self.folded)
-        return found.span() if found else (0, 0)
-
-
-def read(text: str, matcher: Matcher) -> Reading:
-    typed = clip(text)
-    folded = fold(typed)
-    request = request_in(folded)
-    tokens = tokenize(request)
-    pairs = list(map(" ".join, pairwise([*tokens, _END])))
-    hits = matcher.find(tokens, pairs)
-
-    grams = set(tokens)
-    vocabulary = len(grams)
-    grams.update(pairs, [word[:_STEM_LETTERS] + _ETC for word in tokens if len(word) >= _STEM_LETTERS])
-    if tokens:
-        grams.update((f"{_START} {tokens[0]}", f"{_START} {pairs[0]}"))
-
-    # Bytes, not characters: a Chinese character says about as much as three letters.
-    size = log2(1 + len(request.encode("utf-8", "replace")))
-    facts = {BIAS: 1.0, "size": size, f"size {int(size)}": 1.0, "vocabulary": log2(1 + vocabulary)}
-    # A fact that is zero is left out, which saves adding it up.
-    for name, pattern in _COUNTED.items():
-        if found := pattern.findall(request):
-            facts[name] = log2(1 + len(found))
-    if request is not folded:
-        facts["pasted"] = log2((1 + len(folded)) / (1 + len(request)))
-    if _CHINESE.search(request):
-        facts["chinese"] = 1.0
-    if _EXCEPTION.search(folded):
-        facts["exception"] = 1.0
-    facts[f"first {hits[0].group if hits else None}"] = 1.0
-    for group, _ in hits:
-        facts.update(_KEYWORD_FACTS[hits[0].group, group])
-    length, structure = max(0.0, size - 3) / 9, facts.get("clauses", 0.0) / 5
-    return Reading(typed, folded, request, hits, grams, facts, length, structure, (len(grams) + 4) ** -0.5)
-
-
-@dataclass(frozen=True, repr=False)
 class Table:
     """Linear models side by side, one in each column.
 
-    A gram has a byte for each column, which counts that column's `units` from `ZERO`. Bytes load and add up
-    several times faster than lists of numbers.
+    A gram's weights are whole numbers of each column's unit, laid end to end in one large integer. One
+    addition then serves all the columns, which is several times faster than adding lists.
     """
 
-    grams: dict[str, bytes]
-    units: Sequence[float]
-    facts: dict[str, Sequence[float]]
+    def __init__(self, grams: str, rows: str, units: Sequence[float], biases: Sequence[float]) -> None:
+        self._units, self.biases, self._columns = units, biases, Struct(f"<{len(units)}i")
+        self._signs = int.from_bytes(b"\0\0\0\x80" * len(units), "little")
+        narrow, size = b64decode(rows), self._columns.size
+        wide = bytearray(4 * len(narrow))
+        wide[::4] = narrow
+        zero = self._signs >> 24  # A stored byte counts from 128.
+        numbers = [int.from_bytes(wide[at : at + size], "little") - zero for at in range(0, len(wide), size)]
+        self.grams = dict(zip(grams.split("\t"), numbers, strict=True))
 
-    def totals(self, reading: Reading) -> list[float]:
-        width, share = len(self.units), reading.gram_share
-        block = b"".join(filter(None, map(self.grams.get, reading.grams)))
-        zero = ZERO * (len(block) // width)
-        facts = zip(*map(self.facts.get, reading.facts, repeat([0.0] * width)), strict=True)
-        values = reading.facts.values()
-        return [
-            (sum(block[column::width]) - zero) * self.units[column] * share + sum(map(mul, weights, values))
-            for column, weights in enumerate(facts)
-        ]
-
-    def to_json(self) -> dict[str, Any]:
-        rows = b64encode(b"".join(self.grams.values())).decode("ascii")
-        return {"units": self.units, "facts": self.facts, "grams": "\t".join(self.grams), "rows": rows}
-
-    @classmethod
-    def from_json(cls, content: dict[str, Any]) -> Self:
-        block, width = b64decode(content["rows"]), len(content["units"])
-        rows = [block[start : start + width] for start in range(0, len(block), width)]
-        grams = dict(zip(content["grams"].split("\t"), rows, strict=True))
-        return cls(grams, content["units"], content["facts"])
+    def sums(self, grams: Iterable[str]) -> list[float]:
+        # Starting each column from its sign bit keeps a negative one from borrowing from its neighbour.
+        total = sum(filter(None, map(self.grams.get, grams)), self._signs) ^ self._signs
+        return list(map(mul, self._columns.unpack(total.to_bytes(self._columns.size, "little")), self._units))
 
 
 class Verdict(NamedTuple):
-    """`wording` runs from -1 (low) to 1 (max). `request` is 1 where keywords name the work, and 0 where they
-    name only its subject, as in a stated problem or a text to be labelled."""
+    """What the model makes of a request, which is a prompt's `parts` without its manners.
 
-    wording: float
-    request: float
+    `language` is the chance that it is work on language. For other work, `wording` runs from -1 (low) to 1
+    (max). `technical` and `reasoning` are the chances of those kinds. Only in the first do keywords name the
+    work, and not just its subject. The defaults keep a text that cannot be read in the high band.
+    """
+
+    parts: Sequence[Part]
+    language: float = 0.0
+    wording: float = 0.0
+    technical: float = 0.5
+    reasoning: float = 0.5
+    readable: bool = False
 
 
 @dataclass(frozen=True, repr=False)
 class Wording:
-    """`levels` has the columns that `_verdict` unpacks, and `turns` one for each of `TURNS`."""
+    """The columns of `levels` are manners, attention, `KINDS`, low, max, a rating and its slope with length.
+
+    `places` adds to a sentence's attention, and `sizes` to the rating. `turns` has a column for each turn.
+    """
 
     levels: Table
+    places: Mapping[str, float]
+    sizes: Sequence[float]
     turns: Table
 
-    def can_read(self, reading: Reading) -> bool:
-        """Whether the request is in Chinese, or in English to judge by its letters and its known words."""
-        request = reading.request
-        if "chinese" in reading.facts:
-            foreign = len(_FOREIGN_LETTER.findall(request))
-            return not foreign or (
-                len(_CHINESE.findall(request)) >= foreign * _HAN_PER_FOREIGN_LETTER
-                and not _HIRAGANA.search(request)
-            )
-        english, other = len(_ENGLISH & reading.grams), len(_NOT_ENGLISH & reading.grams)
-        if other > english:
-            return False
-        if english and request.isascii():
-            return True
-        words = set(_WORD.findall(request))
-        if not words:
-            return bool(request.strip())
-        if 3 * len(list(filterfalse(str.isascii, words))) > len(words):
-            return False
-        # Jargon leaves few known words, so with a keyword among them fewer will do.
-        needed = 1 / 3 if reading.hits else 1 / 2
-        return english > 0 or len(self.levels.grams.keys() & words) >= needed * len(words)
+    def judge(self, parts: Sequence[Part]) -> Verdict:
+        if not parts:
+            return Verdict(parts)
+        to_manners, _, *biases, _, _ = self.levels.biases
+        rows: list[tuple[Any, ...]] = [
+            (part, gram_share(len(part.grams)), *self.levels.sums(part.grams)) for part in parts
+        ]
+        rows = [row for row in rows if row[1] * row[2] + to_manners < 0] or rows
+        parts, shares, _, appeals, *columns, _, _ = zip(*rows, strict=True)
+        placed = zip(map(mul, appeals, shares), places_of(parts), strict=True)
+        attention = _chances([appeal + self.places.get(place, 0.0) for appeal, place in placed])
+        even = EVEN_SHARE * gram_share(sum([len(part.grams) for part in parts]))
+        mix = [even + (1 - EVEN_SHARE) * share for share in map(mul, attention, shares)]
+        *kinds, low, top = map(add, biases, [sum(map(mul, mix, column)) for column in columns])
 
-    def judge(self, reading: Reading) -> Verdict:
-        return _verdict(self.levels.totals(reading), reading.stretch)
+        language, translation, knowledge, reasoning, technical = _chances(kinds)
+        # Language work needs only its instruction to be readable, which stands first or last.
+        asking = [parts[:1], parts[-1:]] if language + translation > 0.5 else [parts]
+        if not any(is_readable(each, self.levels.grams) for each in asking):
+            return Verdict(parts)
+        low, _, top = _chances([low - _CAUTION * max(top, 0.0), 0.0, top])
+        wording = technical * (top - low) - knowledge * low
+        if reasoning > _NEGLIGIBLE:
+            wording += reasoning * self._rating(parts)
+        return Verdict(
+            parts, language + _TRANSLATION_AS_LANGUAGE * translation, wording, technical, reasoning, True
+        )
 
-    def turn_odds(self, reading: Reading) -> dict[Turn, float]:
-        odds = list(map(exp, self.turns.totals(reading)))
-        return {turn: each / sum(odds) for turn, each in zip(TURNS, odds, strict=True)}
+    def turn_odds(self, part: Part) -> dict[Turn, float]:
+        """Empty for a text that cannot be read."""
+        if not is_readable([part], self.levels.grams):
+            return {}
+        sums = [total * gram_share(len(part.grams)) for total in self.turns.sums(part.grams)]
+        return dict(zip(TURNS, _chances(list(map(add, sums, self.turns.biases))), strict=True))
 
-    def telling_words(self, reading: Reading) -> tuple[str, ...]:
+    def telling_words(self, reading: Reading, verdict: Verdict) -> tuple[str, ...]:
         """The words whose absence would most change the verdict, as typed."""
-        totals, slope, share = self.levels.totals(reading), reading.stretch, reading.gram_share
-        wording = _verdict(totals, slope).wording
+        lean = verdict.wording - verdict.language
         effects = []
-        for gram in reading.grams & self.levels.grams.keys():
-            row = zip(totals, self.levels.grams[gram], self.levels.units, strict=True)
-            without = [total - (byte - ZERO) * unit * share for total, byte, unit in row]
-            effect = wording - _verdict(without, slope).wording
+        for gram in self._strongest_grams(verdict):
+            without = self.judge([part._replace(grams=part.grams - {gram}) for part in verdict.parts])
+            effect = lean - (without.wording - without.language)
             # A middling verdict is held in place from both sides, so there any direction counts.
-            if effect * wording > 0 or abs(wording) < 0.4:
+            if without.readable and (effect * lean > 0 or abs(lean) < 0.4):
                 effects.append((-abs(effect), gram))
-        # Chinese grams are overlapping pairs of characters, which read as words only once they are joined.
-        joined: list[list[int]] = []
-        for start, end in sorted(reading.span_of(gram) for _, gram in sorted(effects)[:_GRAMS_SHOWN]):
-            if joined and start <= joined[-1][1]:
-                joined[-1][1] = max(joined[-1][1], end)
-            else:
-                joined.append([start, end])
-        words = (reading.typed[start:end] for start, end in joined)
+        words = reading.words_of(gram for _, gram in sorted(effects)[:_GRAMS_SHOWN])
         return tuple(word for word in words if not _SAYS_NOTHING.fullmatch(word))
 
-    def save(self, path: Path) -> None:
-        content = {"levels": self.levels.to_json(), "turns": self.turns.to_json()}
-        path.write_bytes(json.dumps(content, ensure_ascii=False).encode("utf-8") + b"\n")
+    def _strongest_grams(self, verdict: Verdict) -> list[str]:
+        grams = sorted({gram for part in verdict.parts for gram in part.grams} if verdict.readable else ())
+        return nlargest(_GRAMS_TRIED, grams, key=lambda gram: sum(map(abs, self.levels.sums([gram]))))
+
+    def _rating(self, parts: Sequence[Part]) -> float:
+        grams, sizes = all_grams(parts), sizes_of(parts)
+        *_, rating, slope = self.levels.sums(grams)
+        # A word means something else in a page than in a line.
+        by_words = (rating + slope * (sizes[0] - 0.5)) * gram_share(len(grams))
+        return tanh(by_words + sum(map(mul, self.sizes, sizes)) + self.levels.biases[-2])
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        content = json.loads(path.read_bytes())
-        return cls(Table.from_json(content["levels"]), Table.from_json(content["turns"]))
+    def from_json(cls, content: Mapping[str, Any]) -> Self:
+        return cls(Table(**content["levels"]), content["places"], content["sizes"], Table(**content["turns"]))
 
     @staticmethod
     @cache
     def shipped() -> "Wording":
-        return Wording.load(SHIPPED)
+        return Wording.from_json(json.loads(SHIPPED.read_bytes()))
 
 
-def _verdict(totals: Sequence[float], stretch: float) -> Verdict:
-    request_gate, labelling_gate, low, top, rating, slope = totals
-    request, labelling = _chance(request_gate), _chance(labelling_gate)
-    low -= _CAUTION * max(top, 0.0)
-    peak = max(low, 0.0, top)
-    low_odds, high_odds, max_odds = exp(low - peak), exp(-peak), exp(top - peak)
-    as_request = (max_odds - low_odds) / (low_odds + high_odds + max_odds)
-    as_problem = tanh(_RATING_GAIN * (rating + slope * stretch - _MIDDLE_RATING))
-    wording = request * as_request + (1 - request) * as_problem
-    return Verdict((1 - labelling) * wording - labelling, (1 - labelling) * request)
+def gram_share(grams: int) -> float:
+    """What each gram counts for, so that a long text does not win by its number of words."""
+    return float((grams + 4) ** -0.5)
 
 
-def _chance(logit: float) -> float:
-    """In whole hundredths, so that a gate can close entirely."""
-    return round(50 + 50 * tanh(logit / 2)) / 100
+def _chances(logits: Sequence[float]) -> list[float]:
+    peak = max(logits)
+    odds = [exp(logit - peak) for logit in logits]
+    total = sum(odds)
+    return [each / total for each in odds]

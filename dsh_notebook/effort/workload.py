@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from ..errors import InputError
 from ..text.language import tr
+from ..text.spans import joined
 from .prose import fold
 
 _HEAD_BYTES, _TAIL_BYTES = 1000, 600
@@ -67,13 +68,7 @@ class Workload:
         pushing = [word for word in spans if self.words.get(word, 0.0) * direction > 0]
         readable = [word for word in pushing if sum(map(str.isalpha, word)) > 1]
         strongest = sorted(readable, key=lambda word: -abs(self.words[word]))[:_WORDS_SHOWN]
-        joined: list[list[int]] = []
-        for start, end in sorted(spans[word] for word in strongest):
-            if joined and start <= joined[-1][1]:
-                joined[-1][1] = max(joined[-1][1], end)
-            else:
-                joined.append([start, end])
-        return tuple(typed[start:end] for start, end in joined)
+        return tuple(typed[start:end] for start, end in joined(map(spans.__getitem__, strongest)))
 
     def to_json(self) -> dict[str, Any]:
         numbers = {"familiar": self.familiar, "unfamiliar_value": self.unfamiliar_value}

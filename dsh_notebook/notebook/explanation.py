@@ -16,7 +16,7 @@ _UP, _DOWN = "max", "low"
 _LONGEST_TEXT = 2000
 _LABELS = {
     "base": tr_noop("starting score"),
-    "limit": tr_noop("kept within 0 to 1"),
+    "limit": tr_noop("kept within its limits"),
     "length": tr_noop("length"),
     "structure": tr_noop("structure"),
     "wording": tr_noop("wording"),

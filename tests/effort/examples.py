@@ -85,6 +85,16 @@ MAX = [
     f"Why does this hang?\n```python\n{CODE}```",
     f"{TABLE}\nDesign an algorithm that finds the optimal assignment for these rows",
 ]
+LANGUAGE = [
+    "Write a haiku",
+    "写一首关于秋天的诗",
+    "帮我润色这段摘要",
+    "这条评论的情感",
+    "You are a retired sea captain. Tell me about the worst storm that you ever sailed through.",
+    f"{ESSAY}\n\nRewrite the text above for a ten-year-old.",
+    "Write a blog post on our migration plan.\n"
+    + "".join(f"{n}. Mention risk number {n}.\n" for n in range(9)),
+]
 NOT_THE_REQUEST = [
     "Rename security_level to level",
     "Rename `security_level` to `access_level`",
@@ -109,6 +119,6 @@ NOT_THE_REQUEST = [
     "打印第一行\n" + "".join(f"{n}，张三，失败，并发死锁排查\n" for n in range(200)),
     f"Rename tmp to result\n```python\n{CODE}```",
     f"Rename tmp to result\n{CODE}",
-    f"Count the words in this paragraph:\n{ESSAY}",
+    f"Summarise this paragraph:\n{ESSAY}",
     f'Make this uppercase: "{ESSAY}"',
 ]

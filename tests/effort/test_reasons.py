@@ -96,7 +96,7 @@ def test_array_scores_equal_routed_scores(router):
 def test_each_weight_starts_inside_its_range_and_moves_a_score(weight):
     def scores(router):
         router = router.replace(workload=Workload({"tests": 0.1}))
-        texts = ["Debug it, then stop", "Write tests for it", "Rename it", "still wrong"]
+        texts = ["Debug it, then stop", "Write tests for it", "Rename it", "still wrong", "Write a haiku"]
         return [router.route(text, previous="low", errors=int(text == "Rename it")).score for text in texts]
 
     assert weight.low <= getattr(Router(), weight.name) <= weight.high

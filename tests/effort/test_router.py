@@ -113,7 +113,7 @@ def test_a_name_survives_saving(tmp_path):
         (b"\xff\xfe", "not UTF-8 JSON"),
         (b"{", "not UTF-8 JSON"),
         (b"[]", "not a router file"),
-        (json.dumps({"dsh_notebook_router": 3}).encode(), "Upgrade"),
+        (json.dumps({"dsh_notebook_router": 4}).encode(), "Upgrade"),
         (json.dumps({"dsh_notebook_router": 1, "colour": 1}).encode(), "no router parameter 'colour'"),
         (json.dumps({"dsh_notebook_router": 1, "low_threshold": None}).encode(), "Give a number"),
     ],

@@ -1,30 +1,39 @@
-"""The shipped weights are what `training/` builds, and its figures are computed correctly."""
+"""The shipped weights know the texts of `training/`, whose fits and figures are right."""
+
+from base64 import b64encode
 
 import numpy as np
 import pytest
 
 from dsh_notebook.effort import wording
+from dsh_notebook.effort.router import Router
 from tests.support.data import DATA, needs_data
-from training import build, corpus, crossval, figures, fitting
+from training import corpus, crossval, figures, fitting
 
 
-def test_the_weights_are_under_a_megabyte():
-    assert wording.SHIPPED.stat().st_size < 1_000_000
+def test_the_weights_stay_small():
+    assert wording.SHIPPED.stat().st_size < 1_600_000
 
 
-@needs_data
-def test_a_rebuild_gives_the_shipped_weights(tmp_path):
-    build.build(DATA, tmp_path / "wording.json")
-    rebuilt, shipped = wording.Wording.load(tmp_path / "wording.json"), wording.Wording.shipped()
-    assert rebuilt.levels.grams.keys() == shipped.levels.grams.keys(), "Run: python -m training.build"
-    # Another BLAS rounds differently, so the verdicts are compared and not the bytes.
-    readings = fitting.read_all(corpus.published(DATA)[::10])
-    gaps = [abs(rebuilt.judge(reading).wording - shipped.judge(reading).wording) for reading in readings]
-    assert np.mean(gaps) < 0.02, "Run: python -m training.build"
-    gaps = [
-        abs(rebuilt.turn_odds(reading)["new"] - shipped.turn_odds(reading)["new"]) for reading in readings
-    ]
-    assert np.mean(gaps) < 0.02, "Run: python -m training.build"
+def share_right(router, examples):
+    return np.mean([router.route(each.text).level == corpus.LABELS[each.label] for each in examples])
+
+
+def test_the_shipped_weights_know_the_written_texts():
+    examples = [each for each in corpus.as_written() if each.form != "turn"]
+    assert share_right(Router(), examples[::10]) > 0.9, "Run: python -m training.build"
+
+
+def test_a_small_fit_is_read_by_the_router_as_it_was_learned():
+    examples = corpus.as_written()[::25]
+    content = fitting.fit(examples, fitting.read_all(each.text for each in examples))
+    router = Router(wording=wording.Wording.from_json(content))
+    assert share_right(router, [each for each in examples if each.form != "turn"]) > 0.5
+
+
+def test_a_table_adds_negative_and_positive_columns_apart():
+    table = wording.Table("a\tb", b64encode(bytes([1, 255, 128, 1, 129, 127])), [1.0, 0.5, 2.0], [])
+    assert table.sums(["a", "b", "unknown"]) == [-254, 64, -2]
 
 
 @needs_data
@@ -46,6 +55,6 @@ def test_figures_match_a_worked_example():
     assert figures.pairs_within_sources(labels, levels, np.array(list("aabbca"))) == pytest.approx(0.75)
 
 
-def test_a_row_that_is_also_in_the_written_texts_is_not_scored():
-    rows = [corpus.Example(text, 0, "request", "public", text) for text in ("Good morning!", "Good zebra")]
+def test_a_row_that_resembles_one_of_the_written_texts_is_not_scored():
+    rows = [corpus.Example(text, 0, "request", "public", text) for text in ("Good morning!", "Fine zebra")]
     assert crossval.without_written(rows) == rows[1:]

@@ -86,6 +86,17 @@ def test_a_version_1_file_opens_whole():
     assert router.route("Port this loop to CUDA").level == "max"
 
 
+def test_a_router_fitted_by_0ad1209_routes_nine_in_ten_of_its_tasks_as_it_did():
+    saved = json.loads((RELEASED / "router-0ad1209.json").read_bytes())
+    tasks = json.loads((RELEASED / "router-0ad1209-tasks.json").read_bytes())
+    router = Router.load(RELEASED / "router-0ad1209.json")
+    assert (saved["dsh_notebook_router"], router.workload.to_json()) == (2, saved["workload"])
+    assert router.language_weight == -saved["wording_weight"] < 0
+    assert sum(router.route(text).level == level for text, level in tasks) >= 0.9 * len(tasks)
+    router.save("again.json")
+    assert Router.load("again.json") == router
+
+
 def test_save_replaces_only_a_router_file_unless_told_to():
     Path("data.json").write_text("[1]", encoding="utf-8")
     with pytest.raises(InputError) as error:

@@ -48,7 +48,7 @@ _COST_SHARE = 0.4
 # The starting router's score and the length are each worth more than a word, so they are held back less.
 _HINT_SCALE = 2.0
 _TEXT_WEIGHTS = tuple(
-    f"{name}_weight" for name in ("length", "structure", "wording", "hard", "routine", "easy")
+    f"{name}_weight" for name in ("length", "structure", "wording", "language", "hard", "routine", "easy")
 )
 _LOWEST_SCORE, _HIGHEST_SCORE = 0.1, 0.9
 # A text is a stranger when it has under this share of the known words that the least typical tasks have.
