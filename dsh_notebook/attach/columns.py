@@ -1,4 +1,4 @@
-"""What one column of a pandas or Polars frame holds, measured in bounded time.
+"""What one column of a pandas or Polars frame holds, in words and in bounded time.
 
 Limits are counted in cells and never in seconds, so that the same frame always gives the same figures.
 """
@@ -7,7 +7,7 @@ import datetime
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,45 +21,35 @@ _WORK = 20_000_000
 _REPEATED, _DISTINCT_STRING, _DISTINCT_OBJECT, _CONTAINER = 1, 10, 200, 5000
 
 
-class Summary(NamedTuple):
-    missing: int
-    not_a_number: int = 0
-    """Polars tells NaN from a missing value."""
-    spread: Sequence[Any] = ()
-    """The least value, the quartiles and the greatest."""
-    distinct: int = 0
-    commonest: Sequence[tuple[Any, int]] = ()
-    sample: int = 0
-    """The rows behind the quartiles or the counts, where that is not all of them."""
-
-
-class Verbatim(str):
-    """Text that stands for a value, and so is shown without quotes."""
-
-
 class ColumnReader:
-    """Summarises the columns of one frame, which share an allowance of work."""
+    """The columns of one frame share an allowance of work. `clip` takes secrets out of a value, and cuts it."""
 
-    def __init__(self, columns: int, as_text: Callable[[Any], str]) -> None:
-        self._as_text = as_text
+    def __init__(self, columns: int, as_text: Callable[[Any], str], clip: Callable[[str], str]) -> None:
+        self._as_text, self._clip = as_text, clip
         self._sample_size = max(_SMALLEST_SAMPLE, min(_LARGEST_SAMPLE, _SAMPLED_CELLS // max(columns, 1)))
         self._work_left = _WORK
 
-    def read(self, column: Any) -> Summary:
+    def read(self, column: Any, with_values: bool) -> tuple[str, str]:
+        """How many values are missing, and then the figures of the others."""
         is_pandas = hasattr(column, "iloc")
         missing = int(np.count_nonzero(column.isna())) if is_pandas else column.null_count()
-        numbers = _pandas_numbers(column, missing) if is_pandas else _polars_numbers(column)
-        return self._counted(column, missing) if numbers is None else self._measured(numbers, missing)
-
-    def _measured(self, values: Any, missing: int) -> Summary:
-        unknown = int(np.count_nonzero(np.isnan(values)))
+        gaps, values = (
+            f"{missing:,} missing",
+            _pandas_numbers(column) if is_pandas else _polars_numbers(column),
+        )
+        if values is None:
+            return gaps, self._counted(column, with_values)
+        if unknown := int(np.count_nonzero(np.isnan(values))):  # Polars tells NaN from a missing value.
+            gaps += f", {unknown:,} NaN"
         if unknown == len(values):
-            return Summary(missing, unknown)
+            return gaps, ""
         sample = values[_sample_positions(len(values), self._sample_size)]
         spread = [np.fmin.reduce(values), *_quartiles(sample[~np.isnan(sample)]), np.fmax.reduce(values)]
-        return Summary(missing, unknown, spread, sample=len(sample) if len(sample) < len(values) else 0)
+        return gaps, _spread(spread) + _sampled(sample, values) + (
+            " (in UTC)" if _time_zone(column.dtype) else ""
+        )
 
-    def _counted(self, column: Any, missing: int) -> Summary:
+    def _counted(self, column: Any, with_values: bool) -> str:
         """Counts the whole column if the allowance lasts, and otherwise a sample."""
         cells = getattr(column, "iloc", column)
         glimpse = cells[_sample_positions(len(column), 2 * _FEW)]
@@ -72,36 +62,62 @@ class ColumnReader:
             counted = cells[_sample_positions(len(column), self._sample_size)] if is_cheap else glimpse
         try:
             values, counts = _tally(counted)
+            show: Callable[[Any], str] = self._quoted
         except (TypeError, NotImplementedError):  # Lists, sets and dicts have no hash.
             known = counted.dropna() if cells is not column else counted.drop_nulls()
-            texts, counts = np.unique(
-                np.array(list(map(self._as_text, known.to_list())), object), return_counts=True
-            )
-            values = list(map(Verbatim, texts))
-        top = np.argsort(-counts, kind="stable")[:_COMMONEST].tolist()
-        return Summary(
-            missing,
-            spread=_spread_of_objects(values, counts),
-            distinct=len(counts),
-            commonest=[(values[place], int(counts[place])) for place in top],
-            sample=len(counted) if len(counted) < len(column) else 0,
-        )
+            texts = np.array(list(map(self._as_text, known.to_list())), object)
+            values, counts = np.unique(texts, return_counts=True)
+            show = self._clip
+        if spread := _spread_of_objects(values, counts):
+            return _spread(spread) + _sampled(counted, column)
+        words = f"; {len(counts):,} distinct{_sampled(counted, column)}" if len(counts) else ""
+        few = len(counts) <= _COMMONEST
+        # Names and ids that occur once say nothing about the column, and need not leave the machine.
+        top = [at for at in np.argsort(-counts, kind="stable")[:_COMMONEST].tolist() if few or counts[at] > 1]
+        if not (top and with_values):
+            return words
+        listed = ", ".join(f"{show(values[at])} ({counts[at]:,})" for at in top)
+        return f"{words}: {listed}" if few else f"{words}, the commonest: {listed}"
+
+    def _quoted(self, value: Any) -> str:
+        return repr(self._clip(value)) if isinstance(value, str) else self._clip(self._as_text(value))
 
 
-def time_zone(dtype: Any) -> Any:
+def _sampled(part: Any, whole: Any) -> str:
+    return f" in a sample of {len(part):,}" if len(part) < len(whole) else ""
+
+
+def _spread(values: Sequence[Any]) -> str:
+    least, *quartiles, most = map(_number, values)
+    return f"; min {least}, max {most}" + (f", quartiles {' / '.join(quartiles)}" if quartiles else "")
+
+
+def _number(value: Any) -> str:
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, unit="auto"))
+    if isinstance(value, np.timedelta64):
+        return str(value.astype("timedelta64[us]").item())
+    if isinstance(value, np.floating):
+        return f"{value:.0f}" if 1e5 <= abs(float(value)) < 1e15 else f"{value:.6g}"
+    return str(value)
+
+
+def _time_zone(dtype: Any) -> Any:
     """Of a pandas, Arrow or Polars type. Such a column is measured in UTC."""
     return getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None) or getattr(dtype, "time_zone", None)
 
 
-def _pandas_numbers(column: Any, missing: int) -> Any:
+def _pandas_numbers(column: Any) -> Any:
     """The numbers, dates or durations that a column holds, as an array. None for any other column."""
-    if time_zone(column.dtype):
+    if _time_zone(column.dtype):
         column = column.dt.tz_convert(None)
     elif column.dtype.name.startswith("period"):
         column = column.dt.to_timestamp()
     if column.dtype.kind not in "iufmM":
         return None
-    return (column.dropna() if missing else column).to_numpy(getattr(column.dtype, "numpy_dtype", None))
+    return (column.dropna() if column.hasnans else column).to_numpy(
+        getattr(column.dtype, "numpy_dtype", None)
+    )
 
 
 def _polars_numbers(column: Any) -> Any:
@@ -158,9 +174,8 @@ def _quartiles(values: Any) -> list[Any]:
 
 def _spread_of_objects(values: Any, counts: Any) -> list[Any]:
     """The range and quartiles of numbers or dates that are held as Python objects, and otherwise nothing."""
-    if not _COMMONEST < len(values) <= _LARGEST_SAMPLE or not all(
-        isinstance(each, _ORDERED) for each in values
-    ):
+    is_ordered = (isinstance(each, _ORDERED) for each in values)
+    if not (_COMMONEST < len(values) <= _LARGEST_SAMPLE and all(is_ordered)):
         return []
     try:
         ordered, times = zip(*sorted(zip(values, counts, strict=True)), strict=True)
