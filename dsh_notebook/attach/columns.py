@@ -22,7 +22,7 @@ _REPEATED, _DISTINCT_STRING, _DISTINCT_OBJECT, _CONTAINER = 1, 10, 200, 5000
 
 
 class ColumnReader:
-    """The columns of one frame share an allowance of work. `clip` takes secrets out of a value, and cuts it."""
+    """The columns of one frame share an allowance of work. `clip` redacts a value, and cuts it."""
 
     def __init__(self, columns: int, as_text: Callable[[Any], str], clip: Callable[[str], str]) -> None:
         self._as_text, self._clip = as_text, clip

@@ -57,6 +57,8 @@ def _text(content: bytes, name: str, scrub: Scrubber) -> Document:
             tr("{name} is not text, an image, or one of {endings}.", name=name, endings=listed(READERS)),
             tr("Save it as one of those, or load it and attach the variable."),
         )
+    if "<table" in text:  # This teaches `scrub` the secrets in a page's tables.
+        bundle_text({"text/html": text}, scrub)
     return Document(scrub.printed(re.sub("\r\n?", "\n", text)))
 
 

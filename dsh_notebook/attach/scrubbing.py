@@ -27,6 +27,7 @@ _SHORTEST_BESIDE_NAME = 3
 _START = 24  # characters by which a long secret is known, since a frame prints only its start
 _MOST_NAMES, _MOST_ITEMS, _MOST_VISITED = 200, 2000, 20_000
 _ROWS_ABOVE_A_HEADER = 10
+_STATISTIC = r"-?\d{1,5}(?:\.\d+)?"
 _WORDS = (r"\S+", r"[^\s,]+", r"[^'\"\n]+", r"[^\s,;|\\()\[\]]+", r"(?<=\\n)[^\s,\\]+")
 
 
@@ -117,6 +118,10 @@ class Scrubber:
             texts = [at for at in filled if type(row[at]) is str and not row[at].isdigit()]
             if header[:1] == ["(index)"] and self.is_secret_column(row[0]):
                 secret.update(at for at in filled[1:] if type(row[at]) is str)
+            elif (
+                header[:1] in ([""], [None]) and row and self.is_secret_column(row[0])
+            ):  # An index, in a file.
+                secret.update(at for at in filled[1:] if not re.fullmatch(_STATISTIC, str(row[at])))
             elif len(texts) == 2 and len(filled) <= 2 + (header[:1] == ["(index)"]):
                 name, value = (row[at] for at in texts)
                 secret.update(texts[1:] if value.isascii() and self.is_secret_column(name) else ())

@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import InputError, Note
 from ..text.language import tr
 from .content import Rows, Unclear
-from .disk import MAX_BYTES
+from .disk import MAX_BYTES, bad_line
 
 HEADER_WITHIN = 30
 _FORMULA = re.compile(r"'*[=+\-@]")
@@ -81,11 +81,7 @@ def _records(text: str, name: str, dialect: dict[str, Any]) -> Iterator[tuple[in
             yield start + 1, cells, lines[start : reader.line_num]
             start = reader.line_num
     except csv.Error as error:
-        raise InputError(
-            "bad-file",
-            tr("{file}, line {line}: {reason}.", file=name, line=start + 1, reason=error),
-            tr("Check its quotation marks."),
-        ) from None
+        raise bad_line(name, start + 1, error, tr("Check its quotation marks.")) from None
 
 
 def _is_quoted(text: str, name: str) -> bool:
@@ -102,13 +98,7 @@ def _is_quoted(text: str, name: str) -> bool:
         if len(lines) > 1 and all(line.count("\t") >= len(cells) - 1 for line in lines if line.strip()):
             if width > 1:
                 return False
-            raise InputError(
-                "ambiguous",
-                tr(
-                    "{file}, line {line}: a quotation mark joins several lines into one task.",
-                    file=name,
-                    line=number,
-                ),
-                tr("Remove the mark, or if they are one task, put the header in quotation marks too."),
-            )
+            problem = tr("a quotation mark joins several lines into one task")
+            next_step = tr("Remove the mark, or if they are one task, put the header in quotation marks too.")
+            raise bad_line(name, number, problem, next_step, "ambiguous")
     return True

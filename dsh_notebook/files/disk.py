@@ -47,11 +47,8 @@ def reading(name: str) -> Iterator[None]:
 
 def check_size(size: int, name: str, limit: int | None = None) -> None:
     if size > (limit := limit or MAX_BYTES):
-        raise InputError(
-            "too-large",
-            tr("{file} holds more than {size} MB.", file=name, size=limit // 10**6),
-            tr("Use a part of it."),
-        )
+        cause = tr("{file} holds more than {size} MB.", file=name, size=limit // 10**6)
+        raise InputError("too-large", cause, tr("Use a part of it."))
 
 
 def format_of(path: Path) -> str:
@@ -69,11 +66,8 @@ def read_bytes(path: Path, limit: int | None = None) -> bytes:
         check_size(path.stat().st_size, path.name, limit)
         content = path.read_bytes()
     except OSError as error:
-        raise InputError(
-            "unreadable",
-            tr("Cannot read {path}: {reason}.", path=path, reason=error.strerror),
-            tr("Check the path."),
-        ) from None
+        cause = tr("Cannot read {path}: {reason}.", path=path, reason=error.strerror)
+        raise InputError("unreadable", cause, tr("Check the path.")) from None
     if path.suffix.lower() == ".gz":
         with reading(path.name), gzip.open(io.BytesIO(content)) as packed:
             content = packed.read((limit or MAX_BYTES) + 1)
@@ -122,11 +116,14 @@ def parse_json(text: str | bytes, path: Path, line: int = 1) -> Any:
     except (ValueError, RecursionError) as error:
         line += getattr(error, "lineno", 1) - 1
         reason = getattr(error, "msg", type(error).__name__)
-        raise InputError(
-            "bad-file",
-            tr("{file}, line {line}: not valid JSON ({reason}).", file=path.name, line=line, reason=reason),
-            tr("Fix that line."),
+        raise bad_line(
+            path.name, line, tr("not valid JSON ({reason})", reason=reason), tr("Fix that line.")
         ) from None
+
+
+def bad_line(name: str, number: int, problem: object, next_step: str, kind: str = "bad-file") -> InputError:
+    where = tr("{source}, line {number}", source=name, number=number)
+    return InputError(kind, tr("{where}: {problem}.", where=where, problem=problem), next_step)
 
 
 def write_bytes(path: Path, data: bytes, *, overwrite: bool) -> None:

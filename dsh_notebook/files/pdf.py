@@ -168,7 +168,9 @@ def _beside(one: Any, other: Any) -> bool:
 
 def _rows(table: Any, words: list[Word]) -> Rows:
     def text(cell: Any) -> str:
-        inside = _take(words, cell.bbox, cell.text) if cell.bbox else []
+        if not cell.bbox:  # liteparse cut it out of a longer piece of text.
+            return str(cell.text)
+        inside = _take(words, cell.bbox, cell.text)
         return " ".join(_laid_out(inside).split()) if inside else ""
 
     return [[*map(text, row)] for row in [table.header, *table.rows] if row]

@@ -4,6 +4,7 @@ Hiding ordinary code makes a model answer wrongly, so only unmistakable names co
 a bounded way round a match, which keeps it linear.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
@@ -38,6 +39,7 @@ _ASSIGNMENT = (
     r"(?:=>|:=|<-|=(?!=)|[:：]|[是为]：?|(?<=token)\()"
     r"[ \t]{0,40}+(?:(?:[|>]-?|\()\r?\n[ \t]{0,40}+)?)(?:Secret\w{0,5}\()?"
 )
+_ESCAPED_NAME = r'(?:\\u[0-9a-fA-F]{4}){1,20}+(?=" ?:)'
 _SCHEME = r"(?:(?:Bearer|Basic|[Tt]oken) )?"
 # A string, which may be an item of a list, or of a column that `to_dict` or `to_json` wrote.
 _STRING = (
@@ -114,6 +116,8 @@ def is_secret(name: str, value: str) -> bool:
 
 def secret_spans(text: str) -> Iterator[tuple[int, int]]:
     """Where `text` has a secret that it names, or one of a well-known shape. The spans may overlap."""
+    # JSON may spell 密码 as \u5bc6\u7801. The padding keeps everything in its place.
+    text = re.sub(_ESCAPED_NAME, lambda name: json.loads(f'"{name[0]}"').rjust(len(name[0]), "_"), text)
     for shape in _SHAPES:
         found = _regex(shape).finditer(text)
         yield from (each.span(1) for each in found if not _regex(_STAND_IN).fullmatch(each[1]))

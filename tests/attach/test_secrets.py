@@ -90,6 +90,9 @@ def test_ordinary_data_is_untouched():
     [
         (".env", f'HOST=ann\nDB_PASSWORD="{PASSWORD}"\n'),
         ("users.csv", f"Users\n\nuser;password;age\nann;{PASSWORD};31\n"),
+        ("turned.csv", f",0,1\nuser,ann,bob\npassword,{PASSWORD},plum\nage,31,42\n"),
+        ("users.json", pd.DataFrame(USERS).rename(columns={"password": "密码"}).to_json()),
+        ("users.html", pd.DataFrame(USERS).to_html()),
         ("keys.csv", f"user,api_key\nann,{PASSWORD}"),
         ("settings.tsv", f"host\tann\npassword\t{PASSWORD}\n"),
     ],

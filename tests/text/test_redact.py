@@ -54,6 +54,7 @@ def test_replies_lose_only_known_keys():
 RANDOM = "q7Zp2Lx9Vb4Nc8Rt1Yw6Hs3Jd5Kf0GmAe2Ui"
 # The secret stands between « and ».
 SECRETS = [
+    r'{"\u767b\u5f55\u5bc6\u7801":"«Kiwi-77x»"}',
     "DB_PASSWORD=«swordfish»\r\nDB_HOST=localhost",
     "export AWS_SECRET_ACCESS_KEY=«wJal/K7MD+bPx»  # mine",
     "SMTP_PASS=«abcd efgh ijkl mnop»",
