@@ -39,7 +39,13 @@ def keep_course(session: Session, key: str, course: Course | None) -> None:
 
 def recall_course(session: Session, key: str, prompt: str) -> Course | None:
     """Unless the prompt is new to it."""
-    if not (record := session.store and session.store.find(key)):
+    try:
+        record = session.store and session.store.find(key)
+    except StoreError as error:
+        if error.is_busy:  # The course may well be in it. Any other trouble the request will report.
+            raise
+        return None
+    if not record:
         return None
     logged = session.logged(prompt)
     legs = [Leg(after, prompt if said == logged else said, labels) for after, said, labels in record["legs"]]

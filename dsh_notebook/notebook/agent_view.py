@@ -153,6 +153,8 @@ class AgentTerminalView(TerminalView):
             case events.Stepped(step) | events.Finished(Reply(steps=[*_, step])):
                 self._show_translation()
                 self._print_step(step)
+            case _:
+                self._open = None
         super().watch(event)
 
     def question(self) -> str:
@@ -162,14 +164,15 @@ class AgentTerminalView(TerminalView):
 
     def _print_step(self, step: Step) -> None:
         for section in sections(step):
-            self._section, name = section, (step.number, section.position, *section.items)
-            if name not in self._printed:
-                self._say("\n" + " · ".join(section.heading()))
+            self._section, name = section, (step.number, section.position)
+            if name not in self._printed:  # Its item is not known yet. The checklist will name it.
+                level, _, *why = section.heading()
+                self._say("\n" + " · ".join([level, tr("Step {number}", number=section.label), *why]))
+            if not section.is_pending:
+                self._print("checklist", [self._checklist.bundle(step)["text/plain"]])
             action = section.code or Action("")
             text = "\n".join(output.data["text/plain"] for output in action.shown)
             self._print(name, [action.code, text, section.errors, section.ending])
-        if action.state != "running":
-            self._print("checklist", [self._checklist.bundle(step)["text/plain"]])
 
     def _print(self, name: object, parts: list[str]) -> None:
         text, seen = "\n".join(filter(None, parts)), self._printed.get(name, "")

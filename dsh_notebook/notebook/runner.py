@@ -52,15 +52,15 @@ class _Cell:
                 finally:
                     if inline := sys.modules.get("matplotlib_inline.backend_inline"):
                         inline.flush_figures()
-        finally:
-            self._report_outcome()
+        finally:  # Only now, so that the traceback comes after all else.
+            self._report_outcome(self._traceback)
         if self._stopped:
             raise KeyboardInterrupt
 
-    def _report_outcome(self) -> None:
+    def _report_outcome(self, traceback: str = "") -> None:
         finished = "\n".join(map(ast.unparse, self._finished)) if self._stopped else ""
         with speaking(self._language):
-            self._report(Outcome(self._capture.outputs(), self._traceback, finished))
+            self._report(Outcome(self._capture.outputs(), traceback, finished))
 
     def _stop(self, *_: Any) -> None:
         self._stopped = True

@@ -38,17 +38,21 @@ def opened():
 def test_in_a_long_run_each_question_stands_below_its_own_code(opened):
     server, notebook = opened
     steps, output = range(1, 29), notebook.output(1)
-    server.queue(*(runs(f"print({step} * 1000)") for step in steps), stream("The end."))
+    table = "import pandas; pandas.DataFrame(['$5', '$6'])"
+    sources = {step: table if step == 2 else f"print({step} * 1000)" for step in steps}
+    server.queue(*map(runs, sources.values()), stream("The end."))
     notebook.start(1)
     for step in steps:
         waiting = box(output, step)
-        expect(output.locator("code:visible").last).to_have_text(f"print({step} * 1000)", timeout=60_000)
+        expect(output.locator("code:visible").last).to_have_text(sources[step], timeout=60_000)
         answer(waiting, "y")
     notebook.wait()
     expect(output.get_by_text("The end.")).to_be_visible(timeout=60_000)
     output.get_by_text("earlier steps").click()
     output.locator("summary", has_text="print(3 * 1000)").click()
     expect(output.get_by_text("3000", exact=True)).to_be_visible()
+    output.locator("summary", has_text="pandas").click()
+    expect(output.locator("td")).to_have_text(["$5", "$6"])
 
 
 def test_the_box_of_an_interrupted_run_approves_nothing(opened):
