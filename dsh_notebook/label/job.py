@@ -28,7 +28,7 @@ from .agreement import Agreement
 from .columns import BLANK, by_status, comparable
 from .rows import Gold, Rows
 
-_AT_A_TIME = 10_000  # Whole replies are let go of after each slice, to save memory.
+_AT_A_TIME = 8000  # Whole replies are let go of after each slice, to save memory.
 Send = Callable[..., Replies]
 
 
