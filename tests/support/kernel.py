@@ -4,9 +4,10 @@ import os
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+import psutil
 import zmq
 from jupyter_client.manager import KernelManager
 
@@ -128,4 +129,13 @@ def started_kernel(env=None, cwd=None):
             yield Kernel(manager, client)
         finally:
             client.stop_channels()
+            if sys.platform == "win32":  # Elsewhere the kernel's whole process group is killed.
+                _kill_children(manager.provisioner.pid)
             manager.shutdown_kernel(now=True)
+
+
+def _kill_children(pid):
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
