@@ -51,7 +51,9 @@ def language_of_call(setting: object, prompt: object = None) -> str:
 
 def current_language() -> str:
     """Either "zh" or "en"."""
-    for language in (_spoken.get(), _chosen, os.getenv("DSH_NOTEBOOK_LANGUAGE", "")[:2].lower()):
+    if (spoken := _spoken.get()) in ("zh", "en"):  # Within a call, which is where speed counts.
+        return spoken
+    for language in (_chosen, os.getenv("DSH_NOTEBOOK_LANGUAGE", "")[:2].lower()):
         if language in ("zh", "en"):
             return language
     reads_chinese = _wrote_chinese or _system_locale().lower().startswith(("zh", "chinese"))
