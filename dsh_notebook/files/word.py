@@ -26,7 +26,7 @@ _FONTS = {
     "Wingdings 2": dict(zip(b"OPQRST\xa3", "✗✓☒☑☒☒☐", strict=True)),
 }
 # anydoc counts in digits for these formats, so we mark its numbers, and write them out afterwards.
-_MARKED_NUMBER = re.compile("\ufdd0(\\w+) (\\d+)\ufdd1")
+_MARKED_NUMBER = re.compile("\ufdd0(\\w+) (\\d+)\ufdd1|\ufdd1")
 _CIRCLED = "①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳"
 _SERIES = {
     **dict.fromkeys(("decimalEnclosedCircle", "decimalEnclosedCircleChinese"), _CIRCLED),
@@ -84,6 +84,10 @@ def _attribute(element: Any, name: str = "val", default: str = "") -> str:
     return str(element.get(element.tag[: element.tag.index("}") + 1] + name, default))
 
 
+def _is_on(switch: Any) -> bool:
+    return _attribute(switch, default="1") in ("1", "true", "on")
+
+
 def _spell_out(root: Any, styles: dict[str, Any], left_out: LeftOut) -> None:
     """Write as plain text what anydoc would drop or flatten, and take out what Word does not show."""
     from lxml import etree
@@ -99,6 +103,7 @@ def _spell_out(root: Any, styles: dict[str, Any], left_out: LeftOut) -> None:
         holder.tag = "unwrapped"
     etree.strip_elements(root, "{*}sdtPr", "{*}sdtEndPr")
     etree.strip_tags(root, "unwrapped", "{*}ruby", "{*}rubyBase", "{*}sdt", "{*}sdtContent")
+    left_out[_OBJECT[1]] += len(root.findall(".//{*}altChunk"))
     namespace = root.tag[: root.tag.index("}") + 1]
     for paragraph in list(root.iter(f"{namespace}p")):
         inherited = _look(paragraph.find("{*}pPr/{*}pStyle"), styles)
@@ -128,12 +133,13 @@ def _mark_numbers(numbering: Any) -> None:
         for depth, name in formats.items() if level.find("{*}isLgl") is None else ():
             if name in _SERIES or _COUNTING.match(name):
                 marked = marked.replace(f"%{depth}", f"\ufdd0{name} %{depth}\ufdd1")
-        # With the space, no text is anydoc's default, and so it writes out each item's label.
-        text.set(text.tag.removesuffix("lvlText") + "val", f"{marked} ")
+        # With this mark, no text is anydoc's default, and so it writes out each item's label.
+        text.set(text.tag.removesuffix("lvlText") + "val", f"{marked}\ufdd1")
 
 
 def _numeral(marked: re.Match[str]) -> str:
-    name, digits, number = marked[1], marked[2], int(marked[2])
+    name, digits = marked.groups("")
+    number = int(digits or 0)
     if name in _SERIES or not 0 < number < 10_000:
         return _SERIES.get(name, "")[number - 1 : number] or digits
     names = "零壹贰叁肆伍陆柒捌玖仟佰拾" if "Legal" in name else "零一二三四五六七八九千百十"
@@ -147,9 +153,11 @@ def _properties(holder: Any) -> dict[str, Any]:
     for each in holder.iterfind("{*}rPr/*"):
         match each.tag.rpartition("}")[2]:
             case "vanish":
-                look["vanish"] = _attribute(each, default="1") in ("1", "true", "on")
+                look["vanish"] = _is_on(each)
             case "vertAlign":
                 look["vertAlign"] = _attribute(each)
+            case "position" if abs(rise := float(_attribute(each).rstrip("cimnpt"))) >= 6:  # Half-points.
+                look["vertAlign"] = "superscript" if rise > 0 else "subscript"
             case "rFonts" if font := _attribute(each, "ascii"):
                 look["font"] = font
     return look
@@ -171,6 +179,9 @@ def _text_of(element: Any, font: str | None, left_out: LeftOut) -> str | None:
             return _in_font(chr(code | 0xF000 if code < 256 else code), _attribute(element, "font"), left_out)
         case "noBreakHyphen":
             return "-"
+        case "fldChar" if (box := element.find(".//{*}checkBox")) is not None:
+            states = box.findall("{*}checked") or box.findall("{*}default")
+            return "☑" if any(map(_is_on, states)) else "☐"
         case "instrText" if (element.text or "").lstrip().upper().startswith("EQ "):
             left_out[_FORMULA[1]] += 1
             return None

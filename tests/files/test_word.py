@@ -46,6 +46,10 @@ EMOJI = '<mc:Choice Requires="o"><o:symEx/></mc:Choice><mc:Fallback><w:t>😊</w
 RAISED = '<w:vertAlign w:val="superscript"/>'
 HALF = f"<m:f><m:num>{maths(1)}</m:num><m:den>{maths(2)}</m:den></m:f>"
 SQUARE = f"<m:sSup><m:e>{maths('x')}</m:e><m:sup>{maths(2)}</m:sup></m:sSup>"
+TICKED = (
+    '<w:r><w:fldChar w:fldCharType="begin"><w:ffData><w:checkBox><w:checked/></w:checkBox></w:ffData>'
+    '</w:fldChar><w:instrText>FORMCHECKBOX</w:instrText><w:fldChar w:fldCharType="end"/></w:r>'
+)
 RUBY = f"<w:r><w:ruby><w:rt>{run('hàn')}</w:rt><w:rubyBase>{run('汉')}</w:rubyBase></w:ruby></w:r>"
 
 
@@ -57,6 +61,8 @@ RUBY = f"<w:r><w:ruby><w:rt>{run('hàn')}</w:rt><w:rubyBase>{run('汉')}</w:ruby
         (run("5.2") + '<w:r><w:sym w:font="Symbol" w:char="F0B1"/></w:r>' + run("0.3"), "5.2±0.3"),
         (run("m\uf0b3", '<w:rFonts w:ascii="Symbol"/>') + run("m"), "μ≥m"),
         ('<w:r><w:sym w:font="Wingdings 2" w:char="0052"/></w:r>' + run("是"), "☑是"),
+        (run("10") + run("6", '<w:position w:val="8"/>') + run("!", '<w:position w:val="2"/>'), "10⁶!"),
+        (TICKED + run("是"), "☑是"),
         (run("1", "<w:strike/>") + run("00", "<w:dstrike/>") + run("80"), "~~100~~80"),
         (run("1") + "<w:r><w:noBreakHyphen/></w:r>" + run("2") + RUBY, "1-2汉"),
         (f"<w:del><w:r><w:delText>fell</w:delText></w:r></w:del><w:ins>{run('rose')}</w:ins>", "rose"),
