@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby, product
 from operator import attrgetter
 from typing import Any
+from unicodedata import bidirectional, category
 
 from .content import styled
 
@@ -51,9 +52,12 @@ def words_of(page: Any, text_page: Any, lines: list[Any]) -> list[Word]:
             if 0.15 < rise < 0.7 or -0.55 < rise < -0.05:
                 glyph.position = "superscript" if rise > 0 else "subscript"
         base = base if glyph.position else glyph
-        if not last or (glyph.follows_space and not glyph.rotation):
+        # Turned text, and a phrase of Arabic or Hebrew, is not laid out from the left, so it stays whole.
+        sides = {bidirectional(each.text[-1]) for each in (last or glyph, glyph)}
+        is_whole = glyph.rotation or sides <= {"R", "AL"}
+        if not last or (glyph.follows_space and not is_whole):
             runs.append([])
-        elif glyph.follows_space:  # Turned text is not laid out, so it stays in one piece.
+        elif glyph.follows_space:
             glyph.text = f" {glyph.text}"
         runs[-1].append(glyph)
     return list(map(_word, runs))
@@ -122,6 +126,8 @@ def _glyphs(page: Any, text_page: Any) -> Iterator[_Glyph]:
         (x1, y1), (x2, y2) = shown(box.left, box.top), shown(box.right, box.bottom)
         place = min(x1, x2), min(y1, y2), abs(x2 - x1), abs(y2 - y1)
         rotation = (15 * round(math.degrees(math.atan2(matrix.b, matrix.a)) / 15) - 90 * turns) % 360
-        is_known = text.isprintable() and not raw.FPDFText_HasUnicodeMapError(handle, at)
+        is_known = category(text) not in ("Cc", "Co", "Cn") and not raw.FPDFText_HasUnicodeMapError(
+            handle, at
+        )
         yield _Glyph(text, *place, rotation, is_known, shown(x.value, y.value)[1], size, follows_space)
         follows_space = False

@@ -96,9 +96,8 @@ def load_tasks(
 def _read_path(path: Path, options: LoadOptions) -> Tasks:
     if os.path.isdir(path) or is_log(path):  # noqa: PTH112 (Path.is_dir raises on a long name)
         return Tasks(read_logs(path), path.name)
-    if format_of(path) == ".json" and f'"{VERSION_KEY}":' in (
-        text := read_text(path, options.get("encoding"))
-    ):
+    text = read_text(path, options.get("encoding")) if format_of(path) == ".json" else ""
+    if f'"{VERSION_KEY}":' in text:
         return Sweep.from_saved(parse_json(text, path), path)
     found, reading = read_rows(read_file(path, options))
     return Tasks(found, path.name, reading, path.resolve())

@@ -56,6 +56,10 @@ def test_a_font_that_is_not_embedded_overprinting_and_a_sideways_table():
     assert (first.index("15"), second.index("12")) == (header.index("2023"), header.index("2022"))
 
 
+def test_rare_characters_ligatures_and_writing_from_the_right():
+    assert sent(REPORT.with_name("chromium.pdf"))[0].split()[-5:] == ["𝔸+1", "😊", "office", "שלום", "עולם"]
+
+
 def test_two_columns_are_read_one_after_the_other():
     assert " ".join(f"Sentence {n} runs on for a while." for n in range(1, 37)) in " ".join(
         sent(REPORT)[0].split()
