@@ -505,7 +505,9 @@ def test_stop_keeps_the_table_so_far_and_the_same_call_goes_on(server, monkeypat
 
     monkeypatch.setattr(BatchRun, "_draw_until_done", stop_in_the_second_slice)
     server.default = respond
-    with pytest.raises(dsh.Interrupted, match=r"8 of 12 rows are done at low\. Run the same") as caught:
+    with pytest.raises(
+        dsh.Interrupted, match=r"8 of 12 rows are done at low\. .*not paid for twice"
+    ) as caught:
         dsh.label(df.review, "Mood", MOODS, effort="low")
     assert caught.value.reply.attrs["counts"] == {"complete": 8, "interrupted": 4}
     assert set(dsh.label(df.review, "Mood", MOODS, effort="low").status) == {"complete"}
