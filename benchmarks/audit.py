@@ -15,11 +15,13 @@ import numpy as np
 import dsh_notebook as dsh
 from dsh_notebook.demo.wire import serve
 from dsh_notebook.effort.decision import LEVELS
+from dsh_notebook.effort.wording import Wording
 from dsh_notebook.lab.tasks.columns import cell_text
 from dsh_notebook.text.plain import table
 from tests.support import judged
-from tests.support.data import rows
+from tests.support.data import DATA, rows
 from tests.support.server import KEY
+from training import corpus, fitting
 
 
 def needing(others, reasoning="high"):
@@ -31,6 +33,7 @@ WORKLOADS = {
     "reasoning needs high, 14% of prompts": (needing("off"), None),
     "reasoning needs high, 25% of prompts": (needing("off"), 0.25),
     "reasoning needs high, the rest low": (needing("low"), None),
+    "a third needs high, whatever the text": (None, None),
     "everything needs high": (needing("high"), None),
     "nothing needs thinking": (needing("off", "off"), None),
 }
@@ -43,17 +46,24 @@ PUBLISHED = [
 ]
 
 
-def audit_invented(needs, reasoning_share, runs, size=200):
+def router_that_never_saw_them():
+    """The shipped router learned from the everyday prompts, which would flatter the audit."""
+    examples = [each for each in corpus.published(DATA) if each.form != "everyday"] + corpus.written()
+    content = fitting.fit(examples, fitting.read_all(each.text for each in examples))
+    return dsh.Router(wording=Wording.from_json(content))
+
+
+def audit_invented(needs, reasoning_share, runs, start, size=200):
     """For each run: the verdict, the truth on new prompts, and whether each interval holds the truth."""
     for seed in range(runs):
         judge = judged.JUDGES[seed % len(judged.JUDGES)]
         audited, new = judged.everyday(seed, judge, needs, size, reasoning_share)
-        audit = dsh.audit(audited.sweep(seed))
+        audit = dsh.audit(audited.sweep(seed), router=start)
         saved, _, shortchanged = new.truth(audit.router)
         # The intervals are those of what the verdict speaks of, also where it advises against that.
         fitted = audit.comparison.routers.get("fitted")
         result = fitted or audit.comparison.levels["low"]
-        router = dsh.fit(audit.sweep, quiet=True) if fitted else dsh.Router(levels=["low"])
+        router = dsh.fit(audit.sweep, start=start, quiet=True) if fitted else dsh.Router(levels=["low"])
         whole = judged.everyday(seed, judge, needs, None, reasoning_share)[0]
         figures = zip((result.saving["high"], result.accuracy), whole.truth(router), strict=False)
         covered = [each.low <= truth <= each.high for each, truth in figures]
@@ -90,12 +100,12 @@ def replay(file, model, levels):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=100, help="of each invented workload")
-    runs = parser.parse_args().runs
+    runs, start = parser.parse_args().runs, router_that_never_saw_them()
     lines = [
         ["", "saved", "shortchanged", "20% and 8%", "says high", "covers saving", "preference", "verdicts"]
     ]
     for name, (needs, share) in WORKLOADS.items():
-        kinds, *figures = zip(*audit_invented(needs, share, runs), strict=True)
+        kinds, *figures = zip(*audit_invented(needs, share, runs, start), strict=True)
         high, saved, short, *covered = map(np.array, figures)
         shares = saved, short, (saved >= 0.2) & (short <= 0.08), high, *covered
         lines.append([name, *(f"{each.mean():.1%}" for each in shares), str(dict(Counter(kinds)))])

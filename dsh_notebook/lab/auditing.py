@@ -222,7 +222,8 @@ def _find(sweep: Sweep, max_loss: float | None, current: Router) -> _Finding:
     if len({task.prompt for task in tasks}) < FEWEST:
         comparison = compare_picks(sweep, sweep.measured, picks)
         return _Finding("too-few", None, always_high, comparison)
-    refit = partial(fit_to_costs, start=Router(keywords=current.keywords), max_loss=max_loss)
+    start = Router(keywords=current.keywords, wording=current.wording)
+    refit = partial(fit_to_costs, start=start, max_loss=max_loss)
     if not (fit := refit(tasks)).fixed:
         folds = folds_of([replace(task, label=None) for task in tasks], FOLDS)
         routers = [refit(tasks.take(np.flatnonzero(folds != fold))).router for fold in range(FOLDS)]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from dataclasses import dataclass
 from functools import cache
 
@@ -69,7 +70,7 @@ class Workload:
 
 
 def everyday(seed, judge, needs, size=200, reasoning_share=None):
-    """`size` prompts to audit, and the rest as new ones. `needs` gives a level to each kind of work."""
+    """`size` prompts to audit, and the rest as new ones. `needs` gives each kind of work a level, if any."""
     generator, pool = np.random.default_rng(seed), prompts()
     if reasoning_share:
         hard = [row for row in pool if row["work"] == "reasoning"]
@@ -79,7 +80,8 @@ def everyday(seed, judge, needs, size=200, reasoning_share=None):
 
     def workload(part):
         thinking = np.array([3 if row["work"] == "reasoning" else 1 for row in part])[:, None] * THINKING
-        needed = np.array([LEVELS.index(needs[row["work"]]) for row in part])
+        by_lot = [HIGH * (zlib.crc32(row["text"].encode(), seed) % 3 == 0) for row in part]
+        needed = np.array([LEVELS.index(needs[row["work"]]) for row in part] if needs else by_lot)
         return Workload([row["text"] for row in part], needed, ANSWER + thinking, judge)
 
     return workload(pool[:size]), workload(pool[size or 0 :])
