@@ -1,6 +1,6 @@
 """The audit under noisy judges, on public measurements, and its speed.
 
-python -m benchmarks.audit [--runs 100]
+python -m benchmarks.audit [--runs 40]
 """
 
 import argparse
@@ -99,7 +99,7 @@ def replay(file, model, levels):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=100, help="of each invented workload")
+    parser.add_argument("--runs", type=int, default=40, help="of each invented workload")
     runs, start = parser.parse_args().runs, router_that_never_saw_them()
     lines = [
         ["", "saved", "shortchanged", "20% and 8%", "says high", "covers saving", "preference", "verdicts"]

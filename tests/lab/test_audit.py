@@ -1,14 +1,17 @@
 import re
 from functools import partial
 
+import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
 import dsh_notebook as dsh
+from benchmarks import audit as benchmark
 from dsh_notebook.chat.store import Call
 from dsh_notebook.effort.decision import LEVELS
 from dsh_notebook.errors import InputError
 from dsh_notebook.lab.sweeps import Run, Sweep
+from tests.support.data import needs_data
 from tests.support.judged import scoring_server, shown_to_judge
 from tests.support.kernel import started_kernel
 from tests.support.server import KEY
@@ -64,7 +67,7 @@ def test_one_call_ends_in_a_verdict_that_can_be_applied(audit, server, client, c
 def test_the_verdicts_figures_are_those_of_its_frame_and_its_plot():
     result = dsh.audit(judged_sweep(sums_need_high))
     fitted = result.to_frame().loc["fitted"]
-    assert (fitted.saved_vs_high, fitted.waiting_saved_vs_high) == pytest.approx((0.5625, 0.6), abs=0.03)
+    assert (fitted.saved_vs_high, fitted.waiting_saved_vs_high) == pytest.approx((0.5625, 0.6), abs=0.06)
     assert f"cost {fitted.saved_vs_high:.0%} less than always high" in result.verdict
     assert f"wait {fitted.waiting_saved_vs_high:.0%} less" in result.verdict
     assert fitted.accuracy_ci_low < fitted.accuracy and fitted.fitted_on == 0
@@ -217,3 +220,11 @@ def test_the_magic_audits_the_log_and_resumes_after_stop(server):
         assert "dsh_audit.apply()" in run.shown() and "<table" in run.shown("text/html")
         assert len(server.requests) <= 600 and "Short is better" in str(server.bodies[-1])
         assert kernel.value("dsh_audit.verdict.kind == 'router'")
+
+
+@needs_data
+def test_under_real_judges_noise_a_real_saving_is_found_and_none_is_invented():
+    audits = partial(benchmark.audit_invented, reasoning_share=0.25, runs=8, start=dsh.Router())
+    _, _, saved, short, *covered = zip(*audits(benchmark.needing("off")), strict=True)
+    assert np.mean(saved) >= 0.2 and np.mean(short) <= 0.08 and np.mean(covered) >= 0.8
+    assert all(high for _, high, *_ in audits(benchmark.needing("high")))

@@ -47,9 +47,8 @@ _MOST_RISK = 0.05
 _COST_SHARE = 0.4
 # The starting router's score and the length are each worth more than a word, so they are held back less.
 _HINT_SCALE = 2.0
-_TEXT_WEIGHTS = tuple(
-    f"{name}_weight" for name in ("length", "structure", "wording", "language", "hard", "routine", "easy")
-)
+_TEXT_REASONS = ("length", "structure", "wording", "language", "reasoning", "hard", "routine", "easy")
+_TEXT_WEIGHTS = tuple(f"{name}_weight" for name in _TEXT_REASONS)
 _LOWEST_SCORE, _HIGHEST_SCORE = 0.1, 0.9
 # A text is a stranger when it has under this share of the known words that the least typical tasks have.
 _FAMILIAR = 0.4
@@ -125,17 +124,19 @@ def fit_to_costs(sweep: Sweep, start: Router, max_loss: float | None) -> CostFit
     max_loss = data.usual_loss if max_loss is None else max_loss
     tasks = [task for task, finished in zip(sweep, data.finished, strict=True) if finished]
     words, features = Words(tasks), sweep.features(start)[:, data.finished]
-    learn = partial(_learn_scores, start, words, features, folds_of(tasks, FOLDS))
+    folds = folds_of(tasks, FOLDS)
     if data.judged:  # A judge says only how an answer stands to high's, so that is the standard to keep.
         top = data.levels.index("high") + 1
         data = replace(
             data, levels=data.levels[:top], cost=data.cost[:, :top], accuracy=data.accuracy[:, :top]
         )
-        router, scores = learn((TIE - data.accuracy).sum(axis=1) / max(top - 1, 1), _JUDGED_RIDGE, _TRUST)
+        # Before any verdict, the best guess at what needs thinking is whether it is reasoning work.
+        guess, need = start.replace(reasoning_weight=1.0), (TIE - data.accuracy).sum(axis=1) / max(top - 1, 1)
+        router, scores = _learn_scores(guess, words, features, folds, need, _JUDGED_RIDGE, _TRUST)
         losses = np.column_stack([expected_losses(scores, data.accuracy[:, :-1]), np.zeros(len(tasks))])
         losses[losses > max(_MOST_RISK, max_loss)] = 1
     else:
-        need = _need(data)
+        need, learn = _need(data), partial(_learn_scores, start, words, features, folds)
         router, scores = learn(_steadied(need, data, learn(need)[1]))
         expected = _expected_accuracy(scores, need, data.accuracy)
         # A gain over the best fixed level is not spent on losses elsewhere: it is the likeliest to be luck.
