@@ -18,9 +18,10 @@ from training.corpus import ANY_KIND, LOW, NO_LABEL, OURS, Example, manners
 
 FEWEST_SENTENCES = 4
 TYPICAL_RARITY = 5.0
+FAINTEST = 1.1  # in standard deviations of a column
 STEPS, STEP_SIZE = 80, 0.5
 # The penalties on the weights of attention, of the kinds and of the levels.
-ATTENTION_PENALTY, KIND_PENALTY, LEVEL_PENALTY = 0.7, 0.03, 0.16
+ATTENTION_PENALTY, KIND_PENALTY, LEVEL_PENALTY = 1.2, 0.03, 0.16
 PUBLISHED_WEIGHT, ASK_WEIGHT, EVERYDAY_WEIGHT, PROBLEM_WEIGHT, LABELLING_WEIGHT = 3.0, 2.0, 3.0, 1.0, 0.5
 LOOKALIKE_WEIGHT = 6
 # Without sharpening, a request torn between low and max would average out as high, its least likely level.
@@ -28,10 +29,10 @@ KIND_SHARPNESS, LEVEL_SHARPNESS = 2.0, 5.0
 # Thinking too little costs more than thinking too much.
 LEVEL_LEANS = (0.15, 0.0, 0.35)
 # Reasoning that is taken for a quick question, or for language work, gets a wrong answer.
-KIND_LEANS = {"language": 0.2, "translation": 0.2, "reasoning": 1.3, "technical": 0.2}
+KIND_LEANS = {"language": 0.2, "translation": 0.2, "reasoning": 1.4, "technical": 0.3}
 MANNERS_WEIGHT, MANNERS_INVERSE_PENALTY = 12, 10
 # A rating runs from 0 (low) to 2 (max). These centre and stretch it, leaning away from low.
-MIDDLE_RATING, RATING_GAIN = 0.895, 2.5
+MIDDLE_RATING, RATING_GAIN = 0.91, 2.5
 RATING_PENALTY, SLOPE_SCALE = 1.5, 5.0
 WITHIN_SOURCE_SHARE = 0.45
 TURNS_INVERSE_PENALTY = 20
@@ -40,7 +41,7 @@ FRESH_WEIGHTS = (0.11, 0.05, 0.05)
 # "Write a function that..." is high by definition, so this source's two ratings are moved into that band.
 FUNCTIONS, FUNCTION_RATINGS = "mbpp", (0.75, 1.1)
 # Ordinary maths is high too, so the word problems that these sources rate as low are moved towards it.
-WORD_PROBLEMS, EASY_WORD_PROBLEM = ("cmath", "gsm8k-routellm"), 0.35
+WORD_PROBLEMS, EASY_WORD_PROBLEM = ("cmath", "gsm8k-routellm"), 0.3
 EVERYDAY_RATING_WEIGHT = 2
 
 
@@ -78,10 +79,8 @@ def fit_turns(examples):
     rows, parts = _select(examples, [opening_of(each.text) for each in examples], lambda example: True)
     second = rows.form == "turn"
     # Of the many grams that only other texts have, the commonest are enough.
-    grams = _common_grams([parts[i] for i in np.flatnonzero(second)], 2) | _common_grams(
-        parts, 4 * FEWEST_SENTENCES
-    )
-    design = Design(parts, grams)
+    grams = _common_grams(parts, 4 * FEWEST_SENTENCES) + _common_grams(compress(parts, second), 2)
+    design = Design(parts, list(dict.fromkeys(grams)))
     turns = np.where(second, rows.label, TURNS.index("new"))
     weights = np.where(second, 1, np.take(FRESH_WEIGHTS, np.where(second, 0, rows.label)))
     weights[rows.form == "everyday"] = min(FRESH_WEIGHTS) / 2
@@ -93,7 +92,7 @@ class Design:
     """Sentences as a matrix to fit on, and the way back from fitted columns to a `Table`'s arguments."""
 
     def __init__(self, parts, vocabulary):
-        self.grams, self.row_of = sorted(vocabulary), {part.text: row for row, part in enumerate(parts)}
+        self.grams, self.row_of = vocabulary, {part.text: row for row, part in enumerate(parts)}
         self._column_of = {gram: column for column, gram in enumerate(self.grams)}
         found = self._found([part.grams for part in parts])
         # Scaling a rare gram up penalises it less. The scale is folded back into its weight in `table`.
@@ -120,11 +119,14 @@ class Design:
         rows = np.column_stack([coefficients for coefficients, _ in columns]) * self.rarity[:, None]
         units = (np.abs(rows).max(axis=0) / 127).round(6)
         packed = ((rows / units).round().clip(-127, 127) + 128).astype(np.uint8)
+        # A pair that says next to nothing only costs time. A single word also shows that a text can be read.
+        telling = np.abs(rows / rows.std(axis=0)).max(axis=1) > FAINTEST
+        kept = telling | [gram.isalpha() for gram in self.grams]
         return {
             "units": units.tolist(),
             "biases": [round(float(intercept), 4) for _, intercept in columns],
-            "grams": "\t".join(self.grams),
-            "rows": b64encode(packed.tobytes()).decode("ascii"),
+            "grams": "\t".join(compress(self.grams, kept)),
+            "rows": b64encode(packed[kept].tobytes()).decode("ascii"),
         }
 
 
@@ -143,8 +145,9 @@ class Requests:
 
 
 def _common_grams(parts, fewest):
+    """The commonest first, which keeps them together in memory and makes routing faster."""
     counts = Counter(chain.from_iterable(part.grams for part in parts))
-    return {gram for gram, count in counts.items() if count >= fewest}
+    return sorted((gram for gram in counts if counts[gram] >= fewest), key=lambda gram: (-counts[gram], gram))
 
 
 def _select(examples, readings, wanted):

@@ -18,7 +18,7 @@ from .wording import Verdict, Wording
 LANGUAGE_ONLY = 0.1
 """Under any weights, a score below this is for what is surely language work."""
 
-_SURELY_LANGUAGE = 0.9
+_SURELY_LANGUAGE = 0.93
 _TODO_SHARE = 0.85
 _COUNTED_ERRORS = 3
 _LONGEST_TASK, _OPENING_SENTENCES = 500, 3
@@ -120,8 +120,8 @@ def with_system(system: str, text: str) -> str:
 def _text_features(reading: Reading, verdict: Verdict, debugging: bool = False) -> Features:
     sizes = length_and_structure(reading.request)
     # In whole hundredths, so that a kind of work which is hardly in question gives no reason.
-    language, wording, technical, reasoning = [round(value, 2) for value in verdict[1:5]]
-    groups = [hit.group for part in verdict.parts for hit in part.hits]
+    language, wording, technical, reasoning = [round(100 * value) / 100 for value in verdict[1:5]]
+    groups = [hit.group for part in reading.parts for hit in part.hits]
     if debugging or OWN_GROUP in groups:
         return Features(1.0, *sizes, max(wording, 0.0), reasoning=1.0, hard=_DECLARED_HARD)
     # The first keyword is usually the verb, and later ones only the subject: "rename the deadlock test".
@@ -144,8 +144,8 @@ def name_terms(
     # A keyword weight's reason is named after the group that was found first.
     names = {"hard_weight": "debugging"} if debugging else {}
     words = dict(learned_words)
-    for reading, verdict in judged:
-        for group, form in [hit for part in verdict.parts for hit in part.hits]:
+    for reading, _ in judged:
+        for group, form in [hit for part in reading.parts for hit in part.hits]:
             weight = GROUP_WEIGHTS[group]
             if weight not in names or group == OWN_GROUP:
                 names[weight] = group

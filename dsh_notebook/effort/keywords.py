@@ -129,15 +129,9 @@ _EASY = {
         是谁, 是哪, 在哪, 全称, 缩写, 的意思, 怎么写, 怎么读, 怎么说, 怎么拼, what is meant, how many,
         是多少, 等于多少, 的定义, 什么叫, 指什么, 指的是, 换算, 方程式, 哪一年""",
     tr_noop("labelling"): """
-        sentiment, positive or negative, positive/negative, neutral, classify this, classify the,
-        categorize, categorise, category, which team, which department, yes or no, yes/no, y/n,
-        true or false, true/false, one word, one of, answer only, reply with, output only, return only,
-        number only, mention, topic, theme, spam, this review, the review, review:, ticket:, text:,
-        comment:, response:, tweet, headline, the customer, this customer, the respondent, the writer,
-        the following text, the text above, tone, 情感, 情绪, 正面, 负面, 中性, 积极, 消极, 好评, 差评,
-        是或否, 是/否, 只回答, 只输出, 只返回, 一个词, 归类, 归入, 归到, 分类为, 哪一类, 哪个类别,
-        哪个部门, 打分, 主题, 提到, 提及, 这条, 这则, 下文, 上文, 以上内容, 这段话, 这句话, 评论, 留言,
-        工单, 问卷回答, 人名, 地名, 关键词, 满意, 投诉""",
+        sentiment, positive or negative, neutral, classify this, classify the, categorize, categorise,
+        category, topic, theme, spam, tone, 情感, 情绪, 正面, 负面, 中性, 积极, 消极, 好评, 差评, 归类,
+        分类为, 哪一类, 哪个类别, 打分, 主题, 关键词""",
 }
 _GROUPS = _HARD | _ROUTINE | _EASY
 _TIERS = {"hard_weight": _HARD, "routine_weight": _ROUTINE, "easy_weight": _EASY}
@@ -171,14 +165,13 @@ class Matcher:
         self._by_opening: dict[str, list[tuple[list[str], list[Hit]]]] = {}
         for phrase in sorted(phrases, key=len, reverse=True):
             self._by_opening.setdefault(" ".join(phrase[:2]), []).append((list(phrase), phrases[phrase]))
-        self._openings = frozenset(self._by_opening)
+        self.has_own_words = any(hit.group == OWN_GROUP for hits in phrases.values() for hit in hits)
 
     def find(self, tokens: list[str], pairs: list[str]) -> list[Hit]:
         """The keywords in order of appearance. Where two overlap, the earlier and then the longer wins."""
-        index, openings = self._by_opening, self._openings
-        hits, end = [], 0
+        index, hits, end = self._by_opening, [], 0
         for at, token in enumerate(tokens):
-            if (token in openings or pairs[at] in openings) and at >= end:
+            if (token in index or pairs[at] in index) and at >= end:
                 for phrase, found in index.get(pairs[at], []) + index.get(token, []):
                     if tokens[at : at + len(phrase)] == phrase:
                         hits += found

@@ -10,15 +10,15 @@ from ..text.spans import joined
 from .keywords import GROUP_WEIGHTS, Hit, Matcher
 from .prose import clip, fold, parts_of, request_in, tokenize
 
-_FIRST_PARTS, _LAST_PARTS = 10, 5
+_FIRST_PARTS, _LAST_PARTS = 10, 4
 _START, _END, _ETC = "⟨", "⟩", "…"
 _STEM_LETTERS = 5
 _NUMBER = re.compile(r"[0-9]+")
 _CLAUSE = re.compile(r"[,;，；、并且再]|然后|如果| (?:and|then|if|but|when) ")
-# A Chinese character counts as a word, and a name in code does not.
-_WORD = re.compile(r"[\u3400-\u9fff]|(?<![a-z0-9_\\.])[^\W\d_\u3400-\u9fff]{2,}(?![a-z0-9_(])")
+_WORD = re.compile(r"(?<![\w\\.])[^\W\d_]{2,}(?![\w(])")
+_CHINESE = re.compile("[\u4e00-\u9fff]")
 _HIRAGANA = re.compile("[\u3041-\u3096]")
-_LANGUAGE_SHOWS_WITHIN = 160
+_LANGUAGE_SHOWS_WITHIN = 120
 
 
 _HAS = {group: (f"has:{group}", f"has:{weight}") for group, weight in GROUP_WEIGHTS.items()}
@@ -63,7 +63,8 @@ def read(text: str, matcher: Matcher) -> Reading:
     folded = fold(typed)
     request = request_in(folded)
     sentences = list(dict.fromkeys(parts_of(request)))
-    del sentences[_FIRST_PARTS:-_LAST_PARTS]
+    if not matcher.has_own_words:  # which count wherever they stand
+        del sentences[_FIRST_PARTS:-_LAST_PARTS]
     return Reading(typed, folded, request, [read_part(sentence, matcher) for sentence in sentences])
 
 
@@ -114,9 +115,9 @@ def text_of(parts: Sequence[Part]) -> str:
 
 
 def is_readable(parts: Sequence[Part], known: Container[str]) -> bool:
-    """Whether most words are `known`. A keyword breaks a tie, and hiragana tell Japanese from Chinese."""
+    """Whether a text is Chinese, or most of its words are `known`. A keyword breaks a tie."""
     opening = text_of(parts)[:_LANGUAGE_SHOWS_WITHIN]
+    if _CHINESE.search(opening):
+        return not _HIRAGANA.search(opening)
     words = _WORD.findall(opening)
-    if not words or _HIRAGANA.search(opening):
-        return bool(opening.strip()) and not words
-    return 2 * sum(map(known.__contains__, words)) + any(part.hits for part in parts) > len(words)
+    return not words or 2 * sum(map(known.__contains__, words)) + bool(parts[0].hits) > len(words)

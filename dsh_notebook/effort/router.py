@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
 from numbers import Real
@@ -148,8 +149,9 @@ class Router:
             parameters["workload"] = workload.to_json()  # last, since it is long
         file = user_path(path)
         text = json.dumps({_VERSION_KEY: _VERSION, **parameters}, ensure_ascii=False, indent=2)
+        with suppress(InputError):
+            overwrite = overwrite or (file.is_file() and _read_parameters(file) is not None)
         try:
-            overwrite = overwrite or (file.is_file() and _is_router_file(file))
             write_whole(file, f"{text}\n".encode("utf-8", "backslashreplace"), overwrite=overwrite)
         except FileExistsError:
             cause = tr("{path} exists, and is not a router file.", path=file)
@@ -281,14 +283,6 @@ def _words(group: str, words: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(str.strip, ordered))))
 
 
-def _is_router_file(path: Path) -> bool:
-    try:
-        _read_parameters(path)
-    except InputError:
-        return False
-    return True
-
-
 def _read_parameters(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_text(encoding="utf-8-sig"))
@@ -302,11 +296,7 @@ def _read_parameters(path: Path) -> dict[str, Any]:
         cause = tr("{path} is not a router file.", path=path)
         raise InputError("bad-file", cause, tr("Write one with Router.save."))
     if (version := content.pop(_VERSION_KEY)) not in (1, 2, _VERSION):
-        cause = tr(
-            "{path} is a router file of version {version}, which is unknown here.",
-            path=path,
-            version=repr(version),
-        )
+        cause = tr("{path} is a router file of version {version}.", path=path, version=repr(version))
         raise InputError("newer-version", cause, tr("Upgrade dsh-notebook."))
     if version < _VERSION and isinstance(weight := content.get("wording_weight"), Real):
         # Language work was then the lowest wording, so this keeps it as far below the base as it was.

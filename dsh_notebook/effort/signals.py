@@ -8,8 +8,7 @@ from ..errors import NO_NOTE, InputError, Note
 from ..text.language import tr
 from .decision import LEVELS, Decision, Level
 from .keywords import KEYWORDS, Matcher, matcher_for
-from .messages import Messages as Messages
-from .messages import read_conversation
+from .messages import Messages, read_conversation
 from .prose import fold, request_in
 from .reading import Part, read_part
 from .wording import Turn, Wording
@@ -72,23 +71,15 @@ def gather(
         cause = tr("errors is {value}.", value=repr(errors))
         raise InputError("bad-value", cause, tr("Give the number of tool errors, 0 or more."))
     for name, value in (("system", system), ("todo", todo)):
-        if not isinstance(value, str | None):
+        if value is not None and not isinstance(value, str):
             cause = tr("{name} is {value}.", name=name, value=type(value).__name__)
             raise InputError("bad-type", cause, tr("Give a string."))
-    todo = (todo or "").strip() or None
-    if isinstance(text, str):
-        return Signals(text, todo, errors, level, debugging, system=system or "")
-    if not isinstance(text, list | tuple):
+    if not isinstance(text, str | list | tuple):
         cause = tr("Cannot route a {type}.", type=type(text).__name__)
         raise InputError("bad-type", cause, tr("Give a string or a list of messages."))
-    found = read_messages(text)
-    return found._replace(
-        system=system or found.system,
-        todo=todo or found.todo,
-        errors=errors or found.errors,
-        previous=level,
-        debugging=debugging,
-    )
+    found = Signals(text) if isinstance(text, str) else read_messages(text)
+    todo, errors, system = (todo or "").strip() or found.todo, errors or found.errors, system or found.system
+    return Signals(found.text, todo, errors, level, debugging, found.earlier, found.answered, system=system)
 
 
 def turn_of(text: str, wording: Wording) -> Turn:

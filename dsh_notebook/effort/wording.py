@@ -13,8 +13,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from heapq import nlargest
+from itertools import repeat
 from math import exp, tanh
-from operator import add, mul
+from operator import add, mul, sub
 from pathlib import Path
 from struct import Struct
 from typing import Any, Literal, NamedTuple, Self
@@ -34,7 +35,7 @@ EVEN_SHARE = 0.4
 _TRANSLATION_AS_LANGUAGE = 0.7
 # Sending hard work to low is the costliest mistake, so the case for max also counts against low.
 _CAUTION = 0.6
-_NEGLIGIBLE = 0.01
+_NEGLIGIBLE = 0.03
 _GRAMS_TRIED, _GRAMS_SHOWN = 40, 6
 # Highlighting a comma, "the" or half of 这个 would explain nothing.
 _SAYS_NOTHING = re.compile(r"[\W\d]*|.|[ -~]{2}|the|and|with|[的了么这那个把].|.[的了这那个]", re.IGNORECASE)
@@ -94,34 +95,22 @@ class Wording:
     def judge(self, parts: Sequence[Part]) -> Verdict:
         if not parts:
             return Verdict(parts)
-        to_manners, _, *biases, _, _ = self.levels.biases
-        rows: list[tuple[Any, ...]] = [
-            (part, gram_share(len(part.grams)), *self.levels.sums(part.grams)) for part in parts
-        ]
-        rows = [row for row in rows if row[1] * row[2] + to_manners < 0] or rows
-        parts, shares, _, appeals, *columns, _, _ = zip(*rows, strict=True)
-        placed = zip(map(mul, appeals, shares), places_of(parts), strict=True)
-        attention = _chances([appeal + self.places.get(place, 0.0) for appeal, place in placed])
-        even = EVEN_SHARE * gram_share(sum([len(part.grams) for part in parts]))
-        mix = [even + (1 - EVEN_SHARE) * share for share in map(mul, attention, shares)]
-        *kinds, low, top = map(add, biases, [sum(map(mul, mix, column)) for column in columns])
-
+        parts, (*kinds, low, top) = self._mixed(parts)
         language, translation, knowledge, reasoning, technical = _chances(kinds)
         # Language work needs only its instruction to be readable, which stands first or last.
-        asking = [parts[:1], parts[-1:]] if language + translation > 0.5 else [parts]
-        if not any(is_readable(each, self.levels.grams) for each in asking):
+        ends = (parts[:1], parts[-1:]) if language + translation > 0.5 else ()
+        if not any(map(is_readable, (parts, *ends), repeat(self.levels.grams))):
             return Verdict(parts)
         low, _, top = _chances([low - _CAUTION * max(top, 0.0), 0.0, top])
         wording = technical * (top - low) - knowledge * low
         if reasoning > _NEGLIGIBLE:
             wording += reasoning * self._rating(parts)
-        return Verdict(
-            parts, language + _TRANSLATION_AS_LANGUAGE * translation, wording, technical, reasoning, True
-        )
+        language += _TRANSLATION_AS_LANGUAGE * translation
+        return Verdict(parts, language, wording, technical, reasoning, True)
 
     def turn_odds(self, part: Part) -> dict[Turn, float]:
         """Empty for a text that cannot be read."""
-        if not is_readable([part], self.levels.grams):
+        if not (part.grams and is_readable([part], self.levels.grams)):
             return {}
         sums = [total * gram_share(len(part.grams)) for total in self.turns.sums(part.grams)]
         return dict(zip(TURNS, _chances(list(map(add, sums, self.turns.biases))), strict=True))
@@ -130,7 +119,8 @@ class Wording:
         """The words whose absence would most change the verdict, as typed."""
         lean = verdict.wording - verdict.language
         effects = []
-        for gram in self._strongest_grams(verdict):
+        grams = sorted(all_grams(verdict.parts)) if verdict.readable else []
+        for gram in nlargest(_GRAMS_TRIED, grams, key=lambda gram: sum(map(abs, self.levels.sums([gram])))):
             without = self.judge([part._replace(grams=part.grams - {gram}) for part in verdict.parts])
             effect = lean - (without.wording - without.language)
             # A middling verdict is held in place from both sides, so there any direction counts.
@@ -139,9 +129,20 @@ class Wording:
         words = reading.words_of(gram for _, gram in sorted(effects)[:_GRAMS_SHOWN])
         return tuple(word for word in words if not _SAYS_NOTHING.fullmatch(word))
 
-    def _strongest_grams(self, verdict: Verdict) -> list[str]:
-        grams = sorted({gram for part in verdict.parts for gram in part.grams} if verdict.readable else ())
-        return nlargest(_GRAMS_TRIED, grams, key=lambda gram: sum(map(abs, self.levels.sums([gram]))))
+    def _mixed(self, parts: Sequence[Part]) -> tuple[Sequence[Part], Iterable[float]]:
+        """The parts that are not manners, and their mix in each column of the kinds and levels."""
+        to_manners, _, *biases, _, _ = self.levels.biases
+        rows = [(part, gram_share(len(part.grams)), self.levels.sums(part.grams)) for part in parts]
+        rows = [row for row in rows if row[1] * row[2][0] + to_manners < 0] or rows
+        parts, shares, sums = zip(*rows, strict=True)
+        if len(parts) == 1:  # The usual case, in a third of the time.
+            return parts, map(add, biases, map(mul, sums[0][2:], repeat(shares[0])))
+        _, appeals, *columns, _, _ = zip(*sums, strict=True)
+        by_place = map(self.places.get, places_of(parts), repeat(0.0))
+        attention = _chances(list(map(add, map(mul, appeals, shares), by_place)))
+        even = EVEN_SHARE * gram_share(sum([len(part.grams) for part in parts]))
+        mix = [even + (1 - EVEN_SHARE) * share for share in map(mul, attention, shares)]
+        return parts, map(add, biases, [sum(map(mul, mix, column)) for column in columns])
 
     def _rating(self, parts: Sequence[Part]) -> float:
         grams, sizes = all_grams(parts), sizes_of(parts)
@@ -166,7 +167,5 @@ def gram_share(grams: int) -> float:
 
 
 def _chances(logits: Sequence[float]) -> list[float]:
-    peak = max(logits)
-    odds = [exp(logit - peak) for logit in logits]
-    total = sum(odds)
-    return [each / total for each in odds]
+    odds = list(map(exp, map(sub, logits, repeat(max(logits)))))
+    return list(map(mul, odds, repeat(1 / sum(odds))))

@@ -99,3 +99,10 @@ def test_a_long_general_system_prompt_pins_nothing():
     prompts = LOW + HIGH + MAX
     assert len(system) > 4000
     assert sum(route(text, system=system).level == route(text).level for text in prompts) > 0.9 * len(prompts)
+
+
+def test_a_users_hard_word_counts_among_manners_and_in_the_middle():
+    router = dsh.Router(keywords={"hard": ["CUDA"]})
+    filler = "".join(f"Line {n} is short. " for n in range(20))
+    assert router.route("Rename x to y. Thanks a lot, CUDA!").level == "max"
+    assert router.route(f"Rename x to y. {filler}It runs on CUDA. {filler.upper()}x").level == "max"

@@ -12,7 +12,7 @@ from training import corpus, crossval, figures, fitting
 
 
 def test_the_weights_stay_small():
-    assert wording.SHIPPED.stat().st_size < 1_600_000
+    assert wording.SHIPPED.stat().st_size < 1_200_000
 
 
 def share_right(router, examples):
