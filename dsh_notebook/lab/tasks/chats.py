@@ -7,13 +7,14 @@ from typing import Any
 
 from .columns import cell_text, structure
 
+_WRITTEN_OUT = re.compile(r"""\[\s*\{\s*["'](?:role|content|from|value)["']""")
 _SPEAKERS = {"human": "user", "developer": "system"}
 _SPEAKERS |= dict.fromkeys(("gpt", "chatgpt", "bot", "model"), "assistant")
 
 
 def turns_of(value: Any) -> list[tuple[str, str | None]] | None:
     """Each speaker and their words, with None for a picture or a sound. None if it is no conversation."""
-    if isinstance(value, str) and not re.match(r"""\[\s*\{\s*["'](?:role|content|from|value)["']""", value):
+    if isinstance(value, str) and not _WRITTEN_OUT.match(value):
         return None
     messages = structure(value)
     if not isinstance(messages, list) or not all(isinstance(each, Mapping) for each in messages):

@@ -19,6 +19,8 @@ from .layout import Layout
 from .tables import Row, Table
 from .task import Task
 
+_COUNT = re.compile(r"(\d{1,9})(\.0*)?")
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -155,7 +157,7 @@ def _task(table: Table, row: Row, layout: Layout, scale: dict[str, Label | None]
         answer = answer and (solution_answer(answer) or answer)
     elif answer == "-1" and "-1" not in options.values():  # A test set hides its answers.
         answer = ""
-    if not (errors := re.fullmatch(r"(\d{1,9})(\.0*)?", count := _cell(row, layout.errors) or "0")):
+    if not (errors := _COUNT.fullmatch(count := _cell(row, layout.errors) or "0")):
         raise table.error(tr("errors is {value}", value=repr(one_line(count, 40))), tr("Give a count."), row)
     text, label = _text(parts, options, layout), scale[_cell(row, layout.label)]
     parent, cells = _cell(row, layout.parent) or None, dict(row.task.row) if row.task else cells

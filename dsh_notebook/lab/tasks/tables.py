@@ -61,16 +61,14 @@ class Table:
         if not (top := list(islice(rows, HEADER_WITHIN))):
             return
         names, start = find_header([cells for _, cells in top], self.options)
-        header = [*map(cell_text, top[start - 1][1])] if start else None
+        header = [*map(cell_text, top[start - 1][1])] if start else []
         for number, cells in chain(top[start:], rows):
             row = Row(number, dict(zip_longest(names, cells[: len(names)])), sheet)
-            texts = [*map(cell_text, cells)]
-            if any(texts[len(names) :]):
+            if any(map(cell_text, cells[len(names) :])):
                 raise self.error(tr("more cells than the header has"), tr("Put the text in quotes."), row)
-            if texts not in (
-                header,
-                ["```"],
-            ):  # Joined files repeat the header. A chat's table ends in a fence.
+            # Joined files repeat the header, and a table copied from a chat ends in a fence.
+            is_suspect = cell_text(cells[0]) in (*header[:1], "```")
+            if not (is_suspect and [*map(cell_text, cells)] in (header, ["```"])):
                 self.add(row)
 
     def add_records(self, records: Iterable[tuple[int, Any]]) -> None:
