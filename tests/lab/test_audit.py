@@ -98,6 +98,16 @@ def test_where_no_router_earns_its_place_a_fixed_level_is_recommended(results, k
     assert client.ask("Prove that it cannot deadlock", dry_run=True).decision.level == level
 
 
+def test_prompts_with_all_but_equal_scores_do_not_block_the_saving():
+    texts = [
+        f"{verb}：{number}" for number in range(30) for verb in ("润色", "改写", "精简", "Compute the sum of")
+    ]
+    results = judged_sweep(sums_need_high)
+    settings = {"repeats": 1, "model": "m", "unit": "USD", "scripted": False, "judge": "j"}
+    router = dsh.fit(Sweep(map(dsh.Task, texts), results.runs, levels=LEVELS, **settings), quiet=True)
+    assert [router.route(text).level for text in texts].count("off") >= 80
+
+
 def test_better_answers_at_max_are_mentioned():
     assert "at max were better" in repr(dsh.audit(judged_sweep(lambda text, rank: rank / 3)))
     assert "at max were better" not in repr(dsh.audit(judged_sweep(sums_need_high)))

@@ -24,7 +24,8 @@ _GAPS = (0.2, 0.3, 0.5)
 def expected_losses(scores: Floats, preferred: Floats) -> Floats:
     """How far under a tie each task is expected to fall. `preferred` has a column for each lower level."""
     tasks, levels = preferred.shape
-    # Tasks are pooled by rank, so that the work does not grow with their number.
+    # Thresholds are hundredths, so scores within one share their fate. Tasks are then pooled by rank.
+    scores = np.floor(100 * scores)
     ranks = sum(np.searchsorted(np.sort(scores), scores, side) for side in ("left", "right"))
     bins = ranks * _BINS // (2 * tasks)
     counts = np.bincount(bins, minlength=_BINS)[:, None]
