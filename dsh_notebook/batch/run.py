@@ -30,6 +30,7 @@ from .results import Replies
 from .throttle import Throttle
 
 _PROBES = 20
+_BAR = "{l_bar}{bar:20}| {n_fmt}/{total_fmt} [{elapsed}<{remaining}{postfix}]"  # Fits a narrow window.
 _Queue = deque[tuple[int, Request]]
 
 
@@ -42,7 +43,7 @@ class ProgressBar(tqdm):  # type: ignore[type-arg]
 def progress_bar(enabled: bool = True) -> Any:
     """A bar for one batch or several."""
     file = sys.stdout if running_shell() else sys.stderr  # In a notebook, stderr is drawn as a warning.
-    return ProgressBar(total=0, unit=tr("reply"), ncols=100, disable=not enabled, file=file, delay=1e-9)
+    return ProgressBar(total=0, bar_format=_BAR, ncols=100, disable=not enabled, file=file, delay=1e-9)
 
 
 class BatchRun(Supervisor):

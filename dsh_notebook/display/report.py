@@ -1,5 +1,6 @@
 """Reports of sentences and tables: HTML in a notebook, and aligned text anywhere else."""
 
+import re
 from abc import ABC, abstractmethod
 
 from ..chat.runs import running_shell
@@ -11,7 +12,7 @@ Rows = list[list[str]]
 # Front ends right-align cells and fix the layout, and only an inline style outlasts their sanitisers.
 _TABLE = "border-collapse:collapse;table-layout:auto;margin:0.5em 0;font-size:inherit"
 _CELL = "text-align:left;vertical-align:baseline;padding:0.25em 0.7em;font-variant-numeric:tabular-nums"
-_HEADING = f"{_CELL};border-bottom:1px solid rgba(128,128,128,0.6)"
+_HEADING = f"{_CELL};word-break:keep-all;border-bottom:1px solid rgba(128,128,128,0.6)"
 
 
 class Report:
@@ -63,7 +64,8 @@ class Reported(ABC):
 
 def _paragraph(text: str, bold: bool) -> str:
     style = "margin:0.4em 0;white-space:pre-wrap" + (";font-weight:600" if bold else "")
-    return f'<p style="{style}">{escape_html(text.strip())}</p>'
+    html = re.sub("`([^`]+)`", r"<code>\1</code>", escape_html(text.strip()))
+    return f'<p style="{style}">{html}</p>'
 
 
 def _table(rows: Rows) -> str:
@@ -73,6 +75,6 @@ def _table(rows: Rows) -> str:
 
 
 def _cell(text: str) -> str:
-    """Words may wrap, but a figure stays with its interval."""
-    style = _CELL if any(map(str.isalpha, text)) else f"{_CELL};white-space:nowrap"
+    """A sentence may wrap, but a short name stays whole, and a figure stays with its interval."""
+    style = _CELL if len(text) > 12 and any(map(str.isalpha, text)) else f"{_CELL};white-space:nowrap"
     return f'<td style="{style}">{escape_html(text)}</td>'

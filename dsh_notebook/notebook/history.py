@@ -35,7 +35,7 @@ def list_answers(store: Store, words: str) -> None:
     ]
     more = tr("There are more. Add words to narrow them down, or use `dsh.history()`.")
     Report(
-        [[tr("number"), tr("time"), tr("question"), tr("answer")], *rows],
+        [[tr("number"), tr("time"), tr("prompt"), tr("answer")], *rows],
         more if len(found) > _MOST_LISTED else "",
         tr(
             "`%dsh history {number}` shows one, and `%%deepseek --after {number}` follows it up.",

@@ -14,6 +14,11 @@ def test_a_report_is_a_real_table_whose_cells_stay_text():
     assert "mathjax_ignore" in page.get("class")
 
 
+def test_a_command_in_a_sentence_is_set_as_code_and_stays_text():
+    page = ElementTree.fromstring(Report("Run `audit.apply()`, not `<b>`.")._repr_html_())
+    assert [each.text for each in page.iter("code")] == ["audit.apply()", "<b>"]
+
+
 def test_outside_a_notebook_it_is_printed(capsys):
     Report("Levels:", [["level", "n"], ["max", "12"]]).show()
     assert capsys.readouterr().out == "Levels:\nlevel  n\nmax    12\n"
