@@ -50,7 +50,7 @@ def test_the_figures_equal_scikit_learns_and_krippendorffs(seed):
     a, b = two_coders(10 + 30 * seed, [0.1, 0.2, 0.4, 0, 0.3], 0.1 + seed / 10, seed)
     assert_equals_the_libraries(a, b, range(5))
     classes = dsh.agreement(a, b, by_class=True).loc["label"].sort_index()
-    precision, recall, _, support = precision_recall_fscore_support(b, a, zero_division=np.nan)
+    precision, recall, _, support = precision_recall_fscore_support(b, a, average=None, zero_division=np.nan)
     np.testing.assert_allclose(classes[["precision", "recall", "n"]].T, [precision, recall, support])
 
 

@@ -117,8 +117,13 @@ def _wait_until_ready(manager, client):
 
 @contextmanager
 def started_kernel(env=None, cwd=None):
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        tempfile.TemporaryDirectory() as sockets,
+    ):
         manager = KernelManager()
+        if sys.platform == "linux":  # A port that was chosen for a kernel can be taken before it starts.
+            manager.transport, manager.ip = "ipc", f"{sockets}/kernel"
         manager.kernel_spec.argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         manager.start_kernel(env={**os.environ, "IPYTHONDIR": folder, **(env or {})}, cwd=cwd or folder)
         client = manager.client()
