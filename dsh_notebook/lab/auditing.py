@@ -22,7 +22,7 @@ from ..stats import Estimate
 from ..text.language import clauses, sentences, speaking, tr, tr_noop
 from ..text.redact import Secret
 from .comparison import Comparison, Contender, Picks, compare_picks, show_change
-from .fitting import CostFit, check_number
+from .fitting import check_number
 from .fitting.shared import folds_of
 from .fitting.to_costs import ENOUGH_TASKS, fit_to_costs
 from .loading import BATCHES, LoadOptions, TaskSource, load_tasks, logged_calls
@@ -231,22 +231,29 @@ def _find(sweep: Sweep, max_loss: float | None, current: Router) -> _Finding:
         # Each fold's router has thresholds of its own, so the intervals also hold those of the final ones.
         picks["fitted"] = Picks(unseen, also=[fit.measured.levels[column] for column in fit.columns])
     comparison = compare_picks(sweep, sweep.measured, picks)
-    # Where the fit keeps high, the verdict shows what the next level down would do.
-    shown = sweep.levels[sweep.levels.index("high") - 1] if fit.fixed == "high" else fit.fixed
-    result = comparison.levels[shown] if shown else comparison.routers["fitted"]
-    kind = _weigh(result, fit)
-    return _Finding(kind, result, fit.router if kind in ("router", "fixed") else always_high, comparison)
+    permitted = fit.max_loss * comparison.levels["high"].accuracy.value
+    if fit.fixed:  # Where the fit keeps high, the verdict shows what the next level down would do.
+        result = comparison.levels[sweep.levels[sweep.levels.index(fit.fixed) - (fit.fixed == "high")]]
+    else:  # The router gives way to a cheaper fixed level that it surely does not beat.
+        result = comparison.routers["fitted"]
+        cheaper = (each for each in comparison.levels.values() if each.cost.value < result.cost.value)
+        result = next((each for each in cheaper if result.gain[each.name].high <= permitted), result)
+    kind = _weigh(result, permitted, fit.fixed == "high")
+    fixed = Router(levels=levels_in_order([result.name])) if kind == "fixed" else always_high
+    return _Finding(kind, result, fit.router if kind == "router" else fixed, comparison)
 
 
-def _weigh(result: Contender, fit: CostFit) -> str:
+def _weigh(result: Contender, permitted: float, keeps_high: bool) -> str:
     gain = result.gain["high"]
-    if gain.high < -fit.max_loss * fit.measured.always["high"].accuracy:
+    if gain.high < 0 and gain.value < -permitted:
         return "loses"
     if gain.low <= 0 and result.saving["high"].low <= 0:
         return "no-better"
-    if fit.fixed == "high" or (gain.low <= 0 and max(gain.value, 0) - gain.low > _MOST_DOUBT):
+    if keeps_high or (gain.low <= 0 and max(gain.value, 0) - gain.low > _MOST_DOUBT):
         return "too-few"
-    return "fixed" if fit.fixed else "router"
+    if result.is_router:
+        return "router"
+    return "fixed" if gain.value >= -permitted else "too-few"
 
 
 def _remarks(comparison: Comparison, router: Contender | None) -> Iterator[str]:

@@ -232,6 +232,16 @@ def test_the_magic_audits_the_log_and_resumes_after_stop(server):
         assert kernel.value("dsh_audit.verdict.kind == 'router'")
 
 
+def test_a_fitted_router_gives_way_to_a_cheaper_level_that_does_as_well():
+    # The sums win a little more often than they lose, yet the fit is wary of them.
+    def preferred(text, rank):
+        return float(int(re.sub(r"\D", "", text)) // 4 % 5 < 3) if "Compute" in text else 0.5
+
+    result = dsh.audit(judged_sweep(preferred), max_loss=0.002)
+    assert "fitted" in result.comparison.routers
+    assert (result.verdict.kind, result.router.levels) == ("fixed", ("off",))
+
+
 @needs_data
 def test_under_real_judges_noise_a_real_saving_is_found_and_none_is_invented():
     audits = partial(benchmark.audit_invented, reasoning_share=0.25, runs=8, start=dsh.Router())
