@@ -173,7 +173,7 @@ def audit(
             return Audit(tasks, max_loss, client, session)
         chosen = np.random.default_rng(0).permutation(len(tasks))[: int(size or len(tasks))]
         tasks = Tasks(tasks[position] for position in sorted(chosen))
-        few = tr("With fewer than {n} prompts, there may be too few to tell.", n=ENOUGH_TASKS)
+        few = tr("It takes {least} prompts to tell anything, and often {n}.", least=FEWEST, n=ENOUGH_TASKS)
         if not options.get("quiet"):
             Report(said, few if len(tasks) < ENOUGH_TASKS else "").show()
         if dry_run:
@@ -215,8 +215,8 @@ def _why_not(call: Call, session: Session) -> str:
 
 def _find(sweep: Sweep, max_loss: float | None, current: Router) -> _Finding:
     if sweep.measured is None:
-        cause = tr("No task in this sweep has all its runs.")
-        raise InputError("not-measured", cause, sweep.stopped or tr("Run the same sweep again to finish it."))
+        cause = tr("No prompt has all of its answers and verdicts.")
+        raise InputError("not-measured", cause, tr("Deal with the error above, and run the audit again."))
     tasks = sweep.take(np.flatnonzero(sweep.finished))
     picks, always_high = {"current": Picks.of(current, tasks)}, Router(levels=["high"])
     if len({task.prompt for task in tasks}) < FEWEST:
