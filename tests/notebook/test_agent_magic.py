@@ -118,15 +118,17 @@ def test_stop_is_not_swallowed_by_a_command_a_bare_except_or_a_library(server, k
     kernel.run(
         f"import os, time; command = {command!r}\n"
         "from os import system as by_name\n"
+        "def doze():  # On Windows, Jupyter's Stop does not wake one long sleep.\n"
+        "    for _ in range(1200): time.sleep(0.05)\n"
         "def patient():\n"
-        "    try: print('under', 'way'); time.sleep(60)\n"
+        "    try: print('under', 'way'); doze()\n"
         "    except KeyboardInterrupt: pass"
     )
     sources = [
         "for _ in range(3):\n    !{command}",
         "for _ in range(3): os.system(command)",
         "import subprocess; subprocess.run(command, shell=True)",
-        "while True:\n    try: print('under', 'way'); time.sleep(60)\n    except: continue",
+        "while True:\n    try: print('under', 'way'); doze()\n    except: continue",
         "patient()",
         "for _ in range(3): by_name(command); went_on = True",
         "import asyncio\ntry: print('under', 'way'); await asyncio.sleep(60)\nfinally: tidied = True",
