@@ -231,8 +231,8 @@ def _learn_scores(
         values = learn(~held)
         unseen[held] = inputs[held] @ values - centre @ values
 
-    spread = np.ptp(unseen)
-    scale = (_HIGHEST_SCORE - _LOWEST_SCORE) / spread if spread > ROUNDING else 0.0
+    # Tasks that differ by less than a point are alike, and stretching that would give huge weights.
+    scale = (_HIGHEST_SCORE - _LOWEST_SCORE) / max(np.ptp(unseen), 0.01)
     of_usual, of_length = scale * _HINT_SCALE * found[:2]
     weights = {name: of_usual * getattr(start, name) for name in _TEXT_WEIGHTS}
     weights["length_weight"] += of_length
