@@ -18,7 +18,7 @@ from training.corpus import ANY_KIND, LOW, NO_LABEL, OURS, Example, manners
 
 FEWEST_SENTENCES = 4
 TYPICAL_RARITY = 5.0
-FAINTEST = 1.1  # in standard deviations of a column
+FAINTEST = 1.25  # in standard deviations of a column
 STEPS, STEP_SIZE = 80, 0.5
 # The penalties on the weights of attention, of the kinds and of the levels.
 ATTENTION_PENALTY, KIND_PENALTY, LEVEL_PENALTY = 1.2, 0.03, 0.16
@@ -27,7 +27,7 @@ LOOKALIKE_WEIGHT = 6
 # Without sharpening, a request torn between low and max would average out as high, its least likely level.
 KIND_SHARPNESS, LEVEL_SHARPNESS = 2.0, 5.0
 # Thinking too little costs more than thinking too much.
-LEVEL_LEANS = (0.15, 0.0, 0.35)
+LEVEL_LEANS = (0.15, 0.0, 0.42)
 # Reasoning that is taken for a quick question, or for language work, gets a wrong answer.
 KIND_LEANS = {"language": 0.2, "translation": 0.2, "reasoning": 1.4, "technical": 0.3}
 MANNERS_WEIGHT, MANNERS_INVERSE_PENALTY = 12, 10
@@ -41,7 +41,7 @@ FRESH_WEIGHTS = (0.11, 0.05, 0.05)
 # "Write a function that..." is high by definition, so this source's two ratings are moved into that band.
 FUNCTIONS, FUNCTION_RATINGS = "mbpp", (0.75, 1.1)
 # Ordinary maths is high too, so the word problems that these sources rate as low are moved towards it.
-WORD_PROBLEMS, EASY_WORD_PROBLEM = ("cmath", "gsm8k-routellm"), 0.3
+WORD_PROBLEMS, EASY_WORD_PROBLEM = ("cmath", "gsm8k-routellm"), 0.42
 EVERYDAY_RATING_WEIGHT = 2
 
 
@@ -121,7 +121,7 @@ class Design:
         packed = ((rows / units).round().clip(-127, 127) + 128).astype(np.uint8)
         # A pair that says next to nothing only costs time. A single word also shows that a text can be read.
         telling = np.abs(rows / rows.std(axis=0)).max(axis=1) > FAINTEST
-        kept = telling | [gram.isalpha() for gram in self.grams]
+        kept = telling | [gram.isascii() and gram.isalpha() for gram in self.grams]
         return {
             "units": units.tolist(),
             "biases": [round(float(intercept), 4) for _, intercept in columns],

@@ -82,6 +82,7 @@ class Features(NamedTuple):
 
 
 _LANGUAGE = Features._fields.index("language")
+_KEYWORD_TERMS = slice(Features._fields.index("hard"), Features._fields.index("errors"))
 Judged = tuple[Reading, Verdict]
 
 
@@ -144,7 +145,7 @@ def name_terms(
     # A keyword weight's reason is named after the group that was found first.
     names = {"hard_weight": "debugging"} if debugging else {}
     words = dict(learned_words)
-    for reading, _ in judged:
+    for reading, _ in judged if any(terms[_KEYWORD_TERMS]) else ():
         for group, form in [hit for part in reading.parts for hit in part.hits]:
             weight = GROUP_WEIGHTS[group]
             if weight not in names or group == OWN_GROUP:
