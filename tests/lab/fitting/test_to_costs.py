@@ -27,7 +27,7 @@ def exact_sweep(needs, levels=LEVELS, cost=lambda rank: 3**rank):
 
 
 KINDS = {
-    "Copy the digit": "off",
+    "Write a haiku on the digit": "off",
     "给这句话加标点": "low",
     "Analyse the ledger": "high",
     "排出最优的班次": "max",
