@@ -17,7 +17,7 @@ from tests.support.kernel import started_kernel
 from tests.support.server import KEY
 
 KINDS = [
-    "Translate greeting {} into French",
+    "Polish the wording of greeting {}",
     "润色第 {} 句话",
     "Reword <b>slogan</b> {}",
     "Compute the sum of {} primes",
