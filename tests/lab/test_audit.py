@@ -210,6 +210,12 @@ def test_votes_change_the_verdict_and_outlast_a_save_and_a_new_run(audit):
     assert "Pairs left: 15" in run().review().record.value
 
 
+def test_prompts_from_one_template_that_all_tie_get_a_verdict(audit, server):
+    server.default = scoring_server(lambda prompt, level: (1, 100 * (LEVELS.index(level) + 1)))
+    result = audit([f"很慢，把这句话改得礼貌些：第{number}份" for number in range(40)])
+    assert (result.verdict.kind, result.router.levels) == ("fixed", ("off",))
+
+
 def test_the_sweep_opens_in_the_tuner():
     tuner = dsh.tune(judged_sweep(sums_need_high))
     tuner.fit()
