@@ -32,7 +32,7 @@ _WRITTEN_OVER = re.compile(r"(?m)^.*\r(?=[^\r\n])")
 
 @contextmanager
 def replaced(owner: Any, name: str, other: Any) -> Iterator[None]:
-    original = getattr(owner, name)
+    original, was_own = getattr(owner, name), name in vars(owner)
     setattr(owner, name, other)
     ours = getattr(owner, name)
     try:
@@ -40,6 +40,8 @@ def replaced(owner: Any, name: str, other: Any) -> Iterator[None]:
     finally:
         if getattr(owner, name) == ours:  # Or another extension has wrapped it since.
             setattr(owner, name, original)
+            if not was_own and name in vars(owner):
+                delattr(owner, name)
 
 
 def picture(output: Output) -> str:

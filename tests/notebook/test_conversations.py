@@ -238,5 +238,5 @@ def test_run_all_twice_and_after_a_restart_pays_once(server, kernel):
 
 def test_a_loop_that_retries_a_batch_pays_only_for_its_failed_rows(server, kernel):
     server.default = lambda request: refusal(400, "no") if "bad" in str(request.body) else stream()
-    kernel.run("import dsh_notebook as dsh; runs = [dsh.ask_many(['good', 'bad']) for _ in range(3)]")
-    assert kernel.value("[run[0].replayed for run in runs]") == [False, True, True]
+    kernel.run("import dsh_notebook as dsh; replies = dsh.ask_many(['good', 'bad']).retry().retry()")
+    assert sorted(server.said(number)[0] for number in range(len(server.requests))) == ["bad"] * 3 + ["good"]

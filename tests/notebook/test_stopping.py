@@ -1,7 +1,9 @@
 import _thread
+import signal
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import psutil
 import pytest
@@ -10,7 +12,11 @@ from dsh_notebook.notebook.stopping import ending_commands
 from tests.support.waiting import eventually
 
 
-def test_stop_as_windows_sends_it_ends_the_steps_commands_and_no_earlier_one(tmp_path):
+def test_stop_as_windows_sends_it_ends_the_steps_commands_and_no_earlier_one(tmp_path, request):
+    # A background job starts with Stop ignored.
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     script, started = tmp_path / "wait.py", tmp_path / "started"
     script.write_text("import os, sys, time; os.mkdir(sys.argv[1]); time.sleep(600)", encoding="utf-8")
     commands = []

@@ -45,7 +45,7 @@ class Judge:
     ) -> None:
         if not (isinstance(choice, DeepSeek | str | None) and isinstance(criteria, str)):
             raise InputError("bad-type", tr("judge is a model's name or a client, and criteria is text."))
-        self._store, self._system = own.store, own.settings.system
+        self._store = own.store
         if isinstance(choice, DeepSeek):
             client, settings = choice, {"effort": "low" if choice.effort == "auto" else choice.effort}
         else:
@@ -67,7 +67,7 @@ class Judge:
         """With this answer first, and second. Equal answers, and one that was cut, need no judge."""
         if run.text == high.text or run.truncated or high.truncated:
             return []
-        turns = [("system", task.system or self._system), *task.earlier, ("user", task.prompt)]
+        turns = [("system", task.system), *task.earlier, ("user", task.prompt)]
         return [_blind(turns, run.text, high.text), _blind(turns, high.text, run.text)]
 
     def scored(self, tasks: Sequence[Task], runs: Sequence[Run], replies: Iterable[Reply]) -> list[Run]:

@@ -109,6 +109,8 @@ def sweep(
         grading = Judge(judge, criteria, client, settings, session, template) if judged else grader(grade)
         given, keyed = load_tasks(tasks, **loading), not (judged or callable(grade))
         chosen = _with_answers(given, numeric=grade == "numeric") if keyed else list(given)
+        if system := session.settings.system:  # The router will read it too.
+            chosen = [task if task.system else replace(task, system=system) for task in chosen]
         work = _Sweeping(session, template, chosen, levels, repeats, grading, keyed)
         plan = work.plan()
         if not quiet:
@@ -145,8 +147,7 @@ class _Sweeping:
     def _jobs(self, slots: list[_Slot]) -> Iterator[Job]:
         for position, level, repeat in slots:
             task = self.tasks[position]
-            system = task.system or self.session.settings.system
-            system = f"{system}\n\n{ANSWER_FORMAT}".strip() if self.keyed else system
+            system = f"{task.system}\n\n{ANSWER_FORMAT}".strip() if self.keyed else task.system
             earlier = [
                 assistant_message(text, "") if role == "assistant" else {"role": role, "content": text}
                 for role, text in task.earlier

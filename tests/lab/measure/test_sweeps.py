@@ -212,3 +212,9 @@ def test_a_server_that_reports_no_usage_still_gives_costs(sweep, server):
 
     server.default = unreported
     assert (np.diff(sweep().cost, prepend=0) > 0).all()
+
+
+def test_a_sweeps_system_prompt_stays_with_its_tasks_for_the_router_to_read(server, client):
+    results = dsh.sweep([("the app crashes", None, "ok")], client=client, system="Classify the sentiment")
+    assert results[0].signals["system"] == "Classify the sentiment"
+    assert server.bodies[0]["messages"][0]["content"].count("Classify the sentiment") == 1
