@@ -19,7 +19,7 @@ _STRIP = 32  # rows of the shrunk image that are made at a time
 _MOST_AXES = 1000
 
 
-class Picture(NamedTuple):
+class EncodedImage(NamedTuple):
     url: str
     caption: str
 
@@ -33,7 +33,7 @@ def is_pyplot(value: Any) -> bool:
     return value is not None and value is sys.modules.get("matplotlib.pyplot")
 
 
-def image_of(value: Any, label: str) -> Picture | None:
+def image_of(value: Any, label: str) -> EncodedImage | None:
     """The picture that a value stands for, if it stands for one."""
     if is_pyplot(value):
         if not value.get_fignums():
@@ -46,7 +46,7 @@ def image_of(value: Any, label: str) -> Picture | None:
     return _encode(value, _strips(value)) if is_instance(value, "PIL.Image", "Image") else None
 
 
-def image_in(content: bytes, name: str) -> Picture:
+def image_in(content: bytes, name: str) -> EncodedImage:
     from PIL import Image
 
     too_large = InputError(
@@ -97,7 +97,7 @@ def _nothing_drawn(label: str) -> InputError:
     )
 
 
-def _drawn(figure: Any, label: str) -> Picture:
+def _drawn(figure: Any, label: str) -> EncodedImage:
     """As a notebook draws it: widened to take in long labels and a legend outside the axes."""
     if figure.get_children() == [figure.patch]:
         raise _nothing_drawn(label)
@@ -157,7 +157,7 @@ def _stretched(values: Any) -> Any:
     return values.point(lambda value: (value - least) * scale).convert("L").convert("RGBA")
 
 
-def _encode(image: Any, strips: Iterator[Any], size: tuple[int, int] | None = None) -> Picture:
+def _encode(image: Any, strips: Iterator[Any], size: tuple[int, int] | None = None) -> EncodedImage:
     """Drawn afresh from its pixels, which also leaves out metadata such as a photo's location."""
     from PIL import Image, ImageOps
 
@@ -182,4 +182,6 @@ def _encode(image: Any, strips: Iterator[Any], size: tuple[int, int] | None = No
         caption += f", scaled down to {small.width} x {small.height}"
     if over_8_bits:
         caption += ", its range of values stretched over 8 bits"
-    return Picture(f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}", f"{caption}.")
+    return EncodedImage(
+        f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}", f"{caption}."
+    )

@@ -38,14 +38,14 @@ _SHORT_WORD = re.compile("a[mnst]|b[ey]|do|go|h[ei]|i[fnst]|m[ey]|no|o[fhknr]|so
 _FUNCTIONS = {"sin", "cos", "tan", "cot", "log", "exp", "max", "min", "mod", "gcd", "lim", "det", "sqrt"}
 
 
-class Verdict(NamedTuple):
+class Script(NamedTuple):
     """`foreign` needs a model. `traditional` can be converted here, whatever else the text holds."""
 
     foreign: bool
     traditional: bool
 
 
-_NOTHING_TO_DO = Verdict(foreign=False, traditional=False)
+_NOTHING_TO_DO = Script(foreign=False, traditional=False)
 
 
 def reasoning_action(text: str) -> Action:
@@ -60,7 +60,7 @@ def reasoning_action(text: str) -> Action:
     return "translate" if verdict.foreign else "convert" if verdict.traditional else "keep"
 
 
-def judge(text: str, *, partial: bool = False) -> Verdict:
+def judge(text: str, *, partial: bool = False) -> Script:
     """Weigh a paragraph's prose. With `partial`, the paragraph is still being written."""
     if _is_plainly_simplified(signs(text)):
         return _NOTHING_TO_DO
@@ -70,13 +70,13 @@ def judge(text: str, *, partial: bool = False) -> Verdict:
     if own != prose and not _says_something(marked):
         own, marked = prose, signs(prose)
     if is_japanese_or_korean(own):
-        return Verdict(foreign=True, traditional=False)
+        return Script(foreign=True, traditional=False)
     foreign = _is_alphabetic(marked)
     if TRADITIONAL in marked:
-        return Verdict(foreign, traditional=True)
+        return Script(foreign, traditional=True)
     # Words that both scripts spell alike leave the question to the quotations: 他是《紅樓夢》的作者.
     quoted = not foreign and own != prose and TRADITIONAL in signs(prose)
-    return Verdict(foreign, traditional=quoted and not any(map(_is_simplified_only, _han(prose))))
+    return Script(foreign, traditional=quoted and not any(map(_is_simplified_only, _han(prose))))
 
 
 def is_japanese_or_korean(prose: str) -> bool:

@@ -14,7 +14,7 @@ from ..text.plain import estimate_tokens
 from .convert import simplify
 from .detect import judge
 from .paragraphs import Paragraphs, Piece
-from .translation import INSTRUCTION, Batch, Part, reply_limit
+from .translation import INSTRUCTION, Batch, Passage, reply_limit
 
 Translator = Callable[[str, str, threading.Event], str]
 """`translator(system, text, cancelled)` makes one blocking call, or raises `DeepSeekError`."""
@@ -47,7 +47,7 @@ class ChineseReasoning:
         self._settled = ""
         self._queue: deque[str | Batch] = deque()
         """What follows the settled text, in order."""
-        self._open_batch: list[Part] = []
+        self._open_batch: list[Passage] = []
         self._unsent: deque[Batch] = deque()
         self._running: dict[Batch, threading.Thread] = {}
         self._replies: SimpleQueue[tuple[Batch, str | DeepSeekError]] = SimpleQueue()
@@ -112,7 +112,7 @@ class ChineseReasoning:
             self._batch_end = self._length + min(_FIRST_BATCH + int(self._length * _GROWTH), _LARGEST_BATCH)
         self._length += len(text)
         if self._open_batch or (foreign and self._translator):
-            self._open_batch.append(Part(text, foreign))
+            self._open_batch.append(Passage(text, foreign))
             if self._length >= self._batch_end:
                 self._close_batch()
         else:

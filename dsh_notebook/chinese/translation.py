@@ -24,7 +24,7 @@ _WORDLESS = re.compile(r"[\s\d,=+*/<>-]*")
 _SHORTEST, _LONGEST, _SLACK = 0.4, 2.5, 8
 
 
-class Part(NamedTuple):
+class Passage(NamedTuple):
     """A piece of reasoning as it is shown until a translation arrives."""
 
     text: str
@@ -39,7 +39,7 @@ def reply_limit(text: str) -> int:
 class Batch:
     """Foreign paragraphs, with placeholders for their protected spans and for whatever lies between them."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[Passage]) -> None:
         self.original = "".join(part.text for part in parts)
         self._hidden: dict[str, str] = {}
         self._blocks: list[str] = []

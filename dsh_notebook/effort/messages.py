@@ -57,7 +57,7 @@ _WRAPPED_TASK = re.compile(rf'(?:Objective|reminder_prompt_json|"reminder_prompt
 _PARENT = re.compile(r'Your parent agent id is "([^"]+)"\. Before you finish')
 
 
-class Conversation(NamedTuple):
+class Said(NamedTuple):
     instructions: tuple[str, ...] = ()
     todo: str | None = None
     errors: int = 0
@@ -101,7 +101,7 @@ def has_failed(result: Mapping[str, Any]) -> bool:
     return bool(_ERROR_OPENING.match(text) or _FAILED_COMMAND.search(text))
 
 
-def read_conversation(messages: Messages, remembered: Conversation | None = None) -> Conversation:
+def read_conversation(messages: Messages, remembered: Said | None = None) -> Said:
     """What a message list says about its next request.
 
     `remembered` is an earlier reading of the same session. It stands in for the messages that DSH has
@@ -151,7 +151,7 @@ def read_conversation(messages: Messages, remembered: Conversation | None = None
             if turn_ended:
                 errors = ToolErrors()
     earlier = [text for text in summarised if text not in instructions]
-    return Conversation((*earlier, *instructions), todo, errors.count, answered, "\n".join(system), attached)
+    return Said((*earlier, *instructions), todo, errors.count, answered, "\n".join(system), attached)
 
 
 def users_own_text(content: object, from_parent: str = "") -> dict[int, str]:

@@ -19,7 +19,7 @@ TYPICAL_OUTPUT = {"off": 300, "low": 1000, "high": 2000, "max": 4000}
 _FLASH_BREAK_EVEN = 0.25
 
 
-class Price(Protocol):
+class Pricing(Protocol):
     """What a cached prompt token, a cold one and an output token cost."""
 
     @property
@@ -38,7 +38,7 @@ class StepEffort:
     """
 
     def __init__(
-        self, price: Price | None = None, *, weigh_cache: bool = True, plans_first: bool = False
+        self, price: Pricing | None = None, *, weigh_cache: bool = True, plans_first: bool = False
     ) -> None:
         self.level: Level | None = None
         """The level of the latest step."""

@@ -41,7 +41,7 @@ _GRAMS_TRIED, _GRAMS_SHOWN = 40, 6
 _SAYS_NOTHING = re.compile(r"[\W\d]*|.|[ -~]{2}|the|and|with|[的了么这那个把].|.[的了这那个]", re.IGNORECASE)
 
 
-class Table:
+class WordWeights:
     """Linear models side by side, one in each column.
 
     A gram's weights are whole numbers of each column's unit, laid end to end in one large integer. One
@@ -87,10 +87,10 @@ class Wording:
     `places` adds to a sentence's attention, and `sizes` to the rating. `turns` has a column for each turn.
     """
 
-    levels: Table
+    levels: WordWeights
     places: Mapping[str, float]
     sizes: Sequence[float]
-    turns: Table
+    turns: WordWeights
 
     def judge(self, parts: Sequence[Part]) -> Verdict:
         if not parts:
@@ -153,7 +153,12 @@ class Wording:
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> Self:
-        return cls(Table(**content["levels"]), content["places"], content["sizes"], Table(**content["turns"]))
+        return cls(
+            WordWeights(**content["levels"]),
+            content["places"],
+            content["sizes"],
+            WordWeights(**content["turns"]),
+        )
 
     @staticmethod
     @cache

@@ -32,7 +32,7 @@ _AT_A_TIME = 8000  # Whole replies are let go of after each slice, to save memor
 Send = Callable[..., Replies]
 
 
-class Outcome(NamedTuple):
+class Labelled(NamedTuple):
     """What is kept of a row's reply."""
 
     status: str
@@ -55,7 +55,7 @@ class Outcome(NamedTuple):
         return self.is_answered or self.error.kind in ("refused", "filtered", "forbidden", "too-large")
 
 
-_SKIPPED, _NOT_ASKED = Outcome("skipped"), Outcome("interrupted")
+_SKIPPED, _NOT_ASKED = Labelled("skipped"), Labelled("interrupted")
 
 
 @dataclass
@@ -82,7 +82,7 @@ class LabelJob:
         self._distinct = list(dict.fromkeys(filter(None, self.rows.prompts)))
         self._checked_at = {prompt: place for place in self.checked if (prompt := self.rows.prompts[place])}
         self._pilot = pilot.some_of(self._checked_at)
-        self._outcomes: defaultdict[str, dict[str, Outcome]] = defaultdict(dict)
+        self._outcomes: defaultdict[str, dict[str, Labelled]] = defaultdict(dict)
         self._pilot_levels: Sequence[str] = ()
         self._started = datetime.now(UTC)
         self.notes: dict[Note, None] = {}
@@ -113,7 +113,7 @@ class LabelJob:
         caveat = self.stopped if self.level else tr("The pilot will choose the level; this assumes high.")
         return replace(plan, summary=Note("plan", plan.summary, caveat))
 
-    def outcome(self, position: int, level: str = "") -> Outcome:
+    def outcome(self, position: int, level: str = "") -> Labelled:
         prompt = self.rows.prompts[position]
         return self._outcomes[level or self.level].get(prompt, _NOT_ASKED) if prompt else _SKIPPED
 
@@ -250,14 +250,14 @@ class LabelJob:
                 with_reasoning = self.details or prompt in self._checked_at
                 self._outcomes[level][prompt] = self._outcome_of(reply, with_reasoning)
 
-    def _outcome_of(self, reply: Reply, with_reasoning: bool) -> Outcome:
+    def _outcome_of(self, reply: Reply, with_reasoning: bool) -> Labelled:
         values = {}
         if reply.status == "complete":
             data = {"label": reply.data} if isinstance(self.format, Categories) else dict(reply.data)
             values = {name: plain(data[name]) for name in self.format.variables}
         # Cache hits are left out, so that no level gains by the order in which they ran.
         usage = replace(reply.usage or reply.estimated_usage or Usage(), cache_hit_tokens=0)
-        return Outcome(
+        return Labelled(
             reply.status,
             values,
             (reply.reasoning_zh or to_simplified(reply.reasoning)) if with_reasoning else "",

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..api.providers import PROVIDERS, Endpoint
 from ..api.usage import Price, find_price
 from ..effort.decision import LEVELS, Decision, Level
-from ..effort.messages import Conversation, read_conversation
+from ..effort.messages import Said, read_conversation
 from ..effort.router import Router
 from ..effort.steps import StepEffort
 from ..errors import InputError, Note
@@ -52,24 +52,24 @@ class RouterFile:
 
 
 @dataclass
-class Session:
+class Dialogue:
     """What outlives a request. `conversation` is the latest one, for after a compaction."""
 
     number: int
     effort: StepEffort
-    conversation: Conversation | None = None
+    conversation: Said | None = None
 
 
 @dataclass(frozen=True)
 class Routed:
     """A request's decision, with what the call log needs. `observed` is its own level, if that stays."""
 
-    session: Session
+    session: Dialogue
     decision: Decision
     observed: Level | None
     model: str
     price: Price | None
-    conversation: Conversation
+    conversation: Said
     has_tools: bool
     compaction: bool
 
@@ -110,7 +110,7 @@ class Routing:
     more_models: Collection[str] = ()
 
     def __post_init__(self) -> None:
-        self._sessions: dict[int, Session] = {}  # The latest comes last.
+        self._sessions: dict[int, Dialogue] = {}  # The latest comes last.
         self._numbers = itertools.count(1)
 
     def route(self, body: Body, headers: Mapping[str, str]) -> Routed | None:
@@ -140,7 +140,7 @@ class Routing:
             note = Note("compaction", tr("a compaction keeps the session's level"))
             decision, conversation = (
                 Decision(session.effort.level or body.level, 0, note=note),
-                Conversation(),
+                Said(),
             )
         else:
             decision = session.effort.choose(self._decide(conversation, body), conversation.errors)
@@ -151,7 +151,7 @@ class Routing:
         observed, has_tools = body.level if self.observe else None, bool(body.fields.get("tools"))
         return Routed(session, decision, observed, body.model, price, conversation, has_tools, compaction)
 
-    def _decide(self, said: Conversation, body: Body) -> Decision:
+    def _decide(self, said: Said, body: Body) -> Decision:
         if not (said.instructions or said.todo):
             return Decision(body.level, 0, note=Note("no-instruction", tr("there is no instruction to read")))
         # A tool loop that starts without thinking cannot turn it on. The router gives off only to a
@@ -159,12 +159,12 @@ class Routing:
         messages = [*({"role": "user", "content": text} for text in said.instructions), {"role": "assistant"}]
         return self.router().route(messages, system=said.system, todo=said.todo, errors=said.errors)
 
-    def _session(self, model: str, name: str | None, said: Conversation, price: Price | None) -> Session:
+    def _session(self, model: str, name: str | None, said: Said, price: Price | None) -> Dialogue:
         """DSH names its sessions. Another client's is known by its first instruction."""
         key = hash((model, name or said.instructions[:1]))
         session = self._sessions.pop(key, None)
         if not session or not (name or said.answered):
-            session = Session(next(self._numbers), StepEffort(price, weigh_cache=self.weigh_cache))
+            session = Dialogue(next(self._numbers), StepEffort(price, weigh_cache=self.weigh_cache))
         self._sessions[key] = session
         if len(self._sessions) > MOST_SESSIONS:
             del self._sessions[next(iter(self._sessions))]

@@ -1,6 +1,6 @@
 import pytest
 
-from dsh_notebook.chinese.translation import Batch, Part
+from dsh_notebook.chinese.translation import Batch, Passage
 from tests.support.data import needs_data, rows
 
 SOURCE = "First read `df['價格']` from the file, and then compare it with $x^2$ before going any further.\n"
@@ -8,7 +8,7 @@ GOOD = "先从文件里读取 ⟦1⟧，再把它和 ⟦2⟧ 比较，然后才�
 
 
 def batch_of(text):
-    return Batch([Part(text, foreign=True)])
+    return Batch([Passage(text, foreign=True)])
 
 
 def test_spans_are_hidden_and_come_back_in_the_order_chinese_needs():
@@ -50,7 +50,7 @@ def test_text_that_looks_like_a_placeholder_survives():
 def test_what_lies_between_foreign_paragraphs_is_not_sent_and_keeps_its_place():
     code, chinese = "```\nx = 1\n```\n", "\n这段是中文。\n\n\n"
     texts = ["  First this.\n", code, "Then that.\n", chinese, "And the rest.\n", "\n"]
-    batch = Batch([Part(text, foreign=index % 2 == 0) for index, text in enumerate(texts)])
+    batch = Batch([Passage(text, foreign=index % 2 == 0) for index, text in enumerate(texts)])
     assert batch.text == "First this.\n\n⟦1⟧\n\nThen that.\n\n⟦2⟧\n\nAnd the rest."
     assert (
         batch.restore("先这样。⟦1⟧ 再那样。\n\n⟦2⟧\n其余。")

@@ -32,7 +32,7 @@ def test_a_small_fit_is_read_by_the_router_as_it_was_learned():
 
 
 def test_a_table_adds_negative_and_positive_columns_apart():
-    table = wording.Table("a\tb", b64encode(bytes([1, 255, 128, 1, 129, 127])), [1.0, 0.5, 2.0], [])
+    table = wording.WordWeights("a\tb", b64encode(bytes([1, 255, 128, 1, 129, 127])), [1.0, 0.5, 2.0], [])
     assert table.sums(["a", "b", "unknown"]) == [-254, 64, -2]
 
 

@@ -20,7 +20,7 @@ from ...text.files import user_path
 from ...text.language import tally, tr, tr_plural
 from .labels import LABELS as LABELS
 from .labels import Label as Label
-from .rows import Reading
+from .rows import HowRead
 from .saving import save_tasks
 from .task import Task as Task
 
@@ -47,11 +47,11 @@ class Tasks(Sequence[Task]):
         self,
         tasks: Iterable[Task],
         name: str | Callable[[], str] = "",
-        reading: Reading | None = None,
+        reading: HowRead | None = None,
         path: Path | None = None,
     ) -> None:
         self._tasks = tuple(tasks)
-        self._name, self._reading, self.path = name, reading or Reading(), path
+        self._name, self._reading, self.path = name, reading or HowRead(), path
         self.ranks: Integers = np.array([RANKS[task.label] for task in self._tasks], dtype=np.intp)
         self._features: dict[object, Floats] = {}
 

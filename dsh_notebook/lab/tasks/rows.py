@@ -23,7 +23,7 @@ _COUNT = re.compile(r"(\d{1,9})(\.0*)?")
 
 
 @dataclass(frozen=True)
-class Reading:
+class HowRead:
     """Which sheets, columns and label scale were used. It is put into words only when it is shown."""
 
     used: dict[str, list[str]] = field(default_factory=dict)
@@ -49,7 +49,7 @@ class Reading:
         return sentences(said)
 
 
-def read_rows(table: Table) -> tuple[list[Task], Reading]:
+def read_rows(table: Table) -> tuple[list[Task], HowRead]:
     @cache
     def values(name: str) -> list[str]:
         return [text for row in table.rows if (text := cell_text(row.cells.get(name)))]
@@ -80,7 +80,7 @@ def read_rows(table: Table) -> tuple[list[Task], Reading]:
     taken = used("text", "choices", "wrong_answers", "answer", "label", "parent", "errors")
     is_bare = names == ["text"] and not table.rows[0].sheet  # Bare prompts leave nothing to explain.
     if is_bare or any(row.task for row in table.rows):
-        return tasks, Reading()
+        return tasks, HowRead()
     said = {
         tr_noop("Sheet: {names}."): list(dict.fromkeys(row.sheet for row in table.rows if row.sheet)),
         tr_noop("Text: {names}."): [" + ".join(used("text"))],
@@ -95,7 +95,7 @@ def read_rows(table: Table) -> tuple[list[Task], Reading]:
         ],
         tr_noop("Sheets not used: {names}."): table.sheets_left_out,
     }
-    return tasks, Reading(said, scale, unused, table.left_out)
+    return tasks, HowRead(said, scale, unused, table.left_out)
 
 
 def _cell(row: Row, column: list[str]) -> str:
