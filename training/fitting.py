@@ -89,7 +89,7 @@ def fit_turns(examples):
 
 
 class Design:
-    """Sentences as a matrix to fit on, and the way back from fitted columns to a `WordWeights`'s arguments."""
+    """Sentences as a matrix to fit on, and the way from fitted columns to a `WordWeights`'s arguments."""
 
     def __init__(self, parts, vocabulary):
         self.grams, self.row_of = vocabulary, {part.text: row for row, part in enumerate(parts)}

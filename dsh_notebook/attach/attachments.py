@@ -80,7 +80,8 @@ def attach_value(label: str, value: Any, redact: Redactor) -> Attachment:
     try:
         if picture := image_of(value, label):
             return Attachment(label, picture.caption, picture.url)
-        if isinstance(value, str | bytes | int | list | tuple | set) and scrub.holds_secret(own_name, value):
+        is_plain = isinstance(value, str | bytes | int | list | tuple | set | dict)
+        if is_plain and scrub.holds_secret(own_name, value):
             return attach_scrubbed(label, scrub.hide(), scrub)
         with speaking("en"):  # Our own objects describe themselves, and the request must not change.
             text = scrub.printed(value) if isinstance(value, str) else describe(value, scrub)

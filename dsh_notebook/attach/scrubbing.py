@@ -7,12 +7,15 @@ import json
 import os
 import re
 import sys
+import sysconfig
+import traceback
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import is_dataclass
 from itertools import islice
 from numbers import Integral
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 from urllib.parse import quote
@@ -27,6 +30,11 @@ _SHORTEST_BESIDE_NAME = 3
 _START = 24  # characters by which a long secret is known, since a frame prints only its start
 _MOST_NAMES, _MOST_ITEMS, _MOST_VISITED = 200, 2000, 20_000
 _ROWS_ABOVE_A_HEADER = 10
+_LIBRARIES = (
+    sysconfig.get_path("stdlib"),
+    sysconfig.get_path("purelib"),
+    f"{Path(__file__).parents[1]}{os.sep}",
+)
 _STATISTIC = r"-?\d{1,5}(?:\.\d+)?"
 _WORDS = (r"\S+", r"[^\s,]+", r"[^'\"\n]+", r"[^\s,;|\\()\[\]]+", r"(?<=\\n)[^\s,\\]+")
 
@@ -49,7 +57,7 @@ class Scrubber:
         """Of the values, by their first two characters."""
         self._columns: list[tuple[str, Any]] = []
         self.count = 0
-        self.collect([*os.environ.items(), *vars(sys.modules["__main__"]).items()])
+        self.collect([*os.environ.items(), *vars(sys.modules["__main__"]).items(), *_callers_variables()])
 
     def __call__(self, text: str, also: Iterable[str] = ()) -> str:
         """`text` without our keys, the secrets that it names, those collected, and the words in `also`."""
@@ -202,6 +210,14 @@ class Scrubber:
             for value in _among(column, wanted) if wanted else ():
                 self._learn(value)
                 yield str(value)
+
+
+def _callers_variables() -> Iterator[tuple[str, Any]]:
+    """Those of the user's own functions that are running, where a frame is as likely to be."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        is_library = frame.f_code.co_filename.startswith(_LIBRARIES)
+        if not is_library and frame.f_locals is not vars(sys.modules["__main__"]):
+            yield from list(frame.f_locals.items())
 
 
 def _spellings(value: str) -> set[str]:

@@ -105,7 +105,7 @@ def _named(session: Session, follow: Follow) -> Conversation | None:
             _messages(Question(follow.prompt, follow.attachments), follow),
             follow,
         )
-    elif isinstance(follow, bool) or not follow:
+    elif type(follow).__name__ in ("bool", "bool_") or not follow:  # NumPy's too.
         return None
     elif isinstance(follow, Integral):
         named = history.conversation(session.required_store(), int(follow))

@@ -214,3 +214,16 @@ def test_with_redact_off_only_our_keys_go(client):
     attach = {"df": pd.DataFrame(USERS), "password": PASSWORD, "env": f"DB_PASSWORD=tiger99 {TOKEN} {KEY}"}
     text = client.ask("hi", attach=attach, redact=False, dry_run=True).body["messages"][-1]["content"]
     assert "[secret]" not in text and KEY not in text and f"tiger99 {TOKEN}" in text
+
+
+@pytest.mark.parametrize("index", [[0, 1], ["ana", "bo"]])
+def test_a_frame_that_only_a_calling_function_holds_is_known(client, index):
+    users = pd.DataFrame({"city": ["北京", "上海"], "密码": ["Xq7!plum9", "hunter22"]}, index=index)
+    with pd.option_context("display.unicode.east_asian_width", True):
+        for value in (users.to_dict(), users.to_dict("list"), str(users), str(users.T)):
+            sent = str(client.ask("hi", attach=value, dry_run=True).body)
+            assert "北京" in sent and "plum9" not in sent and "hunter22" not in sent
+
+
+def test_a_column_given_as_a_dict_is_hidden_by_its_name(client):
+    assert "abc" not in str(client.ask("hi", attach={"密码": {"ana": "abc"}}, dry_run=True).body)
