@@ -17,7 +17,7 @@ from ..chat.session import Session
 from ..client import DeepSeek
 from ..display.bundles import line_bundle, reply_bundles
 from ..errors import DeepSeekError, InputError, Interrupted
-from ..text.language import notice_prompt, tr
+from ..text.language import current_language, notice_prompt, speaking, tr
 from ..text.plain import did_you_mean, visible
 from . import commands
 from .as_typed import running_source
@@ -83,7 +83,8 @@ class DeepSeekMagics(Magics):
         notice_prompt(flags.prompt)
         reply = None
         try:
-            reply = self._answer(flags, _prompt(flags, typed))
+            with speaking(current_language()):
+                reply = self._answer(flags, _prompt(flags, typed))
         except (DeepSeekError, KeyboardInterrupt, UsageError) as error:
             reply = error.reply if isinstance(error, DeepSeekError | Interrupted) else None
             if getattr(error, "kind", "") == "nothing-to-follow":
