@@ -155,7 +155,7 @@ def _refit(
     found, odds = np.split(origin + moved * spread, [len(named)])
     # Two decimals, as on the sliders, so that the printed router is the fitted one.
     *weights, low, high, _ = (
-        float(at if abs(value - at) < 0.005 else round(value, 2))
+        float(at if abs(value - at) < 0.005 else round(value, 2) or 0)
         for value, at in zip(found, named, strict=True)
     )
     changes = {weight.name: value for weight, value in zip(WEIGHTS, weights, strict=True)}
