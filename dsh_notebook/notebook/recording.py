@@ -26,6 +26,7 @@ _KEPT_END = LONGEST_OUTPUT
 _LONGEST_PAGE, _LARGEST_CELL = 200_000, 10_000_000  # characters
 _MOST_OUTPUTS, _MOST_AGENT_DISPLAYS = 40, 8
 _FLOOD_END, _LARGEST_FILE = 100_000, 200_000_000  # bytes
+_LOOK_SECONDS = 0.0002  # Less than any child takes to start.
 _TICK_SECONDS = 0.2
 _WRITTEN_OVER = re.compile(r"(?m)^.*\r(?=[^\r\n])")
 
@@ -169,6 +170,7 @@ class Capture:
     def __init__(self, changed: Callable[[], None]) -> None:
         self._outputs, self._changed, self._is_new = Outputs(), changed, False
         self._lock, self._ended, self._process = threading.RLock(), threading.Event(), os.getpid()
+        self._next_look = 0.0
         self._decoder = codecs.getincrementaldecoder(locale.getpreferredencoding(False))("replace")
         # The context tells the kernel which cell the thread's outputs belong to.
         self._ticker = threading.Thread(target=copy_context().run, args=[self._tick], daemon=True)
@@ -226,7 +228,9 @@ class Capture:
     @contextmanager
     def _changing(self) -> Iterator[Outputs]:
         with self._lock:
-            self._read_children()
+            if (now := time.perf_counter()) > self._next_look:  # A look costs more than a print in a loop.
+                self._next_look = now + _LOOK_SECONDS
+                self._read_children()
             yield self._outputs
             self._is_new = True
 
