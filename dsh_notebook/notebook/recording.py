@@ -228,9 +228,9 @@ class Capture:
     @contextmanager
     def _changing(self) -> Iterator[Outputs]:
         with self._lock:
-            if (now := time.perf_counter()) > self._next_look:  # A look costs more than a print in a loop.
-                self._next_look = now + _LOOK_SECONDS
+            if time.perf_counter() > self._next_look:  # A look costs more than a print in a loop.
                 self._read_children()
+                self._next_look = time.perf_counter() + _LOOK_SECONDS
             yield self._outputs
             self._is_new = True
 

@@ -218,8 +218,8 @@ def test_output_is_live_and_clean(server, kernel):
         "import os, time, tqdm\n"
         "print('\\x1b[31mred\\x1b[0m')\n"
         "for _ in tqdm.tqdm(range(3), mininterval=0): pass\n"
-        "!echo from' 'a child\n"
-        "time.sleep(60)"
+        "!echo from a {'chi' + 'ld'}\n"
+        "for _ in range(1200): time.sleep(0.05)"
     )
     server.queue(runs(source))
     kernel.run("%deepseek --agent --yes -o reply go", interrupt_at="from a child")

@@ -15,6 +15,9 @@ def runs(source):
     return stream("", "想", calls=[("todo_write", {"todos": todos}), ("run_python", {"code": source})])
 
 
+WAIT = "while True: __import__('time').sleep(0.05)"  # On Windows, Stop does not wake a long sleep.
+
+
 def stopping(way):
     """The second reply of a run that stops there, and what to press Stop at."""
     return {
@@ -22,7 +25,7 @@ def stopping(way):
         "402": (refusal(402, "Insufficient Balance"), None),
         "max_tokens": (stream("half", finish="length"), None),
         "stream": (stalling(chunks("", "under way", finish=None, size=20)), "under way"),
-        "code": (runs("import time; ran.append(2); print('under', 'way'); time.sleep(600)"), "under way"),
+        "code": (runs(f"ran.append(2); print('under', 'way')\n{WAIT}"), "under way"),
     }[way]
 
 
