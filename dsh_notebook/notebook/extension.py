@@ -1,6 +1,5 @@
 """Hooking into a shell, and out of it again."""
 
-import io
 import sys
 from contextlib import ExitStack
 from typing import Any
@@ -46,7 +45,7 @@ def load(shell: Any) -> None:
 
     add_completers(shell, undo)
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
+    if hasattr(sys.stdout, "reconfigure"):  # On Windows, colorama has wrapped it.
         undo.callback(sys.stdout.reconfigure, errors=sys.stdout.errors)
         sys.stdout.reconfigure(errors="backslashreplace")  # A GBK terminal must not fail on a reply's emoji.
 

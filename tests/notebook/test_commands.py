@@ -160,7 +160,8 @@ def test_a_terminal_gets_plain_text_once_and_reads_ipython_config(server, tmp_pa
             "%deepseek why?",
         ],
         env=os.environ | {"IPYTHONDIR": str(profile.parent), "PYTHONIOENCODING": "gbk"},
-    ).decode("gbk")
+        encoding="gbk",
+    )
     assert "这个问题要慢慢想。" * 3 + "\n\n**the answer**\\x1b[2J\\U0001f31f\nmax · fixed effort" in printed
     assert printed.count("慢慢想") == 3
 
