@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from ..api.providers import TEXT_ONLY_MODELS, Message, assistant_message
 from ..api.usage import Usage, total_cost, total_usage
@@ -23,7 +22,7 @@ from ..effort.steps import StepEffort
 from ..errors import NO_NOTE, AccountError, APIError, DeepSeekError, InputError, Interrupted, Note
 from ..text.language import listed, tr, tr_plural
 from ..text.plain import one_line
-from .stopped import CARRY_ON, Course, Leg
+from .stopped import CARRY_ON, Course, Leg, settings_of
 from .tools import INSTRUCTION, LEAKED_CALL, MOST_FIGURES_SENT, TOOLS, Kernel, Tools, in_progress
 
 # DeepSeek's own markup for a call, which its server now and then fails to parse. In backticks it is quoted.
@@ -42,8 +41,8 @@ class AgentRun:
         course: Course | None = None,
         dry_run: bool = False,
     ) -> None:
-        labels = [each.label for each in question.attachments]
-        course = course or Course(bool(follow), [Leg(0, question.prompt, labels)], {})
+        self.is_replay, labels = course is not None, [each.label for each in question.attachments]
+        course = course or Course(bool(follow), [Leg(0, question.prompt, labels, settings_of(session))], {})
         if gone := [label for leg in course.legs for label in leg.attached if label not in labels]:
             cause = tr(
                 "This run had attachments, which the store does not keep: {names}.", names=listed(gone)
@@ -60,36 +59,35 @@ class AgentRun:
             origin="agent",
         )
         self.before, self._question = conversations.join(session, opening, course.follows and follow, dry_run)
-        self._chat, self._folder = session.settings.chat, Path().stat().st_ino
-        self._effort = StepEffort(session.price, weigh_cache=session.settings.weigh_cache, plans_first=True)
+        self._chat = session.settings.chat
+        price = self._session_then().price
+        self._effort = StepEffort(price, weigh_cache=session.settings.weigh_cache, plans_first=True)
         self._messages: list[Message] = []
         self._steps: list[Step] = []
         """Those whose reply is among the messages, and then perhaps one whose request failed."""
         self._replies = self._first_shown = self._settled = 0
         """`_settled` messages come before any tool error that still counts."""
-        self._tools = Tools(kernel, session.redact, self._room_for_figures(), course.cuts)
+        self._tools = Tools(kernel, session.redact, course.cuts)
         self.is_finished = False
 
     def carried_on(self, session: Session, asked: Question, kernel: Kernel, shows_all: bool) -> "AgentRun":
         """A copy that goes on from where this stopped. What it has already been told is not said again."""
-        run, legs, model = copy(self), self.course.legs, session.settings.model
-        if not session.key and session.endpoint == self._session.endpoint:
-            # If the run's code has changed folder, a new session no longer finds its `.env`.
-            session.key = self._session.key if Path().stat().st_ino != self._folder else None
+        run, legs = copy(self), self.course.legs
+        # If the run's code has changed folder, a new session no longer finds its `.env`.
+        session.key = session.key or self._session.key
         prompt = "" if asked.prompt in (CARRY_ON, *(leg.prompt for leg in legs)) else asked.prompt
         new = [each for each in asked.attachments if not any(each.label in leg.attached for leg in legs)]
         run._session, run._attachments, run._passed = session, [*self._attachments, *new], [*self._passed]
-        run._ahead = [Leg(self._replies, prompt, [each.label for each in new]), *self._ahead]
+        run._ahead = [
+            Leg(self._replies, prompt, [each.label for each in new], settings_of(session)),
+            *self._ahead,
+        ]
         name = one_line(session.redact(self._question.prompt), 30)
-        run._question = replace(
-            self._question,
-            earlier=without_figures(self._question.earlier, model),
-            fresh=asked.fresh,
-            notes=[Note("carries-on", tr("carries on “{prompt}”", prompt=name))],
-        )
-        run._messages, run._steps = without_figures(self._messages, model), self._steps[: self._replies]
+        note = Note("carries-on", tr("carries on “{prompt}”", prompt=name))
+        run._question = replace(self._question, fresh=asked.fresh, notes=[note])
+        run._messages, run._steps = [*self._messages], self._steps[: self._replies]
         run._first_shown = 0 if shows_all else self._replies
-        run._tools = Tools(kernel, session.redact, run._room_for_figures(), self._tools.cuts)
+        run._tools = Tools(kernel, session.redact, self._tools.cuts)
         run._pass_stops()
         return run
 
@@ -107,27 +105,41 @@ class AgentRun:
             if leg.prompt or leg.attached or was_cut:
                 self._messages += self._asked(leg).messages
 
-    def _room_for_figures(self) -> int:
+    def _room_for_figures(self, request: Request) -> int:
         """Other servers may refuse a request with an image in a tool's result, which would end the run."""
-        session = self._session
-        if session.endpoint.provider.name != "deepseek" or session.settings.model in TEXT_ONLY_MODELS:
+        if request.endpoint.provider.name != "deepseek" or request.settings.model in TEXT_ONLY_MODELS:
             return 0
         results = [each for each in (*self._question.earlier, *self._messages) if each["role"] == "tool"]
         sent = sum(len(each["content"]) - 1 for each in results if isinstance(each["content"], list))
         return max(0, MOST_FIGURES_SENT - sent)
 
+    def _session_then(self) -> Session:
+        """With the settings that this part of the run had when it first took place."""
+        settings = self._passed[-1].settings
+        return self._session if settings == settings_of(self._session) else self._session.renewed(settings)
+
     def next_request(self) -> Request:
+        """Earlier settings serve only to replay a step. What is paid for has the cell's own."""
+        if (then := self._session_then()) is not self._session:
+            request = self._request(then)
+            if pipeline.look_up(self._session, [request])[0].stored:
+                return request
+        return self._request(self._session)
+
+    def _request(self, session: Session) -> Request:
         errors = read_conversation(self._messages[self._settled :]).errors
         if not errors:
             self._settled = len(self._messages)
         todo = in_progress(self._steps[-1].todos) if self._steps else ""
-        question = replace(self._question, later=[*self._messages], todo=todo or None, errors=errors)
-        decision = pipeline.route(self._session, question)
+        earlier = without_figures(self._question.earlier, session.settings.model)
+        later = without_figures(self._messages, session.settings.model)
+        question = replace(self._question, earlier=earlier, later=later, todo=todo or None, errors=errors)
+        decision = pipeline.route(session, question)
         # A request that gets no reply must leave no trace, or a replay would choose other levels.
         self._next_effort = deepcopy(self._effort)
-        if self._session.settings.effort == "auto":
+        if session.settings.effort == "auto":
             decision = self._next_effort.choose(decision, errors)
-        return pipeline.build_request(self._session, question, decision)
+        return pipeline.build_request(session, question, decision)
 
     def run(self, watch: Watcher) -> Reply:
         """The reply of the whole run, with its steps. Whatever is raised carries the same."""
@@ -172,6 +184,7 @@ class AgentRun:
             self._messages.append(assistant_message(text, reasoning, calls))
             self._replies, self._effort = self._replies + 1, self._next_effort
             self._effort.observe(reply.decision.level, reply.usage.total_tokens if reply.usage else 0)
+            self._tools.figures_left = self._room_for_figures(request)
             self._tools.carry_out(calls, step, partial(watch, Stepped(step)), self._messages)
             if not (calls or (reply.error and self._ahead and self._ahead[0].after == self._replies)):
                 # If a replay went another way and ended sooner, what the user said is still to be said.
@@ -240,7 +253,7 @@ def _add_up(result: Reply, steps: list[Step]) -> None:
     result.reasoning_zh = "\n\n".join(filter(None, (reply.reasoning_zh for reply in replies)))
     result.usage = total_usage(reply.usage for reply in replies)
     result.cost = total_cost(reply.cost for reply in replies)
-    result.key, result.created = replies[-1].key, replies[-1].created
+    result.key, result.created, result.model = replies[-1].key, replies[-1].created, replies[-1].model
     result.replayed = all(reply.replayed for reply in replies)
     result.scripted = any(reply.scripted for reply in replies)
     result.notes = list(dict.fromkeys(note for reply in replies for note in reply.notes))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..chat.session import Session
 from ..chat.store import StoreError
@@ -18,6 +18,8 @@ class Leg(NamedTuple):
     after: int
     prompt: str
     attached: Sequence[str]
+    settings: dict[str, Any]
+    """Those that its steps were asked with."""
 
 
 class Course(NamedTuple):
@@ -26,6 +28,11 @@ class Course(NamedTuple):
     follows: bool
     legs: Sequence[Leg]
     cuts: Mapping[str, Cut]
+
+
+def settings_of(session: Session) -> dict[str, Any]:
+    """What a user may change in order to get a stopped run going."""
+    return {name: getattr(session.settings, name) for name in ("model", "effort", "max_tokens")}
 
 
 def keep_course(session: Session, key: str, course: Course | None) -> None:
@@ -47,8 +54,14 @@ def recall_course(session: Session, key: str, prompt: str) -> Course | None:
         return None
     if not record:
         return None
-    logged = session.logged(prompt)
-    legs = [Leg(after, prompt if said == logged else said, labels) for after, said, labels in record["legs"]]
+    legs, logged, settings = (
+        [Leg(*each) for each in record["legs"]],
+        session.logged(prompt),
+        settings_of(session),
+    )
+    legs = [leg._replace(prompt=prompt) if leg.prompt == logged else leg for leg in legs]
+    if legs[-1].settings != settings:  # They have changed since the run, so all of it is asked again.
+        legs = [leg._replace(settings=settings) for leg in legs]
     if prompt not in (CARRY_ON, *(leg.prompt for leg in legs)):
         return None
     return Course(record["follows"], legs, {reply: Cut(*cut) for reply, cut in record["cuts"].items()})

@@ -99,11 +99,13 @@ class _BadCall(Exception):
 
 
 class Tools:
-    """Carries out the calls of one run. `figures_left` is how many more figures the model may be sent."""
+    """Carries out the calls of one run."""
 
-    def __init__(self, kernel: Kernel, redact: Redactor, figures_left: int, cuts: Mapping[str, Cut]) -> None:
-        self._kernel, self._redact, self._figures_left = kernel, redact, figures_left
+    def __init__(self, kernel: Kernel, redact: Redactor, cuts: Mapping[str, Cut]) -> None:
+        self._kernel, self._redact = kernel, redact
         self.cuts, self.has_redacted, self._finished = dict(cuts), False, ""
+        self.figures_left = 0
+        """How many more figures the model may be sent."""
 
     def carry_out(
         self, calls: Sequence[Message], step: Step, changed: Callable[[], None], answers: list[Message]
@@ -210,8 +212,8 @@ class Tools:
             # The heading keeps printed text that begins with "Error" from reading as a failure.
             text = f"Output:\n{text or '(none)'}"
         figures = [each for each in action.shown if any(kind.startswith("image/") for kind in each.data)]
-        urls = list(filter(None, map(_image_url, figures[: self._figures_left])))
-        self._figures_left -= len(urls)
+        urls = list(filter(None, map(_image_url, figures[: self.figures_left])))
+        self.figures_left -= len(urls)
         if figures:
             text += f"\n[Figures shown to the user: {len(figures)}. Attached for you to see: {len(urls)}.]"
         images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]

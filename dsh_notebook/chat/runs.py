@@ -9,6 +9,7 @@ from typing import Any
 class Caller:
     place: str | None = None
     """The same for every run of the same piece of code, where the front end tells them apart."""
+    time: int = 0
     outdated: bool = False
     """That code has since been run again, or deleted."""
 

@@ -38,11 +38,7 @@ class Turn:
 
     @cached_property
     def memory(self) -> int:
-        parts = (
-            part for each in self.messages if isinstance(each["content"], list) for part in each["content"]
-        )
-        images = sum(len(part["image_url"]["url"]) for part in parts if "image_url" in part)
-        return self.size + self.reasoning_size + images
+        return len(json.dumps(self.messages, ensure_ascii=False))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import Any
 
 from ..agent.loop import AgentRun
 from ..agent.stopped import CARRY_ON, keep_course, recall_course
@@ -13,91 +12,77 @@ from ..chat.conversations import Follow
 from ..chat.reply import Reply
 from ..chat.request import Question, Request, content_key
 from ..chat.session import Session
+from ..errors import InputError
 from ..text.language import tr
 from .agent_view import AgentTerminalView, AgentView
-from .cells import CELLS, Execution
-from .following import LatestOfCells, latest_of
+from .cells import CELLS
+from .following import Stop, is_earlier_run, latest_of
 from .outputs import confirm, is_rich
 from .recording import replaced
 from .runner import run_code
 
 
-class _Stop(NamedTuple):
-    run: AgentRun
-    opened: Execution
-    execution: Execution
-    time: int
-
-
-_stops: WeakKeyDictionary[LatestOfCells, dict[str | None, _Stop]] = WeakKeyDictionary()
-"""For each server, the stopped run of each cell. Under None is the last run of all, unless it finished."""
-
-
-def run_agent(
-    shell: Any, session: Session, question: Question, follow: Follow, yes: bool, dry_run: bool
-) -> Reply | None:
-    """`-c` carries on this cell's own run, or replays it. Failing that, with no prompt it takes the last run.
-
-    A prompt in another cell is an ordinary follow-up, which sees the stopped run as an earlier turn.
-    """
-    current, latest = CELLS.current, latest_of(session)
-    key = content_key("agent", session.endpoint.identity, current.cell)
-    is_bare = question.prompt == CARRY_ON and not question.attachments
-    stop = course = None
-    if follow is True:
-        stop = _own_stop(latest, is_bare)
-        course = None if stop else recall_course(session, key, question.prompt)
-        if is_bare and not (stop or course or (stop := _standing_stop(latest, None))):
-            print(tr("There is no stopped run to carry on. To follow up on a finished one, add a prompt."))
-            return None
+def run_agent(shell: Any, session: Session, question: Question, follow: Follow, yes: bool) -> Reply:
     view = AgentView() if is_rich(shell) else AgentTerminalView(session.settings.translate)
 
     def approve(code: str) -> bool:
         with _only_its_own_answer(shell):
             return yes or confirm(view.question, tr("Add --yes to run code unasked."))
 
+    current, latest = CELLS.current, latest_of(session)
     kernel = Kernel(approve, partial(run_code, shell), _describe(shell))
-    if stop:
-        run = stop.run.carried_on(
-            session, question, kernel, _is_here(stop.opened) or _is_here(stop.execution)
-        )
-    else:
-        run = AgentRun(session, question, follow, kernel, course, dry_run)
-    if dry_run:
-        print(run.next_request())
-        return None
+    run, stop = _open(session, question, follow, kernel)
     try:
         return run.run(view.watch)
     finally:
-        if not course:
-            keep_course(session, key, run.course if stop and _is_here(stop.opened) else None)
-        kept = _stops.get(latest, {}).items()
-        stops = _stops[latest] = {cell: each for cell, each in kept if cell and each is not stop}
+        if stop and is_earlier_run(stop.opened):
+            keep_course(session, _key(session), run.course)
+        elif stop or not run.is_replay:
+            keep_course(session, _key(session), None)
+        latest.stops = {cell: each for cell, each in latest.stops.items() if cell and each is not stop}
         if not run.is_finished:
-            stops[None] = stops[current.cell] = _Stop(
-                run, stop.opened if stop else current, current, CELLS.now()
-            )
+            stop = Stop(run, stop.opened if stop else current, current, CELLS.now())
+            latest.stops[None] = latest.stops[current.place] = stop
 
 
-def first_request(shell: Any, question: Question, follow: Follow, session: Session) -> Request:
+def first_request(shell: Any, session: Session, question: Question, follow: Follow) -> Request:
     kernel = Kernel(lambda code: False, partial(run_code, shell), _describe(shell))
-    return AgentRun(session, question, follow, kernel, dry_run=True).next_request()
+    return _open(session, question, follow, kernel, dry_run=True)[0].next_request()
 
 
-def _is_here(execution: Execution) -> bool:
-    """Whether it is an earlier run of this cell."""
-    return bool(execution.cell) and execution.cell == CELLS.current.cell and execution is not CELLS.current
+def _open(
+    session: Session, question: Question, follow: Follow, kernel: Kernel, dry_run: bool = False
+) -> tuple[AgentRun, Stop | None]:
+    """`-c` carries on this cell's own run, or replays it. Failing that, with no prompt it takes the last run.
+
+    A prompt in another cell is an ordinary follow-up, which sees the stopped run as an earlier turn.
+    """
+    if follow is not True:
+        return AgentRun(session, question, follow, kernel, dry_run=dry_run), None
+    is_bare = question.prompt == CARRY_ON and not question.attachments
+    if not (stop := _own_stop(session, is_bare)):
+        course = recall_course(session, _key(session), question.prompt)
+        if course or not is_bare:
+            return AgentRun(session, question, follow, kernel, course, dry_run), None
+        stop = latest_of(session).stops.get(None)
+    if not stop:
+        cause = tr("There is no stopped run to carry on. To follow up on a finished one, add a prompt.")
+        raise InputError("nothing-to-follow", cause)
+    shows_all = is_earlier_run(stop.opened) or is_earlier_run(stop.execution)
+    return stop.run.carried_on(session, question, kernel, shows_all), stop
 
 
-def _standing_stop(latest: LatestOfCells, cell: str | None) -> _Stop | None:
-    stop = _stops.get(latest, {}).get(cell)
-    return stop if stop and not latest.answered_since(stop.execution, stop.time) else None
+def _own_stop(session: Session, is_bare: bool) -> Stop | None:
+    latest = latest_of(session)
+    stop = latest.stops.get(CELLS.current.place)
+    if not (stop and is_earlier_run(stop.execution) and latest.is_unchanged(stop.run.before, stop.time)):
+        return None
+    # On Run All, a bare -c below a run takes that run's new stop.
+    return stop if is_earlier_run(stop.opened) or not is_bare else None
 
 
-def _own_stop(latest: LatestOfCells, is_bare: bool) -> _Stop | None:
-    stop = _standing_stop(latest, CELLS.current.cell)
-    is_own = stop and _is_here(stop.execution) and (_is_here(stop.opened) or not is_bare)
-    return stop if stop and is_own and latest.is_unchanged(stop.run.before, stop.time) else None
+def _key(session: Session) -> str:
+    return content_key("agent", session.endpoint.identity, CELLS.current.place)
 
 
 def _describe(shell: Any) -> str:

@@ -21,7 +21,7 @@ from .cells import CELLS, Execution
 from .outputs import is_rich
 from .recording import Outputs, copying
 
-MOST_RECORDED_CELLS = 20
+_MOST_RECORDED_CELLS = 20
 _MOST_RECORDED = 30_000_000  # characters, most of them in pictures
 _MOST_FRAMES = 10
 _OURS = re.compile(r"^[ \t]*(?:[^#=\n]+= *)?%(?:%?deepseek|dsh)\b", re.MULTILINE | re.ASCII)
@@ -55,8 +55,8 @@ class Failure(NamedTuple):
     frames: dict[str, Any]
     """The data frames that the failed lines name, emptied of their rows."""
 
-    def is_of(self, execution: Execution, source: str) -> bool:
-        return source == self.source or bool(execution.cell and execution.cell == self.execution.cell)
+    def is_of(self, cell: str | None, source: str) -> bool:
+        return source == self.source or (cell is not None and cell == self.execution.place)
 
 
 @dataclass
@@ -64,7 +64,7 @@ class CellRun:
     number: int
     """As the notebook shows it beside the cell."""
     source: str
-    execution: Execution | None = None
+    execution: Execution
     outputs: Outputs | None = None
     whole: bool = True
     """False if it ran before the extension was loaded, or so long ago that its outputs are gone."""
@@ -73,7 +73,7 @@ class CellRun:
     @property
     def key(self) -> str:
         """The cell's id, or else its code."""
-        return (self.execution and self.execution.cell) or self.source
+        return self.execution.place or self.source
 
 
 class CellLog:
@@ -82,7 +82,6 @@ class CellLog:
         self._runs: dict[str, CellRun] = {}  # The oldest is first.
         self._copying = ExitStack()
         self._running: CellRun | None = None
-        self._depth = 1  # %%capture and the like run a cell within the cell.
         self.failure: Failure | None = None
         self._fixing: dict[str | None, Failure | None] = {}
         self._attaching: dict[str | None, tuple[int, list[CellRun]]] = {}
@@ -97,39 +96,36 @@ class CellLog:
         self._copying.close()
         self._runs.clear()
 
-    def last_cells(self, number: int) -> list[CellRun]:
-        """The last cells that ran, without our own. Each is there once, in its newest form."""
-        standing = (
-            run for run in reversed(self._runs.values()) if not run.execution or CELLS.stands(run.execution)
-        )
-        return list(islice(standing, number))[::-1]
+    def cells(self) -> list[CellRun]:
+        """The cells that have run, without our own. Each is there once, in its newest form."""
+        return [run for run in self._runs.values() if not run.execution.outdated]
 
     # Like `-c`, a cell that is run again keeps what it took, until that is itself run again or deleted. In
     # choosing afresh it passes over what ran in between, which on Run All is further down the page.
 
     def cells_to_attach(self, number: int) -> list[CellRun]:
-        runs = self.last_cells(len(self._runs))
-        asked_for, kept = self._attaching.get(CELLS.current.cell, (0, []))
-        if asked_for == number:
-            if {run.number for run in kept} <= {run.number for run in runs}:
-                return kept
+        cell, runs = CELLS.current.place, self.cells()
+        asked_for, kept = self._attaching.get(cell, (0, []))
+        if asked_for == number and {run.number for run in kept} <= {run.number for run in runs}:
+            return kept
+        if kept:
             keys, then = {name for run in kept for name in (run.key, run.source)}, kept[-1].number
             again = (run.number for run in runs if run.number > then and keys & {run.key, run.source})
             between = range(then + 1, min(again, default=0))
             runs = [run for run in runs if run.number not in between]
         chosen = [replace(run) for run in runs[-number:]]  # Copies, whose outputs are not forgotten.
-        if chosen and CELLS.current.cell:
-            self._attaching[CELLS.current.cell] = number, chosen
+        if cell:
+            self._attaching[cell] = number, chosen
         return chosen
 
     def failure_to_fix(self) -> Failure | None:
-        cell, failure = CELLS.current.cell, self.failure
+        cell, failure = CELLS.current.place, self.failure
         kept = self._fixing.get(cell)
-        if kept and (kept is failure or (kept.execution.cell and CELLS.stands(kept.execution))):
+        if kept and kept.execution.place and not kept.execution.outdated:
             return kept
-        since = (kept and CELLS.newest(kept.execution)) or CELLS.previous
-        if failure and cell in self._fixing and failure.execution.time < since.time:
-            failure = None
+        is_own = kept and failure and failure.is_of(kept.execution.place, kept.source)
+        if failure and not is_own and cell in self._fixing and failure.execution.time < CELLS.last_rerun:
+            return None
         if cell:
             self._fixing[cell] = failure or kept
         return failure
@@ -138,18 +134,18 @@ class CellLog:
         """People load the extension because a cell has just failed, or has shown something puzzling."""
         past = self._shell.history_manager
         for number, source in enumerate(past.input_hist_raw):
-            if run := self._add(number, source, None):
+            if run := self._add(number, source, Execution()):
                 run.whole = False
                 if text := past.output_hist_reprs.get(number):
                     run.outputs = Outputs()
                     run.outputs.receive("execute_result", {"data": {"text/plain": text}})
         if (result := self._shell.last_execution_result) and result.info:
-            self._note_ending(result, self._runs.get(result.info.raw_cell.rstrip("\n")), CELLS.previous)
+            self._note_ending(result, self._runs.get(result.info.raw_cell.rstrip("\n")), Execution())
         if run:  # The rest of the cell that is loading us can still be recorded.
             self._runs.popitem()
             self._start(run.number, run.source)
 
-    def _add(self, number: int, source: str, execution: Execution | None) -> CellRun | None:
+    def _add(self, number: int, source: str, execution: Execution) -> CellRun | None:
         source = source.rstrip("\n")
         if not source.strip() or _OURS.search(source) or _ONLY_LOADS_US.fullmatch(source):
             return None
@@ -167,26 +163,25 @@ class CellLog:
             self._copying.enter_context(copying(self._shell, self._running.outputs))
 
     def _before_cell(self, info: Any) -> None:
-        if info.store_history:
-            self._depth = 1
+        if info.store_history:  # Not so for the cell that %%capture and the like run within a cell.
             self._start(len(self._shell.history_manager.input_hist_raw), info.raw_cell)
             self._forget_old_outputs()
-        else:
-            self._depth += 1
 
     def _after_cell(self, result: Any) -> None:
-        self._depth -= 1
-        if not (self._depth or is_rich(self._shell)):  # A kernel sends a cell's last text after it has ended.
+        if not (result and result.info):
+            return
+        is_whole_cell = result.info.store_history
+        if is_whole_cell and not is_rich(
+            self._shell
+        ):  # A kernel sends a cell's last text after it has ended.
             self._copying.close()
-        if result and result.info:
-            run = self._running if result.info.store_history else None
-            self._note_ending(result, run, CELLS.current)
+        self._note_ending(result, self._running if is_whole_cell else None, CELLS.current)
 
     def _forget_old_outputs(self) -> None:
         size = 0
-        for age, run in enumerate(islice(reversed(self._runs.values()), MOST_RECORDED_CELLS + 1)):
+        for age, run in enumerate(islice(reversed(self._runs.values()), _MOST_RECORDED_CELLS + 1)):
             size += run.outputs.size if run.outputs else 0
-            if age == MOST_RECORDED_CELLS or size > _MOST_RECORDED:
+            if age == _MOST_RECORDED_CELLS or size > _MOST_RECORDED:
                 run.outputs, run.whole = None, False
 
     def _note_ending(self, result: Any, run: CellRun | None, execution: Execution) -> None:
@@ -196,10 +191,10 @@ class CellLog:
         if isinstance(error, Exception):
             frames = _frames_named(error, source, self._shell.user_ns)
             self.failure = Failure(execution, source, traceback_text(error), frames)
-            self._fixing.pop(execution.cell, None)
+            self._fixing.pop(execution.place, None)
             if run:
                 run.traceback = self.failure.traceback
-        elif not error and self.failure and self.failure.is_of(execution, source):
+        elif not error and self.failure and self.failure.is_of(execution.place, source):
             self.failure = None
 
 
@@ -224,16 +219,20 @@ def _failed_statements(
             continue
         source = "".join(linecache.getlines(frame.f_code.co_filename))
         with suppress(SyntaxError):
-            spans = [
-                (node.lineno, node.body[0].lineno - 1 if hasattr(node, "body") else node.end_lineno)
-                for node in ast.walk(ast.parse(source))
-                if isinstance(node, ast.stmt)
-            ]
-            first, last = next(((a, b) for a, b in spans if a <= line <= (b or a)), (line, line))
-            statement = "\n".join(source.split("\n")[first - 1 : last])
             # A magic such as %%time runs code that has no source of its own.
-            if statement.strip():
+            if statement := _statement_at(source, line).strip():
                 yield statement, {**namespace, **frame.f_locals}
+
+
+def _statement_at(source: str, line: int) -> str:
+    """Of a block, only its opening lines."""
+    lines = source.split("\n")
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.stmt):
+            last = node.body[0].lineno - 1 if hasattr(node, "body") else node.end_lineno
+            if node.lineno <= line <= (last or 0):
+                return "\n".join(lines[node.lineno - 1 : last])
+    return "".join(lines[line - 1 : line])
 
 
 def _frame_at(path: re.Match[str], variables: Mapping[str, Any]) -> tuple[str, Any]:

@@ -4,29 +4,24 @@ import itertools
 import multiprocessing
 import os
 import threading
-from dataclasses import dataclass
 from typing import Any
 
 from ..chat import runs, samples
 
-
-@dataclass(frozen=True, eq=False)
-class Execution:
-    """One run of a cell. Not every front end says which cell that is."""
-
-    cell: str | None
-    time: int
-    run: runs.Caller
+Execution = runs.Caller
+"""One run of a cell. Its `place` is the cell's id, which not every front end sends."""
 
 
 class Cells:
     def __init__(self) -> None:
-        self._clock = itertools.count()
+        self._clock = itertools.count(1)
         self._newest: dict[str, Execution] = {}
         self._changed: dict[str | None, int] = {}
         self._shell: Any = None
         self._header: Any = None
-        self.current = self.previous = Execution(None, self.now(), runs.current)
+        self.current = Execution()
+        self.last_rerun = 0
+        """When a cell was last run again, before the one that is running."""
 
     def watch(self, shell: Any) -> None:
         if shell is not self._shell:
@@ -42,16 +37,8 @@ class Cells:
     def now(self) -> int:
         return next(self._clock)
 
-    def stands(self, execution: Execution) -> bool:
-        """False once its cell has been run again or deleted."""
-        return not execution.run.outdated
-
-    def newest(self, execution: Execution) -> Execution | None:
-        """The last run of the same cell, unless that is deleted."""
-        return self._newest.get(execution.cell or "")
-
     def changed_since(self, execution: Execution, time: int) -> bool:
-        return self._changed.get(execution.cell, -1) > time
+        return self._changed.get(execution.place, 0) > time
 
     def _start(self, info: Any) -> None:
         if self._note_cell():
@@ -65,11 +52,12 @@ class Cells:
         self._header = request.get("header")
         metadata = request.get("metadata") or {}
         cell = metadata.get("cellId") or (metadata.get("colab") or {}).get("cell_id")
+        if self._changed.get(self.current.place):
+            self.last_rerun = self.current.time
         for changed in filter(None, [*(metadata.get("deletedCells") or ()), cell]):
             if old := self._newest.pop(changed, None):
-                old.run.outdated, self._changed[changed] = True, self.now()
-        runs.current = runs.Caller(cell)
-        self.previous, self.current = self.current, Execution(cell, self.now(), runs.current)
+                old.outdated, self._changed[changed] = True, self.now()
+        runs.current = self.current = Execution(cell, time=self.now())
         if cell:
             self._newest[cell] = self.current
         return True

@@ -12,6 +12,7 @@ from IPython.core.error import UsageError
 
 from ..api.usage import PRICES_READ_ON
 from ..chat.conversations import how_to_resume
+from ..chat.store import Store
 from ..chat.translator import translation_target
 from ..client import DeepSeek
 from ..config.settings import DEFAULT_ROUTER
@@ -21,6 +22,7 @@ from ..text.language import current_language, listed, notice_prompt, tr, tr_noop
 from ..text.plain import did_you_mean, table, visible
 from ..text.redact import Secret
 from .as_typed import running_source
+from .flags import spelled
 from .following import latest_of
 from .history import list_answers, show_answer, show_turn
 from .outputs import ask_user, confirm, show
@@ -38,14 +40,11 @@ def status(shell: Any, client: DeepSeek, argument: str) -> None:
     session = client.session()
     endpoint, store = session.endpoint, session.store
     server = tr("the scripted demo") if client.demo else f"{endpoint.shown_url} ({endpoint.provider.name})"
-    if client.demo:
-        key = tr("none")
-    elif session.key_source:
+    key = tr("none")
+    if session.key_source and not client.demo:
         key = tr("from {source}", source=session.key_source)
-    elif endpoint.needs_key:
+    elif endpoint.needs_key and not client.demo:
         key = tr("none; run `%dsh login` or set {variable}", variable=endpoint.key_variable)
-    else:
-        key = tr("none")
     translation = tr("off; -t turns it on")
     if client.translate:
         translator, model = translation_target(session.settings)
@@ -123,7 +122,7 @@ def load(shell: Any, client: DeepSeek, argument: str) -> None:
 
 
 def chat(shell: Any, client: DeepSeek, argument: str) -> None:
-    words = argument.split()
+    words = [spelled(word) for word in argument.split()]
     name = _unquoted(" ".join(word for word in words if word != "--reset")) or client.chat
     session = client.session()
     latest = latest_of(session)
@@ -142,7 +141,7 @@ def chat(shell: Any, client: DeepSeek, argument: str) -> None:
 
 
 def history(shell: Any, client: DeepSeek, argument: str) -> None:
-    store = client.session().required_store()
+    store = _store(client)
     if argument.isdecimal() and len(argument) < 19:
         show_answer(store, int(argument))
     else:
@@ -152,15 +151,18 @@ def history(shell: Any, client: DeepSeek, argument: str) -> None:
 def code(shell: Any, client: DeepSeek, argument: str) -> None:
     from ..text.markdown_parser import code_blocks
 
-    conversation = client.session().latest.last()
-    turn = conversation.turns[-1] if conversation else None
-    whole = turn and turn.format.next_cell(turn.answer)
-    blocks = [whole] if whole else code_blocks(turn.answer, "python") if turn else []
+    blocks = []
+    if conversation := client.session().latest.last():
+        turn = conversation.turns[-1]
+        whole = turn.format.next_cell(turn.answer)
+        blocks = [whole] if whole else code_blocks(turn.answer, "python")
     if not blocks:
         next_step = tr("Run the cell that asked for the code again, and then this one.")
         raise InputError("not-found", tr("The last reply holds no code."), next_step)
     choices = {str(number): block for number, block in enumerate(blocks, 1)} | {"all": "\n".join(blocks)}
-    if (choice := argument or ("1" if len(blocks) == 1 else "")) not in choices:
+    if len(blocks) == 1:
+        choices[""] = blocks[0]
+    if argument not in choices:
         cause = tr_plural(
             "The last reply has {n} block of code.", "The last reply has {n} blocks of code.", len(blocks)
         )
@@ -169,17 +171,17 @@ def code(shell: Any, client: DeepSeek, argument: str) -> None:
         )
     # The code takes this command's place, so that Run All has nothing to repeat.
     alone = running_source(shell).split() == ["%dsh", "code", *argument.split()]
-    shell.set_next_input(visible(choices[choice].strip("\n")), replace=alone)
+    shell.set_next_input(visible(choices[argument].strip("\n")), replace=alone)
 
 
 def usage(shell: Any, client: DeepSeek, argument: str) -> None:
     from .usage_report import show_usage
 
-    show_usage(shell, client.session().required_store().totals(), scripted=bool(client.demo))
+    show_usage(shell, _store(client).totals(), scripted=bool(client.demo))
 
 
 def erase_store(shell: Any, client: DeepSeek, argument: str) -> None:
-    store = client.session().required_store()
+    store = _store(client)
     calls = sum(total.calls for total in store.totals())
     question = tr_plural(
         "Erase {path}, with its {n:,} call?", "Erase {path}, with its {n:,} calls?", calls, path=store.path
@@ -249,6 +251,12 @@ def run(shell: Any, client: DeepSeek, line: str) -> None:
         raise UsageError(tr("Write `%dsh {command}` alone.", command=name))
     else:
         COMMANDS[name].run(shell, client, argument.strip())
+
+
+def _store(client: DeepSeek) -> Store:
+    if client.demo:
+        print(tr("This is the demo's temporary store. For your own, run `%dsh demo off` first."))
+    return client.session().required_store()
 
 
 def _unquoted(text: str) -> str:

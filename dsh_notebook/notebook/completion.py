@@ -1,56 +1,41 @@
 """Tab on the line of one of our magics."""
 
+import glob
 import re
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from IPython.core.error import TryNext
+from IPython.core.completer import Completion
 
 from ..chat.reply import Reply
 from .commands import COMMANDS
 from .flags import BY_NAME, FLAGS
 
-_OUR_LINE = re.compile(r"\s*(?:[^#=]+= *)?%(?:%?deepseek|dsh)\s")
-_MODELS = ["deepseek-flash", "deepseek-v4-pro"]
+_OUR_LINE = re.compile(r"\s*(?:[^#=]+= *)?(%(?:%?deepseek|dsh)\s.*)")
+_BEFORE_PYTHON = ("-v", "--var", "tune", "audit")
 
 
-def add_completers(shell: Any, undo: ExitStack) -> None:
-    for name, complete in {"%%deepseek": _flags, "%deepseek": _flags, "%dsh": _commands}.items():
-        shell.set_hook("complete_command", complete, str_key=name)
-        undo.callback(shell.strdispatchers["complete_command"].strs.pop, name, None)
-
-    # IPython adds every Python name that Jedi knows to a hook's words, and version 7 has no way to say no.
-    jedi = shell.Completer._jedi_matches
-
-    def unless_ours(cursor_column: int, cursor_line: int, text: str) -> Any:
-        line = text.split("\n")[cursor_line][:cursor_column]
-        is_python = not _OUR_LINE.match(line) or _previous_word(line) in ("-v", "--var", "tune", "audit")
-        return jedi(cursor_column, cursor_line, text) if is_python else []
-
-    shell.Completer._jedi_matches = unless_ours
-    undo.callback(vars(shell.Completer).pop, "_jedi_matches", None)
+def complete(shell: Any, usual: Callable[[str, int], Iterable[Completion]], text: str, end: int) -> Any:
+    """In place of the completer's own method: to a hook's words, IPython adds every name that it knows."""
+    line = _OUR_LINE.fullmatch(text[:end].rpartition("\n")[2])
+    if not line:
+        return usual(text, end)
+    *before, word = re.split(r"\s+", line[1])
+    if before[-1] in _BEFORE_PYTHON:
+        return [each for each in usual(word.rjust(end), end) if not each.text.startswith("%")]
+    words = [each for each in _words(shell, before[0], before[-1], word) if each.startswith(word)]
+    return [Completion(end - len(word), end, each) for each in words]
 
 
-def _previous_word(line: str) -> str:
-    words = line.split()
-    return words[-1] if line[-1:].isspace() else words[-2] if len(words) > 1 else ""
-
-
-def _flags(shell: Any, event: Any) -> list[str]:
-    flag = BY_NAME.get(_previous_word(event.text_until_cursor))
-    names = [name for name in shell.user_ns if name not in shell.user_ns_hidden and name[0] != "_"]
-    if not flag or not flag.value:
-        return [flag.long for flag in FLAGS]
-    replies = [name for name in names if isinstance(shell.user_ns[name], Reply)]
-    return _or_files({"--var": names, "--after": replies, "--model": _MODELS}.get(flag.long, flag.choices))
-
-
-def _commands(shell: Any, event: Any) -> list[str]:
-    words = {"%dsh": list(COMMANDS), "demo": ["off", "auto"], "chat": ["--reset"]}
-    return _or_files(words.get(_previous_word(event.text_until_cursor), []))
-
-
-def _or_files(words: list[str]) -> list[str]:
-    if not words:
-        raise TryNext
-    return words
+def _words(shell: Any, magic: str, previous: str, word: str) -> Iterable[str]:
+    flag = BY_NAME.get(previous)
+    match flag.long if flag else previous:
+        case "--file" | "load":
+            return sorted(glob.glob(glob.escape(word) + "*"))  # noqa: PTH207 (it keeps the path as typed)
+        case "--after":
+            return [name for name, value in shell.user_ns.items() if isinstance(value, Reply)]
+        case "--model":
+            return ["deepseek-flash", "deepseek-v4-pro"]
+    if magic == "%dsh":
+        return {"%dsh": list(COMMANDS), "demo": ["off", "auto"], "chat": ["--reset"]}.get(previous, [])
+    return flag.choices if flag and flag.value else [each.long for each in FLAGS]

@@ -2,10 +2,9 @@
 
 import base64
 import io
-import re
+import os
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
-from itertools import islice
 from typing import Any
 
 from ..attach import LONGEST_ATTACHMENT
@@ -25,17 +24,11 @@ from ..text.files import user_path
 from ..text.language import listed, tr
 from ..text.plain import did_you_mean, one_line, shorten
 from ..text.redact import Redactor
-from .cell_log import MOST_RECORDED_CELLS, CellLog, CellRun, Failure
+from .cell_log import CellLog, CellRun, Failure
 from .flags import Line
 from .recording import LONGEST_OUTPUT, picture
 
 _MOST_PICTURES = 8
-_MOST_PATH_WORDS = 10
-
-
-def fix_prompt() -> str:
-    """What a bare --fix asks. A model answers in the language of the question, so this one is translated."""
-    return tr("Find the cause of this error, and give the corrected cell.")
 
 
 def gather(
@@ -59,13 +52,9 @@ def gather(
 
 
 def _file(path: str, prompt: str, redact: Redactor) -> Attachment:
-    """A path with spaces and no quotes is cut at its first space, and its other words open the prompt."""
-    with suppress(OSError):  # Such as a name that is too long. attach_file reports any that matters.
-        if not user_path(path).exists():
-            for word in islice(re.finditer(r"\S+", prompt), _MOST_PATH_WORDS):
-                if user_path(whole := f"{path} {prompt[: word.end()]}").exists():
-                    advice = tr('Put quotes around a path that has spaces: --file "{path}"', path=whole)
-                    raise InputError("not-found", tr("There is no file {path}.", path=path), advice)
+    if prompt and not os.path.exists(user_path(path)):  # noqa: PTH110 (Path.exists raises on a long name)
+        advice = tr("Check the path, and put quotes around it if it has spaces.")
+        raise InputError("not-found", tr("There is no file {path}.", path=path), advice)
     return attach_file(path, redact)
 
 
@@ -79,10 +68,9 @@ def _expression(source: str, namespace: dict[str, Any], log: CellLog, redact: Re
     if value is None and printed.getvalue():  # Such as df.info().
         scrub = Scrubber(redact)
         return attach_scrubbed(scrub(source), as_on_screen(printed.getvalue(), scrub), scrub)
-    if is_pyplot(value) and not value.get_fignums():  # A notebook closes each figure once it is shown.
-        runs = log.last_cells(MOST_RECORDED_CELLS)
-        if drawn := _drawn(runs):
-            return attach_image(source, base64.b64decode(picture(drawn[-1])))
+    # A notebook closes each figure once it is shown.
+    if is_pyplot(value) and not value.get_fignums() and (drawn := _drawn(log.cells())):
+        return attach_image(source, base64.b64decode(picture(drawn[-1])))
     return attach_value(source, value, redact)
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -9,10 +10,11 @@ from ..client import default_client
 from .as_typed import LoadingCell, keep_as_typed
 from .cells import CELLS
 from .commands import stop_demo
-from .completion import add_completers
+from .completion import complete
 from .following import watch_cells
 from .login import KeyEraser
 from .magics import DeepSeekMagics
+from .recording import replaced
 
 _hooks: WeakKeyDictionary[Any, ExitStack] = WeakKeyDictionary()
 
@@ -43,7 +45,8 @@ def load(shell: Any) -> None:
     undo.callback(LoadingCell(shell).close)
     undo.callback(KeyEraser(shell).close)
 
-    add_completers(shell, undo)
+    completions = partial(complete, shell, shell.Completer.completions)
+    undo.enter_context(replaced(shell.Completer, "completions", completions))
 
     if hasattr(sys.stdout, "reconfigure"):  # On Windows, colorama has wrapped it.
         undo.callback(sys.stdout.reconfigure, errors=sys.stdout.errors)

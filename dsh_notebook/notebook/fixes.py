@@ -19,8 +19,19 @@ from ..text.language import tr
 from .cells import CELLS
 
 
+def fix_prompt() -> str:
+    """What a bare --fix asks. A model answers in the language of the question, so this one is translated."""
+    return tr("Find the cause of this error, and give the corrected cell.")
+
+
+def other_error() -> Note:
+    return Note(
+        "not-attached", tr("this cell does not take the newest error:"), tr("use --fix in a new cell")
+    )
+
+
 def keep_fix(session: Session, prompt: str, reply: Reply) -> None:
-    if not (session.store and CELLS.current.cell and reply.conversation):
+    if not (session.store and CELLS.current.place and reply.conversation):
         return
     record = {  # None of our own words are kept, since they may be read in another language.
         "messages": reply.conversation.turns[-1].messages,
@@ -36,7 +47,7 @@ def keep_fix(session: Session, prompt: str, reply: Reply) -> None:
 def recall_fix(session: Session, prompt: str, question: Question, follow: Follow) -> Reply | None:
     """The running cell's last answer, put back in its conversation. Nothing is sent."""
     record = None
-    if session.store and CELLS.current.cell:
+    if session.store and CELLS.current.place:
         with suppress(StoreError):
             record = session.store.find(_key(session, prompt))
     if not record:
@@ -57,4 +68,4 @@ def recall_fix(session: Session, prompt: str, question: Question, follow: Follow
 
 def _key(session: Session, prompt: str) -> str:
     """`prompt` is as typed, since that of a bare --fix changes with the language."""
-    return content_key("fix", session.endpoint.identity, CELLS.current.cell, prompt)
+    return content_key("fix", session.endpoint.identity, CELLS.current.place, prompt)

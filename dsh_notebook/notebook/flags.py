@@ -5,6 +5,7 @@ Not argparse: the rest of the line is a prompt, whose quotes, spaces and backsla
 
 import keyword
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -53,9 +54,15 @@ FLAGS = (
 )
 BY_NAME = {name: flag for flag in FLAGS for name in (flag.long, flag.short) if name}
 
-_DASHES = "-－—–"  # A Chinese keyboard types the others, and so does a word processor.
-_FLAG = re.compile(rf"\s*([{_DASHES}]{{1,2}}[A-Za-z][\w-]*|--)(=|(?=\s|\Z))")
-_VALUE = re.compile(r"""\s*(?:"((?:\\"(?=.*")|[^"])*)"|'([^']*)'|“([^”]*)”|([^\s"'“]\S*))(?=\s|\Z)""")
+# A Chinese keyboard types other dashes, quotes and letters, and often no space before a prompt.
+_DASHES = "-－—–"
+FLAG = re.compile(
+    rf"\s*([{_DASHES}]{{1,2}}[A-Za-zａ-ｚ][-A-Za-z0-9_ａ-ｚ]*+|--(?!\S))([=＝]|(?=\s|\Z|[^\x00-\x7f]))"
+)
+HELP = re.compile(rf"\s*(?:[?？]+|[{_DASHES}]+h(?:elp)?)\s*")
+_VALUE = re.compile(
+    r"""\s*(?:"((?:\\"(?=.*")|[^"])*)"|'([^']*)'|“([^”]*)”|‘([^’]*)’|(?P<bare>[^\s"'“‘]\S*))(?=\s|\Z)"""
+)
 _QUOTED = re.compile(r"""(['"])(?:\\.|(?!\1).)*\1""")
 _COMMA = re.compile(r"\s*[,，、]\s*")
 
@@ -77,41 +84,45 @@ class Line:
 
 def parse_line(text: str) -> Line:
     line, position = Line(), 0
-    while found := _FLAG.match(text, position):
-        name, position = found[1], found.end()
+    while found := FLAG.match(text, position):
+        name, position = spelled(found[1]), found.end()
         if name == "--":
             break
-        if not name.isascii():
-            name = name.lstrip(_DASHES)
-            name = f"--{name}" if len(name) > 1 else f"-{name}"
-        flag = BY_NAME.get(name)
-        value = None
+        flag, value = BY_NAME.get(name), None
         if flag and flag.long == "--var":
             expressions, position = _expressions(text, position)
-            line.values.setdefault(flag.long, []).extend(expressions)
             if expressions:
+                line.values.setdefault(flag.long, []).extend(expressions)
                 continue
-        if flag and flag.value and (found[2] or not _FLAG.match(text, position)):
+        if flag and flag.value and (found[2] or not FLAG.match(text, position)):
             value = _VALUE.match(text, position)
             position = value.end() if value else position
         try:
             if not flag:
                 raise ValueError(_unknown(name))
-            line.values.setdefault(flag.long, []).append(_checked(flag, value, has_equals=bool(found[2])))
+            checked = _checked(flag, value, has_equals=bool(found[2]))
+            line.values.setdefault(flag.long, []).append(checked)
         except ValueError as problem:
             line.problem = line.problem or str(problem)
-    line.values = {name: values for name, values in line.values.items() if values}
     line.prompt = text[position:].strip()
     return line
+
+
+def spelled(word: str) -> str:
+    """A flag as an English keyboard types it."""
+    if word.isascii() or word[0] not in _DASHES:
+        return word
+    name = unicodedata.normalize("NFKC", word).lstrip(_DASHES)
+    return f"--{name}" if len(name) > 1 else f"-{name}"
 
 
 def _expressions(text: str, position: int) -> tuple[list[str], int]:
     """The list after -v, and where it ends. A space ends it, except beside a comma or inside brackets."""
     expressions: list[str] = []
-    while not _FLAG.match(text, position) and (value := _VALUE.match(text, position)):
-        if value[4]:
-            position = _expression_end(text, value.start(4), at_space=True)
-            expressions.append(text[value.start(4) : position])
+    while not FLAG.match(text, position) and (value := _VALUE.match(text, position)):
+        if value["bare"]:
+            position = _expression_end(text, value.start("bare"), at_space=True)
+            expressions.append(text[value.start("bare") : position])
         else:
             quoted, start, position = _unquoted(value), 0, value.end()
             while start < len(quoted):
@@ -181,34 +192,17 @@ def _checked(flag: Flag, found: re.Match[str] | None, has_equals: bool) -> Any:
             raise ValueError(tr("{flag} takes no value. Write it alone.", flag=flag.long))
         return True
     if not found:
-        raise ValueError(
-            tr(
-                "{flag} needs a value, with any quote closed. Write {flag} {value}.",
-                flag=flag.long,
-                value=flag.value,
-            )
-        )
+        message = tr_noop("{flag} needs a value, with any quote closed. Write {flag} {value}.")
+        raise ValueError(tr(message, flag=flag.long, value=flag.value))
     value = _unquoted(found)
+    words = {"flag": flag.long, "value": repr(value), "choices": listed(flag.choices)}
     if flag.choices:
         if value.lower() not in flag.choices:
-            raise ValueError(
-                tr(
-                    "{flag} cannot be {value}. Use one of {choices}.",
-                    flag=flag.long,
-                    value=repr(value),
-                    choices=listed(flag.choices),
-                )
-            )
+            raise ValueError(tr("{flag} cannot be {value}. Use one of {choices}.", **words))
         return value.lower()
     if flag.value == "N":
         if not (value.isdecimal() and len(value) < 10 and int(value)):
-            raise ValueError(
-                tr(
-                    "{flag} cannot be {value}. Give a whole number above 0.",
-                    flag=flag.long,
-                    value=repr(value),
-                )
-            )
+            raise ValueError(tr("{flag} cannot be {value}. Give a whole number above 0.", **words))
         return int(value)
     if flag.long == "--out" and (not value.isidentifier() or keyword.iskeyword(value)):
         raise ValueError(tr("--out cannot be {value}. Give a variable's name.", value=repr(value)))

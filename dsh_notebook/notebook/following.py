@@ -6,7 +6,7 @@ questions of its name.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from ..chat import latest
@@ -17,6 +17,9 @@ from ..errors import InputError
 from ..text.language import tr
 from ..text.plain import one_line
 from .cells import CELLS, Execution
+
+if TYPE_CHECKING:
+    from ..agent.loop import AgentRun
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +36,20 @@ class Asked:
     """It had nothing to ask, as a `--fix` has once the error is mended."""
 
 
+class Stop(NamedTuple):
+    """An agent's run that can be carried on, with the cell that opened it and the cell that it stopped in."""
+
+    run: "AgentRun"
+    opened: Execution
+    execution: Execution
+    time: int
+
+
 class LatestOfCells(latest.Latest):
     def __init__(self) -> None:
         super().__init__()
+        self.stops: dict[str | None, Stop] = {}
+        """Each cell's stopped run, until it has another answer. Under None is the last run of all."""
         self._questions: dict[tuple[str | None, str, bool], Asked] = {}
         """Each cell's last question and last answer, in each chat."""
         self._choices: dict[tuple[str | None, str], Asked] = {}
@@ -46,38 +60,36 @@ class LatestOfCells(latest.Latest):
         return next((each.conversation for each in self._standing(chat) if each.answered), None)
 
     def to_follow(self, chat: str, prompt: str) -> Conversation | None:
-        current, standing = CELLS.current, self._standing(chat)
-        kept = self._choices.get((current.cell, chat))
-        is_first = not any(each.execution is current for each in standing)
-        if kept and is_first and self.is_unchanged(kept.conversation, kept.time):
+        current = CELLS.current
+        kept = self._choices.get((current.place, chat))
+        if kept and self._is_first(chat) and self.is_unchanged(kept.conversation, kept.time):
             return kept.conversation
-        for other in standing:
-            if current.cell and any(
-                each.cell == current.cell and each is not current for each in self._cells(other.conversation)
-            ):
+        for other in self._standing(chat):
+            if any(map(is_earlier_run, self._cells(other.conversation))):
                 continue  # It follows this cell, so it comes after it.
             if other.answered:
                 return other.conversation
             handled = other.execution is current  # The code that asks has seen the error and gone on.
-            asked_again = not other.execution.cell and other.prompt == prompt
+            asked_again = not other.execution.place and other.prompt == prompt
             if not chat and (other.skipped or not (handled or asked_again)):
                 raise self._refusal(other)
         return None
 
     def asked(self, chat: str, prompt: str, before: Conversation, chosen: bool) -> None:
-        current = CELLS.current
-        is_first = not any(each.execution is current for each in self._standing(chat))
-        question = self._add(Asked(current, CELLS.now(), chat, prompt, before))
-        if is_first and chosen and current.cell:
-            self._choices[current.cell, chat] = question
-        elif is_first:
-            self._choices.pop((current.cell, chat), None)
+        cell, question = CELLS.current.place, Asked(CELLS.current, CELLS.now(), chat, prompt, before)
+        if cell and self._is_first(chat):
+            self._choices.pop((cell, chat), None)
+            if chosen:
+                self._choices[cell, chat] = question
+        self._add(question)
 
     def answered(self, chat: str, conversation: Conversation) -> None:
-        turn = conversation.turns[-1]
+        cell, turn = CELLS.current.place, conversation.turns[-1]
         self._cell_of[turn] = CELLS.current
-        self._questions.pop((CELLS.current.cell, chat, False), None)
+        self._questions.pop((cell, chat, False), None)
         self._add(Asked(CELLS.current, CELLS.now(), chat, turn.prompt, conversation, answered=True))
+        if cell:
+            self.stops = {key: each for key, each in self.stops.items() if each.execution.place != cell}
 
     def not_asked(self, prompt: str, skipped: bool = False) -> None:
         """The running cell got no further than its flags, so `-c` must not pass over it to an older one."""
@@ -86,14 +98,8 @@ class LatestOfCells(latest.Latest):
     def is_unchanged(self, conversation: Conversation, since: int) -> bool:
         return not any(CELLS.changed_since(each, since) for each in self._cells(conversation))
 
-    def answered_since(self, execution: Execution, time: int) -> bool:
-        """Whether that cell has had another answer."""
-        answers = (each for each in list(self._questions.values()) if each.answered and each.time > time)
-        return bool(execution.cell) and any(each.execution.cell == execution.cell for each in answers)
-
-    def last_answered(self) -> int:
-        """When the last answer came, by the cells' clock."""
-        return next((each.time for each in self._standing("") if each.answered), -1)
+    def has_answered_only_before(self, time: int) -> bool:
+        return next((each.time < time for each in self._standing("") if each.answered), False)
 
     def chats(self) -> list[str]:
         """The names in use, the newest first. That of a question outside any is ""."""
@@ -105,15 +111,18 @@ class LatestOfCells(latest.Latest):
         self._questions = {key: each for key, each in self._questions.items() if each.chat != chat}
         self._choices = {key: each for key, each in self._choices.items() if each.chat not in (chat, "")}
 
-    def _add(self, question: Asked) -> Asked:
-        self._questions[question.execution.cell, question.chat, question.answered] = question
-        return question
+    def _add(self, question: Asked) -> None:
+        self._questions[question.execution.place, question.chat, question.answered] = question
+
+    def _is_first(self, chat: str) -> bool:
+        """Whether the running cell has yet to ask anything."""
+        return not any(each.execution is CELLS.current for each in self._standing(chat))
 
     def _standing(self, chat: str) -> list[Asked]:
         """The newest first."""
         questions = (each for each in list(self._questions.values()) if chat in ("", each.chat))
         return sorted(
-            (each for each in questions if CELLS.stands(each.execution)), key=lambda each: -each.time
+            (each for each in questions if not each.execution.outdated), key=lambda each: -each.time
         )
 
     def _cells(self, conversation: Conversation) -> list[Execution]:
@@ -124,13 +133,18 @@ class LatestOfCells(latest.Latest):
             return InputError("nothing-to-follow", tr("The cell that this one follows had nothing to ask."))
         name = one_line(question.prompt, NAME_LENGTH)
         cause = tr("This follows “{prompt}”, which gave no reply when it last ran.", prompt=name)
-        if question.execution.cell:
+        if question.execution.place:
             return InputError("no-reply", cause, tr("Run that cell again, and then this one."))
         # With no cell to run again or delete, it would stay in the way for good.
         self._questions.pop((None, question.chat, False), None)
         return InputError(
             "no-reply", cause, tr("Ask that again, or repeat this to follow the reply before it.")
         )
+
+
+def is_earlier_run(execution: Execution) -> bool:
+    """Whether it is an earlier run of the running cell."""
+    return execution.outdated and execution.place == CELLS.current.place
 
 
 def latest_of(session: Session) -> LatestOfCells:

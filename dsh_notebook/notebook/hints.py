@@ -10,14 +10,13 @@ from typing import Any
 from ..attach.scrubbing import is_frame
 from ..errors import Note
 from ..text.language import listed, tr
-from .flags import BY_NAME, Line, parse_line
+from .flags import BY_NAME, FLAG, Line, parse_line, spelled
 
 _LONGEST_PROMPT = 1000  # A longer one is likely to hold what it speaks of.
 _CONTEXT_FLAGS = ("--var", "--file", "--cells", "--outputs", "--fix", "--continue", "--after", "--agent")
 _SHOWN = r"(?:result|output|table|plot|figure|chart|code|cell|error)s?"
 _ABOVE = re.compile(rf"上面[的这那]|上述|上[图表]中|\b{_SHOWN} above\b|\babove {_SHOWN}\b", re.IGNORECASE)
 _CODE = re.compile(r"```(?s:.*?)(?:```|\Z)|^[ \t]*\S+ = .*", re.MULTILINE)  # A fence, or an assignment.
-_FLAG = re.compile(r"(?<![!-~])--?[a-z][a-z-]*(?![^\s=])")
 
 
 def hints(
@@ -46,11 +45,12 @@ def hints(
 def _stray_flag(prompt: str) -> str:
     """A flag that opens the prompt, as on a cell's second line, or that is followed only by other flags."""
     prompt = prompt.strip()
-    for found in _FLAG.finditer(prompt):
-        if found[0] in BY_NAME:
-            rest = parse_line(prompt[found.start() :])
-            if not rest.problem and (found.start() == 0 or not rest.prompt):
-                return found[0]
+    for found in FLAG.finditer(prompt):
+        name, start = spelled(found[1]), found.start(1)
+        if name in BY_NAME and not re.match("[!-~]", prompt[start - 1 : start]):  # As in x-t.
+            rest = parse_line(prompt[start:])
+            if not rest.problem and (start == 0 or not rest.prompt):
+                return name
     return ""
 
 

@@ -21,10 +21,10 @@ from ..text.language import current_language, notice_prompt, speaking, tr
 from ..text.plain import did_you_mean, visible
 from . import commands
 from .as_typed import running_source
-from .cell_log import CellLog
-from .context import fix_prompt, gather
-from .fixes import keep_fix, recall_fix
-from .flags import Line, manual, parse_line
+from .cell_log import CellLog, Failure
+from .context import gather
+from .fixes import fix_prompt, keep_fix, other_error, recall_fix
+from .flags import HELP, Line, manual, parse_line
 from .following import latest_of
 from .hints import hints
 from .outputs import is_rich, show
@@ -74,7 +74,7 @@ class DeepSeekMagics(Magics):
         raise UsageError(tr("%%deepseek must start its cell. Move the code above it to another cell."))
 
     def reply_to(self, line: str, cell: str | None = None) -> Reply | None:
-        if line.strip() and not line.strip("?？ "):
+        if HELP.fullmatch(line):
             self.shell.run_line_magic("pinfo", "%%deepseek")
             return None
         typed = cell if cell and cell.strip() else None
@@ -86,16 +86,18 @@ class DeepSeekMagics(Magics):
             with speaking(current_language()):
                 reply = self._answer(flags, _prompt(flags, typed))
         except (DeepSeekError, KeyboardInterrupt, UsageError) as error:
-            reply = error.reply if isinstance(error, DeepSeekError | Interrupted) else None
-            if getattr(error, "kind", "") == "nothing-to-follow":
+            reply, kind = getattr(error, "reply", None), getattr(error, "kind", "")
+            if kind == "nothing-to-follow":
                 print(error)  # Like the --fix that it follows, it lets Run All go on.
                 return None
-            if not (reply or flags.get("--dry-run") or getattr(error, "kind", "") == "no-reply"):
+            if not (reply or flags.get("--dry-run") or kind == "no-reply"):
                 self._not_asked(typed or flags.prompt or line)
             raise
         finally:
             if name := flags.get("--out"):
                 self.shell.user_ns[name] = reply
+            if reply:
+                self._offer_code(reply)
         return reply
 
     def _not_asked(self, prompt: str, skipped: bool = False) -> None:
@@ -104,67 +106,67 @@ class DeepSeekMagics(Magics):
 
     def _answer(self, flags: Line, prompt: str) -> Reply | None:
         settings = {name[2:].replace("-", "_"): flags.get(name) for name in _SETTING_FLAGS if flags.all(name)}
-        session, namespace = self.client.session(settings), self.shell.user_ns
-        follow, fixing = _follow(flags, namespace), flags.get("--fix", False)
-        failure = self.log.failure_to_fix() if fixing else None
-        mended = fixing and not failure
-        if flags.get("--agent") and follow is True and not (prompt or fixing):
-            from ..agent.stopped import CARRY_ON
-
-            prompt = CARRY_ON
-        new_error = bool(
-            self.log.failure and self.log.failure.execution.time > latest_of(session).last_answered() >= 0
-        )
-        attachments = [] if mended else gather(flags, namespace, self.log, failure, session.redact)
-        question = Question(
-            prompt or (fix_prompt() if fixing else ""),
-            for_model(attachments, session.endpoint, session.settings.model),
-            FORMATS[flags.get("--format", "markdown")],
-            debugging=fixing,
-            fresh=flags.get("--fresh", False),
-            notes=hints(flags, prompt, namespace, bool(session.settings.chat), new_error),
-        )
-        if mended:
-            return self._earlier_fix(flags, session, prompt, question, follow)
+        session, follow = self.client.session(settings), _follow(flags, self.shell.user_ns)
+        failure = self.log.failure_to_fix() if flags.get("--fix") else None
+        if flags.get("--fix") and not failure:
+            return self._earlier_fix(flags, session, prompt, follow)
+        question = self._question(flags, session, prompt, failure)
+        preview = conversations.dry_run
         if flags.get("--agent"):
-            from .agent import first_request, run_agent
+            from . import agent
 
-            paid = self.client.paid_session(settings, partial(first_request, self.shell, question, follow))
-            approved = bool(
-                flags.get("--yes") or (flags.get("--yes-in-demo") and self.client.demo and not paid)
-            )
-            return run_agent(self.shell, paid or session, question, follow, approved, flags.get("--dry-run"))
+            preview = partial(agent.first_request, self.shell)
         if flags.get("--dry-run"):
-            print(conversations.dry_run(session, question, follow))
+            print(preview(session, question, follow))
             return None
-        paid = self.client.paid_session(settings, lambda own: conversations.dry_run(own, question, follow))
-        return self._ask(flags, paid or session, prompt, question, follow)
-
-    def _ask(self, flags: Line, session: Session, prompt: str, question: Question, follow: Follow) -> Reply:
-        view = (ReplyView if is_rich(self.shell) else TerminalView)(session.settings.translate)
-        reply: Reply | None = None
+        paid = self.client.paid_session(settings, lambda own: preview(own, question, follow))
+        session, reply = paid or session, None
         try:
-            reply = conversations.ask(session, question, follow, view.watch)
-            return reply
+            if flags.get("--agent"):
+                yes = flags.get("--yes") or (flags.get("--yes-in-demo") and self.client.demo and not paid)
+                reply = agent.run_agent(self.shell, session, question, follow, bool(yes))
+            else:
+                view = (ReplyView if is_rich(self.shell) else TerminalView)(session.settings.translate)
+                reply = conversations.ask(session, question, follow, view.watch)
         except Interrupted as error:
             reply = error.reply  # It is complete if only a translation was outstanding.
             raise
         finally:
-            if reply:
-                self._offer_code(reply)
-            if reply and flags.get("--fix"):
+            if reply and failure:
                 keep_fix(session, prompt, reply)
+        return reply
 
-    def _earlier_fix(
-        self, flags: Line, session: Session, prompt: str, question: Question, follow: Follow
-    ) -> Reply | None:
+    def _question(self, flags: Line, session: Session, prompt: str, failure: Failure | None) -> Question:
+        namespace, last = self.shell.user_ns, self.log.failure
+        new_error = last and latest_of(session).has_answered_only_before(last.execution.time)
+        notes = hints(flags, prompt, namespace, bool(session.settings.chat), bool(new_error))
+        if failure and last and last is not failure:
+            notes.append(other_error())
+        if not prompt and failure:
+            prompt = fix_prompt()
+        elif not prompt and flags.get("--agent") and flags.get("--continue"):
+            from ..agent.stopped import CARRY_ON
+
+            prompt = CARRY_ON
+        attachments = gather(flags, namespace, self.log, failure, session.redact)
+        return Question(
+            prompt,
+            for_model(attachments, session.endpoint, session.settings.model),
+            FORMATS[flags.get("--format", "markdown")],
+            debugging=bool(failure),
+            fresh=flags.get("--fresh", False),
+            notes=notes,
+        )
+
+    def _earlier_fix(self, flags: Line, session: Session, prompt: str, follow: Follow) -> Reply | None:
+        question = Question(prompt or fix_prompt(), format=FORMATS[flags.get("--format", "markdown")])
         asking = not flags.get("--dry-run")
         if asking and (reply := recall_fix(session, prompt, question, follow)):
             for bundle in reply_bundles(reply):
                 show(bundle)
-            self._offer_code(reply)
             return reply
-        print(tr("Nothing to fix: no cell has failed, or it has since run well."))
+        nothing = tr("Nothing to fix: no cell has failed, or it has since run well.")
+        print(other_error() if self.log.failure else nothing)
         if asking and is_rich(self.shell):  # In a terminal, no line is waiting to follow this one.
             self._not_asked(question.prompt, skipped=True)
         return None
@@ -190,8 +192,8 @@ def _follow(flags: Line, namespace: dict[str, Any]) -> Follow:
         return bool(flags.get("--continue"))
     if flags.get("--continue"):
         raise UsageError(tr("-c and --after both say what to follow. Leave one out."))
-    if name.isdecimal() and int(name[:18]):
-        return int(name[:18])
+    if name.isdecimal() and len(name) < 19 and int(name):
+        return int(name)
     if isinstance(reply := namespace.get(name), Reply):
         return reply
     replies = [name for name, value in namespace.items() if isinstance(value, Reply)]

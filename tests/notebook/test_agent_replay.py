@@ -63,6 +63,16 @@ def test_it_replays_with_the_cells_that_follow_it(server, tmp_path, way):
     assert stored and not any(b"for the agent only" in each for each in stored)
 
 
+def test_steps_replay_with_the_flags_that_they_were_asked_with(server, kernel):
+    server.queue(runs("1"), stream("half", finish="length"), runs("2"), stream("done"))
+    kernel.run("%deepseek --agent --yes --max-tokens 50 task", cell="own")
+    line = "%deepseek --agent --yes -c -m deepseek-v4-pro -e high task"
+    for _ in range(2):
+        assert "done" in kernel.run(line, cell="own").shown() and len(server.requests) == 4
+    kernel.run(line.replace("high", "low"), cell="own")
+    assert (server.said(), server.bodies[-1]["reasoning_effort"]) == (["task"], "low")
+
+
 def test_a_replay_that_goes_another_way_still_says_what_the_user_said(server, kernel):
     kernel.run(SETUP)
     server.queue(

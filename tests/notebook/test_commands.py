@@ -85,9 +85,8 @@ def test_unloading_leaves_no_hook_behind(server):
     state = """(lambda shell: str([
         shell.events.callbacks, shell.input_transformers_cleanup, shell.input_transformers_post,
         shell.configurables, shell.magics_manager.magics, shell.magics_manager.registry, shell.config,
-        {name: hooks for name, hooks in shell.strdispatchers['complete_command'].strs.items() if hooks.chain},
         [sorted(name for name, value in vars(each).items() if callable(value))
-         for each in (sys.stdout, shell, shell.display_pub, shell.displayhook, shell.kernel.session)],
+         for each in (sys.stdout, shell, shell.display_pub, shell.Completer, shell.kernel.session)],
         shell.display_pub._hooks, [each for each in threading.enumerate() if 'dsh' in each.name],
     ]))(get_ipython())"""
     with started_kernel() as kernel:
@@ -178,10 +177,14 @@ def test_tab_offers_our_words_alone(kernel):
     assert sorted(kernel.complete("%%deepseek -e ")) == ["auto", "high", "low", "max", "off"]
     assert kernel.complete("%dsh h") == ["history"] and "print" not in kernel.complete("%dsh ")
     assert "table" in kernel.complete("%deepseek -v ta") and "table" in kernel.complete("ta")
+    assert kernel.complete("%dsh code ") == kernel.complete("%deepseek --chat ") == []
+    assert kernel.complete("reply = %deepseek --fr") == ["--fresh"]
+    kernel.run("open('数据.csv', 'w').close()")
+    assert kernel.complete("%deepseek --file 数") == ["数据.csv"]
 
 
 def test_what_a_chinese_keyboard_types_is_not_paid_for(server, kernel):
-    for code in ("%%deepseek？", "%deepseek？？", "%%deepseek ？\n"):
+    for code in ("%%deepseek？", "%deepseek？？", "%%deepseek ？\n", "%deepseek --help"):
         assert "--effort" in str(kernel.run(code).reply["payload"])
     for code in ("%%deepseek ——fix", "%deepseek——fix", "%deepseek －－fix －e low", "%deepseek –fix"):
         assert "Nothing to fix" in kernel.run(code).printed
@@ -208,4 +211,5 @@ def test_the_demo_does_not_replace_what_the_user_has_paid_for(server, kernel):
         restarted.run("%load_ext dsh_notebook\n%dsh demo auto")
         runs = [restarted.run(code, answers=["y"]) for code in cells]
         assert all(run.ok and "replayed" in run.shown() for run in runs) and runs[-1].questions
+        assert "%dsh demo off" in restarted.run("%dsh history").printed
         assert "only answer its own" in restarted.run("%deepseek something new").traceback[0]

@@ -1,5 +1,7 @@
 """Turns, cell ids and replay, in a real kernel."""
 
+import re
+
 import pytest
 
 from dsh_notebook.demo.wire import Response, refusal
@@ -75,9 +77,31 @@ def test_on_run_all_fix_and_outputs_take_nothing_from_further_down(server, kerne
     kernel.run(cells["b"], cell="b")
     assert "KeyError" in server.said()[0]
     kernel.run("int('x')", cell="f")
-    assert "replayed" in kernel.run(cells["b"], cell="b").shown()
+    assert re.search("replayed.*--fix in a new cell", kernel.run(cells["b"], cell="b").shown())
     kernel.run("{}[3]", cell="e")
     assert "new traceback: add --fix" in kernel.run("%deepseek -c still fails", cell="g").shown()
+
+
+def test_a_fix_cell_that_had_nothing_to_fix_takes_a_later_error(server, kernel):
+    for cell, code in [("fix", "%deepseek --fix"), ("a", "1 / 0"), ("look", "1"), ("fix", "%deepseek --fix")]:
+        kernel.run(code, cell=cell)
+    assert "ZeroDivisionError" in server.said()[0]
+
+
+def test_another_number_of_outputs_takes_nothing_from_further_down(server, kernel):
+    for number in (1, 2):
+        for cell, code in {"a": "'above'", "b": f"%deepseek --outputs {number} why", "c": "'below'"}.items():
+            kernel.run(code, cell=cell)
+    assert "above" in server.said()[0] and "below" not in str(server.bodies)
+
+
+def test_an_agents_fix_outlasts_the_error(server, kernel):
+    server.queue(stream("", calls=[("run_python", {"code": "1"})]), stream("the fix"), stream("the reason"))
+    for source in ("1 / 0", "1 / 1"):
+        cells = [source, "%deepseek --agent --yes --fix", "%deepseek -c why?"]
+        runs = [kernel.run(code, cell=f"cell {number}") for number, code in enumerate(cells)]
+        assert "the fix" in runs[1].shown() and "the reason" in runs[2].shown()
+    assert len(server.requests) == 3
 
 
 def test_a_rerun_in_a_chat_replaces_its_turn_and_sees_only_earlier_ones(kernel, history):

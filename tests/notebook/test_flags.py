@@ -15,6 +15,12 @@ from dsh_notebook.notebook.flags import BY_NAME, parse_line
         ('--file C:\\a\\b.txt --file "D:\\my dir\\"', {"--file": ["C:\\a\\b.txt", "D:\\my dir\\"]}, ""),
         ("-t -- -e means what", {"--translate": [True]}, "-e means what"),
         ("-5 plus 3", {}, "-5 plus 3"),
+        (
+            "-s ‘简短 回答’ －ｅ＝low -c，继续",
+            {"--system": ["简短 回答"], "--effort": ["low"], "--continue": [True]},
+            "，继续",
+        ),
+        ("——fix为什么", {"--fix": [True]}, "为什么"),
         ("-s ''", {"--system": [""]}, ""),
     ],
 )

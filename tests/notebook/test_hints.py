@@ -14,6 +14,7 @@ NAMESPACE = {"df": pd.DataFrame(), "成绩": pd.Series(), "_": pd.DataFrame(), "
     [
         ("有没有异常值？ -v df", "", "stray-flag", "-v"),
         ("有没有异常值？--outputs 1 -t", "", "stray-flag", "--outputs"),
+        ("", "——fix", "stray-flag", "--fix"),
         ("-v df", "-e max\nprove it", "stray-flag", "-e"),
         ("df里有异常值吗", "", "not-attached", "-v df"),
         ("", "Look at df.\nWhich column is skewed?", "not-attached", "-v df"),
@@ -67,7 +68,7 @@ def test_code_above_the_cell_magic_is_refused_in_one_line(server, kernel):
     assert kernel.run('text = """\n%%deepseek\n"""').ok
 
 
-def test_a_path_with_spaces_is_shown_with_its_quotes(server, kernel, tmp_path):
+def test_a_path_with_spaces_is_told_to_get_quotes(server, kernel, tmp_path):
     (tmp_path / "期末 成绩 表.csv").write_text("a\n1\n")
     run = kernel.run("%deepseek --file 期末 成绩 表.csv 看看")
-    assert '--file "期末 成绩 表.csv"' in run.traceback[0] and not server.requests
+    assert "put quotes" in run.traceback[0] and not server.requests
