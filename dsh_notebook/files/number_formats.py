@@ -40,9 +40,10 @@ def as_shown(number: float, code: str, epoch: datetime.datetime) -> Any:
         return number
     sections, units = _parsed(code)
     try:
-        text, value = (
-            _date(number, sections[0], units, epoch) if units else (_number(number, sections[:3]), number)
-        )
+        if units:
+            text, value = _date(number, sections[0], units, epoch)
+        else:
+            text, value = _number(number, sections[:3]), number
     except (ArithmeticError, ValueError):  # Such as a date after the year 9999, for which Excel shows ####.
         return number
     return number if text == str(number) else Formatted.of(text, value, code)
@@ -87,8 +88,8 @@ def _date(serial: float, tokens: list[str], units: set[str], epoch: datetime.dat
         return f"{'-' * (serial < 0)}{hours}:{minutes:02}{seconds}", span
     # Excel counts a 29 February 1900.
     moment = epoch + span + datetime.timedelta(days=epoch.year < 1900 and serial < 60)
-    if "a" in units:
-        return _in_chinese(moment, tokens), moment
+    if "a" in units and "e" not in map(str.lower, tokens):  # That is the year of an era.
+        return _in_chinese(moment, tokens, units), moment
     day = "" if units & {"h", "s"} and not units & {"y", "d"} else moment.date().isoformat()
     clock = f"{moment:%H:%M}{seconds}" if units & {"h", "s"} else ""
     if day and "d" not in units:
@@ -96,7 +97,7 @@ def _date(serial: float, tokens: list[str], units: set[str], epoch: datetime.dat
     return f"{day} {clock}".removesuffix(" 00:00" if day else "").strip(), moment
 
 
-def _in_chinese(moment: datetime.datetime, tokens: list[str]) -> str:
+def _in_chinese(moment: datetime.datetime, tokens: list[str], units: set[str]) -> str:
     weekday = "一二三四五六日"[moment.weekday()]
     half = "上午" if moment.hour < 12 else "下午"
     words = {"aaaa": f"星期{weekday}", "aaa": weekday, "上午/下午": half, "am/pm": half}
@@ -105,12 +106,12 @@ def _in_chinese(moment: datetime.datetime, tokens: list[str]) -> str:
     text = ""
     for token in tokens:
         unit = token[0].lower()
-        if unit == "h":
+        if unit == "h" or ("s" in units and "d" not in units):
             numbers["m"] = moment.minute
-        is_number = unit in numbers
-        text += (
-            f"{numbers[unit]:0{len(token[:2])}}" if is_number else words.get(token.lower(), _literal(token))
-        )
+        if unit in numbers:
+            text += f"{numbers[unit]:0{len(token[:2])}}"
+        else:
+            text += words.get(token.lower(), _literal(token))
     return text
 
 
@@ -137,16 +138,15 @@ def _digits(number: float, tokens: list[str]) -> str:
     if not places:
         return "".join(shown)
     first, last = places[0], places[-1]
-    if fraction := re.search(r"( ?)[#?0]+/([\d#?]+)", "".join(tokens).replace("\\", "")):
-        whole, below = int(number) if fraction[1] else 0, fraction[2]
-        if below.strip("#?0") and below.isdigit():  # Such as eighths.
-            return f"{whole or ''} {round((number - whole) * int(below))}/{below}"
-        part = Fraction(number).limit_denominator(10 ** len(below) - 1) - whole
-        return f"{whole + 1}" if part == 1 else f"{whole or ''} {part or ''}".strip() or "0"
     point = tokens.index(".") if "." in tokens else last + 1
     whole_places, decimal_places = [at for at in places if at < point], [at for at in places if at > point]
-    if any(token.upper().startswith(("E+", "E-")) for token in tokens):
-        return f"{number:.{len(decimal_places)}E}"
+    if fraction := re.search(r"( ?)[#?0]+/([\d#?]+)", "".join(tokens).replace("\\", "")):
+        last = max(at for at, token in enumerate(tokens) if token in _DIGITS or token.isdigit())
+        shown[first : last + 1] = [_fraction(number, bool(fraction[1]), fraction[2])]
+        return "".join(shown)
+    for at, token in enumerate(tokens):
+        if token.upper().startswith(("E+", "E-")):
+            return "".join([*shown[:first], f"{number:.{len(decimal_places)}E}", *shown[at + 1 :]])
     commas = [index for index, token in enumerate(tokens) if token == ","]
     scaled = Decimal(str(number)).scaleb(2 * tokens.count("%") - 3 * sum(at > last for at in commas))
     rounded = _EXACT.quantize(scaled, Decimal(1).scaleb(-len(decimal_places)))
@@ -164,3 +164,11 @@ def _digits(number: float, tokens: list[str]) -> str:
         integer = integer.removesuffix(taken)
         shown[at] = f"{taken}." if at == point else taken or tokens[at].strip("#?")
     return "".join(shown)
+
+
+def _fraction(number: float, is_mixed: bool, below: str) -> str:
+    whole = int(number) if is_mixed else 0
+    if below.strip("#?0") and below.isdigit():  # Such as eighths.
+        return f"{whole or ''} {round((number - whole) * int(below))}/{below}".strip()
+    part = Fraction(number).limit_denominator(10 ** len(below) - 1) - whole
+    return f"{whole + 1}" if part == 1 else f"{whole or ''} {part or ''}".strip() or "0"

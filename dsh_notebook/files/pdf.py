@@ -1,6 +1,6 @@
 """A PDF's pages: their text as it is laid out, their tables, and their pictures.
 
-liteparse finds the columns, tables and fields. The characters are pdfium's wherever the file names them,
+liteparse finds the tables, fields and figures. The characters are pdfium's wherever the file names them,
 since liteparse drops some that overlap, and in a font that is not embedded reads 2024 as -0-4.
 """
 
@@ -10,7 +10,8 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import groupby
+from operator import attrgetter
 from statistics import mode
 from typing import Any
 
@@ -19,6 +20,7 @@ from .content import LeftOut, Part, Rows
 from .pdf_words import Word, words_of
 
 _LONGEST_SIDE = 1400  # pixels
+_NEXT_COLUMN = 60  # points by which text goes back up the page
 _PASSWORD_FIELD = 1 << 13
 _MATHS_FONT = re.compile("CMEX|CMMI|Math|MT.?Extra")
 SCANS = tr_noop("scanned or unreadable pages")
@@ -93,12 +95,7 @@ def _opened(content: bytes) -> Any:
 
 
 def _parts(page: Any, words: list[Word]) -> Iterator[Part]:
-    """liteparse's paragraphs and unruled tables join lines that belong apart, so we keep the lines."""
-    layout = page.complexity.layout
-
-    def is_ruled(block: Any) -> bool:
-        return bool(block.kind == "table" and layout.ruled_table_count)
-
+    """The lines as they stand, since liteparse's paragraphs and unruled tables shift and scatter cells."""
     # A field's value need not be drawn in the file, and a tick is no text.
     for field in page.form_fields:
         if field.rect and (value := _filled_in(field)):
@@ -106,28 +103,40 @@ def _parts(page: Any, words: list[Word]) -> Iterator[Part]:
             is_labelled = any(_beside(field.rect, word) for word in words)
             text = value if is_labelled else f"[The field {field.alternate_name or field.name}: {value}]"
             insort(words, Word(text, **vars(field.rect)), key=_middle)
-    tables = {id(block): _rows(block, words) for block in filter(is_ruled, page.blocks)}
-    taken = {at: _take(words, item, item.text) for at, item in enumerate(page.text_items)}
-    groups: list[Any] = []
-    for are_tables, blocks in groupby(page.blocks, is_ruled):
-        if are_tables:
-            groups += [tables[id(block)] for block in blocks]
-        else:
-            owned = [[word for at in _places(each, page) for word in taken.pop(at, ())] for each in blocks]
-            groups += owned if layout.column_count > 1 else [[*chain(*owned)]]
-    # What no block holds joins the nearest text on its line, or else comes last.
-    placed = [(word, group) for group in groups for word in group if isinstance(word, Word)]
-    groups.append([])
-    for word in chain(*taken.values(), (word for word in words if word.is_known)):
-        line = [pair for pair in placed if _beside(word, pair[0])] or [(word, groups[-1])]
-        min(line, key=lambda pair: abs(pair[0].x - word.x))[1].append(word)
-    yield from (_laid_out(each) if isinstance(each[0], Word) else each for each in groups if each)
+    pieces: list[Word] = []
+    for block in page.blocks:
+        if _is_grid(block, page.vector_graphics.lines):
+            order = min((word.order for word in words if _is_in(word, block.bbox)), default=0)
+            pieces.append(Word("", **vars(block.bbox), order=order, rows=_rows(block, words)))
+    for item in page.text_items:
+        pieces += _take(words, item, item.text)
+    pieces += [word for word in words if word.is_known]
+    has_columns = page.complexity.layout.column_count > 1 and not page.form_fields
+    for column in _columns(pieces) if has_columns else [pieces]:
+        # Each table is a group of its own, and the words between two tables are one.
+        for _, group in groupby(sorted(column, key=_middle), lambda piece: id(piece.rows)):
+            run = list(group)
+            yield run[0].rows or _laid_out(run)
 
 
-def _places(block: Any, page: Any) -> list[int]:
-    if block.kind == "table" and block.bbox:  # It does not always list its items.
-        return [at for at, item in enumerate(page.text_items) if _is_in(item, block.bbox)]
-    return list(block.text_item_indices)
+def _is_grid(block: Any, lines: list[Any]) -> bool:
+    """Whether it is a table with a rule between each two columns."""
+    if block.kind != "table" or not block.bbox or not block.rows:
+        return False
+    box = block.bbox
+    upright = [line for line in lines if abs(line.x1 - line.x2) < 1 and 3 < line.x1 - box.x < box.width - 3]
+    rules = {round(line.x1 / 4) for line in upright if 0 < (line.y1 + line.y2) / 2 - box.y < box.height}
+    return len(rules) >= len(block.rows[0]) - 1 > 0
+
+
+def _columns(words: list[Word]) -> list[list[Word]]:
+    """A file holds its text in reading order, so a column ends where the text goes back up."""
+    columns: list[list[Word]] = []
+    for word in sorted(words, key=attrgetter("order")):
+        if not columns or word.y < columns[-1][-1].y - _NEXT_COLUMN:
+            columns.append([])
+        columns[-1].append(word)
+    return columns
 
 
 def _middle(word: Word) -> float:
@@ -149,16 +158,17 @@ def _take(words: list[Word], box: Any, guess: str = "") -> list[Word]:
     for word in words[start:end]:
         (inside if _is_in(word, box) and (word.rotation or not rotation) else outside).append(word)
     words[start:end] = outside
-    is_known = all(word.is_known for word in inside)
-    return inside if is_known else [Word(guess, box.x, box.y, box.width, box.height, rotation)]
+    if all(word.is_known for word in inside):
+        return inside
+    return [Word(guess, box.x, box.y, box.width, box.height, rotation, order=inside[0].order)]
 
 
 def _filled_in(field: Any) -> str:
     if field.type in ("checkbox", "radio") or field.checked is not None:
         return "☑" if field.checked else "☐"
-    return (
-        "" if field.field_flags & _PASSWORD_FIELD else ", ".join(field.selected_options) or field.value or ""
-    )
+    if field.field_flags & _PASSWORD_FIELD:
+        return ""
+    return ", ".join(field.selected_options) or field.value or ""
 
 
 def _beside(one: Any, other: Any) -> bool:

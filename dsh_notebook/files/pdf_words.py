@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Any
 from unicodedata import bidirectional, category
 
-from .content import styled
+from .content import Rows, styled
 
 _AROUND = list(product((-1, 0, 1), repeat=2))
 _BASELINE = attrgetter("baseline")
@@ -29,13 +29,18 @@ class Word:
     """In degrees, to the nearest 15."""
     is_known: bool = True
     """Whether the file says which characters these are."""
+    order: int = 0
+    """Its place among the words as the file holds them."""
+    rows: Rows | None = None
+    """Of a table, which takes its place on the page as one piece."""
 
 
 @dataclass(slots=True)
 class _Glyph(Word):
     baseline: float = 0
     size: float = 1
-    follows_space: bool = False
+    spaced: bool = False
+    """Whether a space comes before it."""
     position: str | None = None
     struck: bool = False
 
@@ -55,26 +60,24 @@ def words_of(page: Any, text_page: Any, lines: list[Any]) -> list[Word]:
         # Turned text, and a phrase of Arabic or Hebrew, is not laid out from the left, so it stays whole.
         sides = {bidirectional(each.text[-1]) for each in (last or glyph, glyph)}
         is_whole = glyph.rotation or sides <= {"R", "AL"}
-        if not last or (glyph.follows_space and not is_whole):
+        if not last or (glyph.spaced and not is_whole):
             runs.append([])
-        elif glyph.follows_space:
+        elif glyph.spaced:
             glyph.text = f" {glyph.text}"
         runs[-1].append(glyph)
-    return list(map(_word, runs))
+    return [_word(run, order) for order, run in enumerate(runs)]
 
 
-def _word(run: list[_Glyph]) -> Word:
+def _word(run: list[_Glyph], order: int) -> Word:
     text = "".join(
         styled("".join(glyph.text for glyph in alike), position, struck=struck)
         for (position, struck), alike in groupby(run, attrgetter("position", "struck"))
     )
     text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
     x, y = min(glyph.x for glyph in run), min(glyph.y for glyph in run)
-    width, height = (
-        max(each.x + each.width for each in run) - x,
-        max(each.y + each.height for each in run) - y,
-    )
-    return Word(text, x, y, width, height, run[0].rotation, all(glyph.is_known for glyph in run))
+    width = max(glyph.x + glyph.width for glyph in run) - x
+    height = max(glyph.y + glyph.height for glyph in run) - y
+    return Word(text, x, y, width, height, run[0].rotation, all(glyph.is_known for glyph in run), order)
 
 
 def _strike(glyphs: list[_Glyph], lines: list[Any]) -> list[_Glyph]:
@@ -106,28 +109,27 @@ def _glyphs(page: Any, text_page: Any) -> Iterator[_Glyph]:
 
     x, y, matrix, box = ctypes.c_double(), ctypes.c_double(), raw.FS_MATRIX(), raw.FS_RECTF()
     printed: dict[tuple[str, float, int, int], int] = {}
-    handle, follows_space = text_page.raw, False
+    handle, spaced = text_page.raw, False
     for at in range(text_page.count_chars()):
         text = chr(min(raw.FPDFText_GetUnicode(handle, at), 0x10FFFF))
         text = "-" if text == "\x02" else text  # pdfium's mark for a hyphen that ends a line.
         raw.FPDFText_GetCharOrigin(handle, at, x, y)
         if text.isspace() or not (left <= x.value <= right and bottom <= y.value <= top):
-            follows_space = True
+            spaced = True
             continue
         raw.FPDFText_GetMatrix(handle, at, matrix)
         size = abs(raw.FPDFText_GetFontSize(handle, at)) * math.hypot(matrix.c, matrix.d) or 1
         # Bold may be made by printing text again, a little aside. A ligature's letters share a place too.
         across, up = round(14 * x.value / size), round(14 * y.value / size)
         if any(printed.get((text, size, across + i, up + j), at) < at - 1 for i, j in _AROUND):
-            follows_space = True
+            spaced = True
             continue
         printed[text, size, across, up] = at
         raw.FPDFText_GetLooseCharBox(handle, at, box)
         (x1, y1), (x2, y2) = shown(box.left, box.top), shown(box.right, box.bottom)
         place = min(x1, x2), min(y1, y2), abs(x2 - x1), abs(y2 - y1)
         rotation = (15 * round(math.degrees(math.atan2(matrix.b, matrix.a)) / 15) - 90 * turns) % 360
-        is_known = category(text) not in ("Cc", "Co", "Cn") and not raw.FPDFText_HasUnicodeMapError(
-            handle, at
-        )
-        yield _Glyph(text, *place, rotation, is_known, shown(x.value, y.value)[1], size, follows_space)
-        follows_space = False
+        is_unmapped = category(text) in ("Cc", "Co", "Cn") or raw.FPDFText_HasUnicodeMapError(handle, at)
+        baseline = shown(x.value, y.value)[1]
+        yield _Glyph(text, *place, rotation, not is_unmapped, baseline=baseline, size=size, spaced=spaced)
+        spaced = False

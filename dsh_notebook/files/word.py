@@ -15,7 +15,6 @@ from .disk import check_size, open_zip
 _LARGEST_PART = 100_000_000  # bytes of XML, which take ten times as many in memory
 _TEXT_PARTS = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
 _MARGINS = re.compile(r"word/(?:header|footer)\d*\.xml")
-_NEEDLESS, _INSIDE = re.compile(r"\\mathrm\{([^a-zA-Z{}]*)\}"), r"\1"  # Digits and signs are upright anyway.
 _KEEP_SPACES = "{http://www.w3.org/XML/1998/namespace}space"
 # What these fonts draw for the codes from 32 and from 161.
 _SYMBOL = " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼"
@@ -115,9 +114,9 @@ def _spell_out(root: Any, styles: dict[str, Any], left_out: LeftOut) -> None:
                 left_out[tr_noop("pieces of hidden text")] += run.find("{*}t") is not None
                 run[:] = []
             for child in list(run):
-                if (text := _text_of(child, look.get("font"), left_out)) is not None:
+                if (text := _text_of(child, look, left_out)) is not None:
                     written = run.makeelement(f"{namespace}t", {_KEEP_SPACES: "preserve"})
-                    written.text = styled(text, look.get("vertAlign")) if text[:1] != "[" else text
+                    written.text = text
                     run.replace(child, written)
 
 
@@ -169,16 +168,17 @@ def _look(reference: Any, styles: dict[str, Any], depth: int = 20) -> dict[str, 
     return {} if style is None else _look(style.find("{*}basedOn"), styles, depth - 1) | _properties(style)
 
 
-def _text_of(element: Any, font: str | None, left_out: LeftOut) -> str | None:
+def _text_of(element: Any, look: dict[str, Any], left_out: LeftOut) -> str | None:
     """What a part of a run shows, or None for a part that anydoc reads well."""
     match element.tag.rpartition("}")[2]:
         case "t":
-            return _in_font(element.text or "", font, left_out)
+            return styled(_in_font(element.text or "", look.get("font"), left_out), look.get("vertAlign"))
         case "sym":
             code = int(_attribute(element, "char"), 16)
-            return _in_font(chr(code | 0xF000 if code < 256 else code), _attribute(element, "font"), left_out)
+            symbol = chr(code | 0xF000 if code < 256 else code)
+            return styled(_in_font(symbol, _attribute(element, "font"), left_out), look.get("vertAlign"))
         case "noBreakHyphen":
-            return "-"
+            return styled("-", look.get("vertAlign"))
         case "fldChar" if (box := element.find(".//{*}checkBox")) is not None:
             states = box.findall("{*}checked") or box.findall("{*}default")
             return "☑" if any(map(_is_on, states)) else "☐"
@@ -221,7 +221,7 @@ def _blocks(blocks: list[Any], indent: str = "") -> Iterator[Part]:
         elif block.kind == "block_quote":
             yield from _blocks(block.blocks, indent)
         elif block.kind == "math":
-            yield f"$${_NEEDLESS.sub(_INSIDE, block.text)}$$"
+            yield f"$${_latex(block.text)}$$"
         elif text := (block.text or _inlines(block.content or [])).strip():
             text = _MARKED_NUMBER.sub(_numeral, text)  # A numbered heading holds its label.
             yield f"{'#' * block.level} {text}" if block.level else text
@@ -254,9 +254,13 @@ def _inline(each: Any) -> str:
         case "link":
             return _inlines(each.content)
         case "math":
-            return f"${_NEEDLESS.sub(_INSIDE, each.text)}$"
+            return f"${_latex(each.text)}$"
         case "note_ref":
             return f"[^{each.note_id}]"
         case "checkbox":
             return "☑" if each.checked else "☐"
     return "\n" if each.kind == "line_break" else each.text or ""
+
+
+def _latex(formula: str) -> str:
+    return re.sub(r"\\mathrm\{([^a-zA-Z{}]*)\}", r"\1", formula)  # Digits and signs are upright anyway.

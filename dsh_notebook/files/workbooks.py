@@ -22,7 +22,7 @@ from .disk import open_zip
 from .number_formats import BUILT_IN, as_shown, text_as_shown
 
 WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls")
-_LONGEST_CELL = 32_767
+_LONGEST_CELL, _COLUMNS = 32_767, 16_384
 _AUTHOR = "dsh_notebook"
 _MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 _ROW, _COLUMN, _MERGED, _VALUE, _FORMULA = (_MAIN + tag for tag in ("row", "col", "mergeCell", "v", "f"))
@@ -70,7 +70,6 @@ def _visible_part(
 ) -> Sheet:
     """Each row is its number, whether it is hidden, and its filled cells by their columns, from 0."""
     sheet, unseen = Sheet(), set()
-    columns: list[int] = []
     for number, is_hidden, cells in rows:
         if most_cells <= 0:
             sheet.is_whole = False
@@ -79,10 +78,7 @@ def _visible_part(
             sheet.left_out[_HIDDEN_ROWS] += bool(cells)
             continue
         unseen |= hidden_columns & cells.keys()
-        width = max(cells) + 1
-        if not columns or width > columns[-1] + 1:
-            columns = [column for column in range(width) if column not in hidden_columns]
-        row = [cells.get(column) for column in columns]
+        row = [cells.get(column) for column in range(max(cells) + 1) if column not in hidden_columns]
         most_cells -= len(row)
         while row and row[-1] in (None, ""):
             row.pop()
@@ -91,7 +87,7 @@ def _visible_part(
             if Unclear in map(type, row):
                 sheet.left_out[_UNCALCULATED] += sum(type(cell) is Unclear and cell[0] == "=" for cell in row)
     sheet.left_out[_HIDDEN_COLUMNS] = len(unseen)
-    places = {column: place for place, column in enumerate(columns)}
+    places = {column: place for place, column in enumerate(sorted({*range(_COLUMNS)} - hidden_columns))}
     sheet.merged = [(places[column], covered) for column, covered in merged if column in places]
     return sheet
 
@@ -142,9 +138,8 @@ def _transitional(strict: ZipFile) -> ZipFile:
     usual = ZipFile(data := io.BytesIO(), "w")
     with usual:
         for name in strict.namelist():
-            usual.writestr(
-                name, _STRICT.sub(rb"http://schemas.openxmlformats.org/\1/2006/", strict.read(name))
-            )
+            part = _STRICT.sub(rb"http://schemas.openxmlformats.org/\1/2006/", strict.read(name))
+            usual.writestr(name, part)
     return ZipFile(data)
 
 
@@ -193,12 +188,14 @@ def _xlsx_sheet(
         value: Any = stored or None
         if kind == "inlineStr":
             value = cell.find(f"{_MAIN}is")
-        elif stored and kind in ("n", "d"):
-            value = as_shown(
-                float(stored if kind == "n" else to_excel(from_ISO8601(stored), epoch)), code, epoch
-            )
+        elif stored and kind == "n":
+            value = as_shown(float(stored), code, epoch)
+        elif stored and kind == "s":
+            value = strings[int(stored)]
+        elif stored and kind == "d":
+            value = as_shown(float(to_excel(from_ISO8601(stored), epoch)), code, epoch)
         elif stored and kind != "str":
-            value = strings[int(stored)] if kind == "s" else stored in _ON if kind == "b" else _error(stored)
+            value = stored in _ON if kind == "b" else _error(stored)
         if isinstance(value, Element):
             value, struck = _rich_text(value, struck), False
         if type(value) is str and code != "General":
@@ -218,7 +215,9 @@ def _xlsx_sheet(
                 yield number, element.get("hidden") in _ON, cells
                 element.clear()
             elif element.tag == _COLUMN and (element.get("hidden") in _ON or element.get("width") == "0"):
-                hidden.update(range(int(element.attrib["min"]) - 1, min(int(element.attrib["max"]), 16_384)))
+                hidden.update(
+                    range(int(element.attrib["min"]) - 1, min(int(element.attrib["max"]), _COLUMNS))
+                )
             elif element.tag == _MERGED:
                 left, top, _, bottom = range_boundaries(element.attrib["ref"])
                 merged.append((left - 1, range(top, bottom + 1)))

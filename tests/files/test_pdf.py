@@ -1,5 +1,6 @@
 import base64
 import io
+import re
 from pathlib import Path
 
 import matplotlib
@@ -54,6 +55,13 @@ def test_a_font_that_is_not_embedded_overprinting_and_a_sideways_table():
     assert "会议纪要：2024年9月\n股票代码：300218\n" in text
     header, first, second = text.split("\n")[-3:]
     assert (first.index("15"), second.index("12")) == (header.index("2023"), header.index("2022"))
+
+
+def test_tables_without_upright_rules_keep_their_blank_cells_in_a_paper_of_two_columns():
+    text = sent(REPORT.with_name("paper.pdf"))[0]
+    for header, row in re.findall(r"(Model  .*)\n(ours.*)", text):
+        assert abs(row.index("91.2") - header.index("B")) <= 2
+    assert len(re.findall(r"ours +91.2 +3", text)) == 2 and "Model,A,B\nours,,91.2\nbase,80.1," in text
 
 
 def test_rare_characters_ligatures_and_writing_from_the_right():

@@ -62,6 +62,7 @@ RUBY = f"<w:r><w:ruby><w:rt>{run('hàn')}</w:rt><w:rubyBase>{run('汉')}</w:ruby
         (run("m\uf0b3", '<w:rFonts w:ascii="Symbol"/>') + run("m"), "μ≥m"),
         ('<w:r><w:sym w:font="Wingdings 2" w:char="0052"/></w:r>' + run("是"), "☑是"),
         (run("10") + run("6", '<w:position w:val="8"/>') + run("!", '<w:position w:val="2"/>'), "10⁶!"),
+        (run("10") + run("[2]", RAISED), "10^{[2]}"),
         (TICKED + run("是"), "☑是"),
         (run("1", "<w:strike/>") + run("00", "<w:dstrike/>") + run("80"), "~~100~~80"),
         (run("1") + "<w:r><w:noBreakHyphen/></w:r>" + run("2") + RUBY, "1-2汉"),
