@@ -1,15 +1,14 @@
 """What is sent beside a prompt: values, files and cells, bounded and with their secrets taken out."""
 
-import base64
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Number
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ..api.providers import TEXT_ONLY_MODELS, Endpoint
 from ..errors import InputError, Note
-from ..files.content import in_words
+from ..files.content import LeftOut, in_words
 from ..files.disk import format_of, read_bytes, reading
 from ..text.files import user_path
 from ..text.language import listed, speaking, tr, tr_plural
@@ -17,9 +16,6 @@ from ..text.plain import one_line, shorten
 from ..text.redact import Redactor
 from . import LONGEST_ATTACHMENT
 from .scrubbing import Scrubber
-
-if TYPE_CHECKING:
-    from .documents import Document
 
 MOST_ATTACHMENTS = 20
 _LARGEST_FILE = 50_000_000  # bytes
@@ -41,6 +37,15 @@ class Attachment(NamedTuple):
     def as_text(self) -> str:
         name = self.label.replace('"', "'")
         return f'<attachment name="{name}">\n{self.text}\n</attachment>'
+
+    def without(self, left_out: LeftOut) -> "Attachment":
+        """With the model and the user both told what is missing."""
+        if not left_out.total():
+            return self
+        told = tr("{name}: without {things}", name=one_line(self.label, 60), things=in_words(left_out))
+        with speaking("en"):  # The request must not change with the language.
+            text = f"{self.text}\n\n[Left out of this file: {in_words(left_out)}.]"
+        return self._replace(text=text, notes=(*self.notes, Note("left-out", told)))
 
 
 def attachment_notes(attachments: Sequence[Attachment]) -> list[Note]:
@@ -70,6 +75,7 @@ def attach_scrubbed(
 
 def attach_value(label: str, value: Any, redact: Redactor) -> Attachment:
     from .images import image_of
+    from .shown import plain_text
     from .values import CUT_REPR, describe
 
     if isinstance(value, os.PathLike):
@@ -84,7 +90,7 @@ def attach_value(label: str, value: Any, redact: Redactor) -> Attachment:
         if is_plain and scrub.holds_secret(own_name, value):
             return attach_scrubbed(label, scrub.hide(), scrub)
         with speaking("en"):  # Our own objects describe themselves, and the request must not change.
-            text = scrub.printed(value) if isinstance(value, str) else describe(value, scrub)
+            text = plain_text(value, scrub) if isinstance(value, str) else describe(value, scrub)
         return attach_scrubbed(label, text, scrub, partial=text.endswith(CUT_REPR))
     except InputError:
         raise
@@ -97,45 +103,16 @@ def attach_value(label: str, value: Any, redact: Redactor) -> Attachment:
 
 
 def attach_file(name: str | os.PathLike[str], redact: Redactor) -> Attachment:
-    from .documents import folder_listing, read_document
+    from .documents import READERS, folder_listing, text_file
 
     path, scrub = user_path(name), Scrubber(redact)
     label, ending = scrub(path.name or str(path)), format_of(path)
-    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a long name)
-        with reading(label):
-            document = folder_listing(path, scrub)
-    elif ending in _IMAGE_ENDINGS:
-        return attach_image(label, read_bytes(path, _LARGEST_FILE))
-    else:
-        document = read_document(read_bytes(path, _LARGEST_FILE), ending, label, scrub)
-    attachment = _attach_document(label, document, scrub)[0]
-    if choose := document.for_model:
-        return attachment._replace(for_model=lambda sees: _attach_document(label, choose(sees), scrub))
-    return attachment
-
-
-def _attach_document(label: str, document: "Document", scrub: Scrubber) -> list[Attachment]:
-    """Its text, and then the pictures of its pages."""
-    attachment = attach_scrubbed(label, document.text, scrub, partial=document.partial)
-    name, text, notes = one_line(label, 60), attachment.text, [*attachment.notes]
-    if document.pictures:
-        n, total = len(document.pictures), document.pages
-        notes.append(
-            Note("pages", tr("{name}: {n:,} of {total:,} pages as pictures", name=name, n=n, total=total))
-        )
-    if document.left_out.total():
-        notes.append(
-            Note("left-out", tr("{name}: without {things}", name=name, things=in_words(document.left_out)))
-        )
-        with speaking("en"):  # The request must not change with the language.
-            text += f"\n\n[Left out of this file: {in_words(document.left_out)}.]"
-    pictures = [
-        Attachment(
-            label, f"A picture of page {number}.", f"data:image/jpeg;base64,{base64.b64encode(page).decode()}"
-        )
-        for number, page in document.pictures.items()
-    ]
-    return [Attachment(label, text, notes=tuple(notes)), *pictures]
+    with reading(label):
+        if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a long name)
+            return folder_listing(path, label, scrub)
+        if ending in _IMAGE_ENDINGS:
+            return attach_image(label, read_bytes(path, _LARGEST_FILE))
+        return READERS.get(ending, text_file)(read_bytes(path, _LARGEST_FILE), label, scrub)
 
 
 def attach_image(label: str, content: bytes, title: str = "") -> Attachment:

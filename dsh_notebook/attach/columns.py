@@ -33,10 +33,8 @@ class ColumnReader:
         """How many values are missing, and then the figures of the others."""
         is_pandas = hasattr(column, "iloc")
         missing = int(np.count_nonzero(column.isna())) if is_pandas else column.null_count()
-        gaps, values = (
-            f"{missing:,} missing",
-            _pandas_numbers(column) if is_pandas else _polars_numbers(column),
-        )
+        gaps = f"{missing:,} missing"
+        values = _pandas_numbers(column) if is_pandas else _polars_numbers(column)
         if values is None:
             return gaps, self._counted(column, with_values)
         if unknown := int(np.count_nonzero(np.isnan(values))):  # Polars tells NaN from a missing value.
@@ -45,9 +43,8 @@ class ColumnReader:
             return gaps, ""
         sample = values[_sample_positions(len(values), self._sample_size)]
         spread = [np.fmin.reduce(values), *_quartiles(sample[~np.isnan(sample)]), np.fmax.reduce(values)]
-        return gaps, _spread(spread) + _sampled(sample, values) + (
-            " (in UTC)" if _time_zone(column.dtype) else ""
-        )
+        zone = " (in UTC)" if _time_zone(column.dtype) else ""
+        return gaps, _spread(spread) + _sampled(sample, values) + zone
 
     def _counted(self, column: Any, with_values: bool) -> str:
         """Counts the whole column if the allowance lasts, and otherwise a sample."""
@@ -115,9 +112,8 @@ def _pandas_numbers(column: Any) -> Any:
         column = column.dt.to_timestamp()
     if column.dtype.kind not in "iufmM":
         return None
-    return (column.dropna() if column.hasnans else column).to_numpy(
-        getattr(column.dtype, "numpy_dtype", None)
-    )
+    known = column.dropna() if column.hasnans else column
+    return known.to_numpy(getattr(column.dtype, "numpy_dtype", None))
 
 
 def _polars_numbers(column: Any) -> Any:

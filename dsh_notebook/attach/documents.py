@@ -1,15 +1,15 @@
 """A file as text for a model: without its secrets, within the limit, and with what is missing named."""
 
+import base64
 import io
-import os
 import re
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, Note
 from ..files.content import Formatted, LeftOut, Part, Rows
 from ..files.disk import read_parquet, reading
 from ..files.pdf import SCANS, Page, draw_pages, read_pages
@@ -17,10 +17,11 @@ from ..files.word import read_word
 from ..files.workbooks import WORKBOOK_ENDINGS, open_workbook
 from ..text.files import decode
 from ..text.language import listed, tr, tr_noop
-from ..text.plain import shorten
+from ..text.plain import one_line, shorten
 from . import LONGEST_ATTACHMENT
+from .attachments import Attachment, attach_scrubbed
 from .scrubbing import Scrubber, as_csv, header_position
-from .shown import as_on_screen, bundle_text, longest_output, without_embedded_files
+from .shown import as_on_screen, bundle_text, longest_output, plain_text, without_embedded_files
 from .values import describe
 
 MOST_PAGE_PICTURES = 20
@@ -30,115 +31,104 @@ _FIRST_ROWS = 20
 _MOST_ENTRIES = 500
 
 
-@dataclass(frozen=True)
-class Document:
-    text: str
-    """With its secrets already taken out."""
-    partial: bool = False
-    """Whether it was too long to send whole. The text says what was cut."""
-    left_out: LeftOut = field(default_factory=LeftOut)
-    for_model: "Callable[[bool], Document] | None" = None
-    """Of a PDF: what to send, given whether the model sees pictures."""
-    pictures: dict[int, bytes] = field(default_factory=dict)
-    """Pages as JPEG, by their numbers."""
-    pages: int = 0
-
-
-def read_document(content: bytes, ending: str, name: str, scrub: Scrubber) -> Document:
-    with reading(name):
-        return READERS.get(ending, _text)(content, name, scrub)
-
-
-def _text(content: bytes, name: str, scrub: Scrubber) -> Document:
+def text_file(content: bytes, name: str, scrub: Scrubber) -> Attachment:
     text = decode(content)
-    if text is None or "\0" in text:
+    if text is None:
         raise InputError(
             "unreadable",
             tr("{name} is not text, an image, or one of {endings}.", name=name, endings=listed(READERS)),
             tr("Save it as one of those, or load it and attach the variable."),
         )
-    if "<table" in text:  # This teaches `scrub` the secrets in a page's tables.
-        bundle_text({"text/html": text}, scrub)
-    return Document(scrub.printed(re.sub("\r\n?", "\n", text)))
+    return attach_scrubbed(name, plain_text(re.sub("\r\n?", "\n", text), scrub), scrub)
 
 
-def folder_listing(folder: Path, scrub: Scrubber) -> Document:
+def folder_listing(folder: Path, name: str, scrub: Scrubber) -> Attachment:
     """Names only, the nearest first. Sizes and dates would change each time the notebook is saved."""
     entries: list[str] = []
-    waiting = deque([folder])
-    while waiting and len(entries) <= _MOST_ENTRIES:
-        current, paths = waiting.popleft(), []
-        try:
-            paths = sorted(current.iterdir())
-        except OSError:
-            if current == folder:
-                raise
-        for path in [each for each in paths if not each.name.startswith((".", "__pycache__"))][
-            : _MOST_ENTRIES + 1
-        ]:
-            is_folder = os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises where it may not look)
-            entries.append(path.relative_to(folder).as_posix() + ("/" if is_folder else ""))
-            if is_folder and not path.is_symlink():
-                waiting.append(path)
-    lines = ["A folder, without its hidden files:", *(sorted(entries[:_MOST_ENTRIES]) or ["(empty)"])]
-    if cut := len(entries) > _MOST_ENTRIES:
+    waiting = deque(_shown_in(folder))
+    while waiting and len(entries) < _MOST_ENTRIES:
+        path = waiting.popleft()
+        entries.append(path.relative_to(folder).as_posix())
+        with suppress(OSError):  # We may not look inside.
+            if path.is_dir():
+                entries[-1] += "/"
+                waiting += [] if path.is_symlink() else _shown_in(path)
+    lines = ["A folder, without its hidden files:", *(sorted(entries) or ["(empty)"])]
+    if waiting:
         lines.append(f"[... cut after {_MOST_ENTRIES} names ...]")
-    return Document(scrub("\n".join(lines)), cut)
+    return attach_scrubbed(name, scrub("\n".join(lines)), scrub, partial=bool(waiting))
+
+
+def _shown_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__pycache__")))
 
 
 def _joined(parts: list[Part], scrub: Scrubber) -> str:
     return "\n\n".join(part if isinstance(part, str) else as_csv(scrub.table(part)) for part in parts)
 
 
-def _word(content: bytes, name: str, scrub: Scrubber) -> Document:
+def _word(content: bytes, name: str, scrub: Scrubber) -> Attachment:
     parts, left_out = read_word(content, name)
-    return Document(scrub(_joined(parts, scrub)), left_out=left_out)
+    return attach_scrubbed(name, scrub(_joined(parts, scrub)), scrub).without(left_out)
 
 
-def _pdf(content: bytes, name: str, scrub: Scrubber) -> Document:
+def _page_text(page: Page, scrub: Scrubber) -> str:
+    """Tables go mostly as lines, where their short secrets too must be found."""
+    rows = (pair for table in page.tables for pair in zip(table, scrub.table(table), strict=True))
+    secrets = [word for row, cleaned in rows for word in {*row} - {*cleaned} if len(word) > 2]
+    scrub(page.second_reading)
+    return scrub(_joined(page.parts, scrub), also=secrets)
+
+
+def _pdf(content: bytes, name: str, scrub: Scrubber) -> Attachment:
     pages: list[Page] = []
     room = LONGEST_ATTACHMENT - 100
+    # This teaches `scrub` each secret before any page is written: one may be named pages after its use.
     for page in read_pages(content):
-        for table in page.tables:
-            scrub.table(table)
-        # This teaches `scrub` each secret before any page is written: one may be named pages after its use.
-        room -= len(scrub(_joined(page.parts, scrub))) + 50
+        room -= len(_page_text(page, scrub)) + 50
         if room < 0 and pages:
             break
         pages.append(page)
     texts, drawable, total = [], [], pages[0].total
     for page in pages:
-        secrets, words = scrub.count, scrub(_joined(page.parts, scrub))
-        for table in page.tables:
-            scrub.table(table)
-        scrub(page.second_reading)
+        secrets, words = scrub.count, _page_text(page, scrub)
         if scrub.count == secrets:  # A picture cannot be redacted.
             drawable.append(page)
         scan = "\n[A scan, or text that cannot be read]" if SCANS in page.left_out else ""
         texts.append(f"[Page {page.number} of {total}]{scan}\n{words or '[no text]'}")
-    if cut := len(pages) < total:
+    if len(pages) < total:
         texts.append(f"[... pages {len(pages) + 1} to {total} cut ...]")
-    text = Document("\n\n".join(texts), cut, sum((page.left_out for page in pages), LeftOut()), pages=total)
+    text = attach_scrubbed(name, "\n\n".join(texts), scrub, partial=len(pages) < total)
 
-    def for_model(sees_pictures: bool) -> Document:
+    def for_model(sees_pictures: bool) -> list[Attachment]:
         # The pages that their text cannot stand for come first.
         needy = sorted(drawable, key=lambda page: (SCANS not in page.left_out, not page.left_out))
-        drawn = sorted(needy[:MOST_PAGE_PICTURES] if sees_pictures else [], key=lambda page: page.number)
+        drawn = needy[:MOST_PAGE_PICTURES] if sees_pictures else []
         if not drawn and not any(page.parts for page in pages):
             cause = tr("{name} holds no text, and this model is not known to see pictures.", name=name)
             raise InputError("unreadable", cause, tr("Use deepseek-flash, or attach its pages as images."))
-        numbers = [page.number for page in drawn]
-        with reading(name):
-            pictures = dict(zip(numbers, draw_pages(content, numbers), strict=True))
-        shown = sum((page.left_out for page in drawn), LeftOut())
-        withheld = LeftOut({tr_noop("pictures of pages with secrets"): len(pages) - len(drawable)})
-        left_out = text.left_out - shown + withheld if sees_pictures else text.left_out
-        return replace(text, left_out=left_out, pictures=pictures)
+        left_out = sum((page.left_out for page in pages if page not in drawn), LeftOut())
+        if sees_pictures:
+            left_out[tr_noop("pictures of pages with secrets")] = len(pages) - len(drawable)
+        return [text.without(left_out), *_pictures(content, name, drawn)]
 
-    return replace(text, for_model=for_model)
+    return text._replace(for_model=for_model)
 
 
-def _workbook(content: bytes, name: str, scrub: Scrubber) -> Document:
+def _pictures(content: bytes, name: str, pages: list[Page]) -> list[Attachment]:
+    numbers, pictures = sorted(page.number for page in pages), []
+    with reading(name):
+        for number, jpeg in zip(numbers, draw_pages(content, numbers), strict=True):
+            url = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+            pictures.append(Attachment(name, f"A picture of page {number}.", url))
+    if pictures:
+        counts = {"n": len(pages), "total": pages[0].total}
+        told = tr("{name}: {n:,} of {total:,} pages as pictures", name=one_line(name, 60), **counts)
+        pictures[0] = pictures[0]._replace(notes=(Note("pages", told),))
+    return pictures
+
+
+def _workbook(content: bytes, name: str, scrub: Scrubber) -> Attachment:
     """Each sheet whole if it fits, and otherwise its first rows and what its columns hold."""
     book = open_workbook(content, name)
     left_out, cells_left, sheets = book.left_out, _MOST_SHEET_CELLS, []
@@ -155,12 +145,11 @@ def _workbook(content: bytes, name: str, scrub: Scrubber) -> Document:
         else:
             extent = "too long to send whole" if is_whole else f"cut after {len(rows):,} rows"
             first = scrub(f"Sheet {title!r}, {extent}. It begins, as CSV:\n{as_csv(rows[:_FIRST_ROWS])}")
-            parts.append(
-                f"{shorten(first, 10_000)}\nIts values, unformatted:\n{describe(_frame(rows), scrub)}"
-            )
+            values = describe(_frame(rows), scrub)
+            parts.append(f"{shorten(first, 10_000)}\nIts values, unformatted:\n{values}")
             partial = True
         room -= len(parts[-1])
-    return Document("\n\n".join(parts), partial, left_out)
+    return attach_scrubbed(name, "\n\n".join(parts), scrub, partial=partial).without(left_out)
 
 
 def _frame(rows: Rows) -> Any:
@@ -184,12 +173,12 @@ def _frame(rows: Rows) -> Any:
     return frame
 
 
-def _parquet(content: bytes, name: str, scrub: Scrubber) -> Document:
+def _parquet(content: bytes, name: str, scrub: Scrubber) -> Attachment:
     table = read_parquet(content, name, _LARGEST_TABLE)
-    return Document(describe(table.to_pandas(date_as_object=False), scrub))
+    return attach_scrubbed(name, describe(table.to_pandas(date_as_object=False), scrub), scrub)
 
 
-def _stata(content: bytes, name: str, scrub: Scrubber) -> Document:
+def _stata(content: bytes, name: str, scrub: Scrubber) -> Attachment:
     import pandas as pd
 
     with pd.read_stata(io.BytesIO(content), iterator=True) as reader:
@@ -199,10 +188,10 @@ def _stata(content: bytes, name: str, scrub: Scrubber) -> Document:
     except ValueError:  # Stata lets two codes share a label, and pandas does not.
         frame = pd.read_stata(io.BytesIO(content), convert_categoricals=False)
     parts = [describe(frame, scrub), *(["Variable labels:", *map(scrub, labels)] if labels else [])]
-    return Document("\n".join(parts))
+    return attach_scrubbed(name, "\n".join(parts), scrub)
 
 
-def _notebook(content: bytes, name: str, scrub: Scrubber) -> Document:
+def _notebook(content: bytes, name: str, scrub: Scrubber) -> Attachment:
     """Every cell whole. The outputs share the room that is left, and only the longest are cut."""
     from nbformat import convert, reader
 
@@ -217,7 +206,8 @@ def _notebook(content: bytes, name: str, scrub: Scrubber) -> Document:
     parts = [
         f"{source}\n# Output:\n{shorten(shown, longest)}" if shown else source for source, shown in cells
     ]
-    return Document("\n\n".join(parts), any(len(shown) > longest for _, shown in cells))
+    partial = any(len(shown) > longest for _, shown in cells)
+    return attach_scrubbed(name, "\n\n".join(parts), scrub, partial=partial)
 
 
 def _saved_output(output: Any, scrub: Scrubber) -> str:
@@ -230,7 +220,7 @@ def _saved_output(output: Any, scrub: Scrubber) -> str:
     return bundle_text(output.data, scrub)
 
 
-READERS: dict[str, Callable[[bytes, str, Scrubber], Document]] = {
+READERS: dict[str, Callable[[bytes, str, Scrubber], Attachment]] = {
     ".pdf": _pdf,
     ".docx": _word,
     **dict.fromkeys(WORKBOOK_ENDINGS, _workbook),

@@ -13,7 +13,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import is_dataclass
-from itertools import islice
+from itertools import islice, pairwise, product
 from numbers import Integral
 from pathlib import Path
 from types import SimpleNamespace
@@ -30,21 +30,17 @@ _SHORTEST_BESIDE_NAME = 3
 _START = 24  # characters by which a long secret is known, since a frame prints only its start
 _MOST_NAMES, _MOST_ITEMS, _MOST_VISITED = 200, 2000, 20_000
 _ROWS_ABOVE_A_HEADER = 10
-_LIBRARIES = (
-    sysconfig.get_path("stdlib"),
-    sysconfig.get_path("purelib"),
-    f"{Path(__file__).parents[1]}{os.sep}",
-)
+_OURS = f"{Path(__file__).parents[1]}{os.sep}"
+_LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), _OURS)
 _STATISTIC = r"-?\d{1,5}(?:\.\d+)?"
+_ASCII_TEXT = re.compile(r"(?!\d+\Z)[\0-~]+")
+_LIKE_A_PASSWORD = re.compile(r"(?=[!-~]{6,64}\Z)(?=.*[A-Za-z])(?=.*\d)(?=.*(?:\d{3}|[!#$%&*@^])).*")
 _WORDS = (r"\S+", r"[^\s,]+", r"[^'\"\n]+", r"[^\s,;|\\()\[\]]+", r"(?<=\\n)[^\s,\\]+")
 
 
 def is_frame(value: Any) -> bool:
-    return any(
-        is_instance(value, library, kind)
-        for library in ("pandas", "polars")
-        for kind in ("DataFrame", "Series")
-    )
+    kinds = product(("pandas", "polars"), ("DataFrame", "Series"))
+    return any(is_instance(value, library, kind) for library, kind in kinds)
 
 
 class Scrubber:
@@ -116,27 +112,31 @@ class Scrubber:
         return [*self.rows([], rows[:below]), *self.rows(rows[below - 1] if rows else [], rows[below:])]
 
     def rows(self, header: Sequence[Any], rows: Sequence[Sequence[Any]]) -> list[list[Any]]:
-        """The same, for the cells below a secret's name, and for text that is alone in its row beside one."""
+        """The same, for the cells below a secret's name and beside one."""
         first = [(name, [row[at] for row in rows[:5] if at < len(row)]) for at, name in enumerate(header)]
-        columns = [at for at, column in enumerate(first) if self.is_secret_column(*column)]
+        columns = {at for at, column in enumerate(first) if self.is_secret_column(*column)}
         cleaned = [list(row) for row in rows]
         for row in cleaned:
-            filled = [at for at, cell in enumerate(row) if str(cell) not in ("", "None", "nan", "<NA>")]
-            secret = {at for at in columns if at in filled}
-            texts = [at for at in filled if type(row[at]) is str and not row[at].isdigit()]
-            if header[:1] == ["(index)"] and self.is_secret_column(row[0]):
-                secret.update(at for at in filled[1:] if type(row[at]) is str)
-            elif (
-                header[:1] in ([""], [None]) and row and self.is_secret_column(row[0])
-            ):  # An index, in a file.
-                secret.update(at for at in filled[1:] if not re.fullmatch(_STATISTIC, str(row[at])))
-            elif len(texts) == 2 and len(filled) <= 2 + (header[:1] == ["(index)"]):
-                name, value = (row[at] for at in texts)
-                secret.update(texts[1:] if value.isascii() and self.is_secret_column(name) else ())
-            for at in secret:
+            filled = {at: cell for at, cell in enumerate(row) if str(cell) not in ("", "None", "nan", "<NA>")}
+            for at in {*(columns & filled.keys()), *self._beside_a_name(filled, header)}:
                 self._learn(row[at])
                 row[at] = self.hide()
         return cleaned
+
+    def _beside_a_name(self, cells: dict[int, Any], header: Sequence[Any]) -> list[int]:
+        """After a name in the index, the whole row. Elsewhere the next cell, unless it may be other data."""
+        texts = [at for at, cell in cells.items() if type(cell) is str]
+        has_index = header[:1] in (["(index)"], [""], [None])
+        if has_index and self.is_secret_column(cells.get(0)):
+            # Only a frame tells its counts from its text.
+            values = [at for at in cells if not re.fullmatch(_STATISTIC, str(cells[at]))]
+            pairs = [(0, at) for at in (texts if header[0] else values) if at]
+        elif len(cells.keys() - {0} if has_index else cells) == 2:
+            pairs = [(name, at) for name, at in pairwise(texts) if _ASCII_TEXT.fullmatch(cells[at])]
+        else:
+            pairs = [(name, at) for name, at in pairwise(texts) if _LIKE_A_PASSWORD.fullmatch(cells[at])]
+        named = [(cells[name], at) for name, at in pairs if self.is_secret_column(cells[name])]
+        return [at for name, at in named if self.holds_secret(name, str(cells[at]))]
 
     def printed(self, text: str) -> str:
         """For a file, a string or an output, which may be CSV, or hold any row of a frame."""
@@ -146,7 +146,8 @@ class Scrubber:
             start = list(filter(None, csv.reader(lines, delimiter=delimiter)))
             if _is_table(start) and (len(start[-1]) == 2 or self.table(start) != start):
                 rows = list(csv.reader(io.StringIO(text), delimiter=delimiter))
-                text = text if (cleaned := self.table(rows)) == rows else as_csv(cleaned, delimiter)
+                cleaned = self.table(rows)
+                text = text if cleaned == rows else as_csv(cleaned, delimiter)
         return self(text, also=self._column_values_in(text))
 
     def _learn(self, value: Any) -> None:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from html.parser import HTMLParser
 from typing import Any
 
 from .scrubbing import Scrubber
@@ -47,9 +46,16 @@ def as_on_screen(printed: str, scrub: Scrubber) -> str:
 def bundle_text(bundle: Mapping[str, Any], scrub: Scrubber) -> str:
     """A rich output as text. Its plain form is best, unless that only names an object."""
     plain, markdown, latex, html = (str(bundle.get(kind, "")) for kind in TEXT_TYPES)
-    page = _PageText(html, scrub).text  # A frame's page shows which of its values are secrets.
+    page = html and _page_text(html, scrub)  # A frame's page shows which of its values are secrets.
     text = markdown or latex or page or plain if _PLACEHOLDER.fullmatch(plain) else plain
     return as_on_screen(without_embedded_files(text), scrub)
+
+
+def plain_text(text: str, scrub: Scrubber) -> str:
+    """A string or a text file, which may be a page whose tables name its secrets."""
+    if "<table" in text:
+        _page_text(text, scrub)
+    return scrub.printed(text)
 
 
 def longest_output(outputs: Iterable[str], room: int) -> int:
@@ -61,29 +67,18 @@ def longest_output(outputs: Iterable[str], room: int) -> int:
     return max(_SHORTEST_OUTPUT, room // max(len(lengths), 1))
 
 
-class _PageText(HTMLParser):
+def _page_text(html: str, scrub: Scrubber) -> str:
     """The words of a page. A table, such as a styled frame, keeps its rows and columns."""
+    from turbohtml import Element, PlainText, Text, parse
 
-    def __init__(self, html: str, scrub: Scrubber) -> None:
-        super().__init__()
-        self._rows, self._unseen = [[""]], False
-        self.feed(html)
-        self.close()
-        rows = [[" ".join(cell.split()) for cell in row[1:] or row] for row in self._rows]
-        self.text = "\n".join(" | ".join(row) for row in scrub.table([row for row in rows if any(row)]))
-
-    def handle_starttag(self, tag: str, attrs: Any) -> None:
-        self._unseen = tag in ("script", "style")
-        if tag in ("td", "th"):
-            self._rows[-1].append("")
-        elif tag == "tr" or (len(self._rows[-1]) == 1 and re.fullmatch(r"p|br|div|li|h\d", tag)):
-            self._rows.append([""])
-
-    def handle_endtag(self, tag: str) -> None:
-        self._unseen = False
-        if tag == "tr":
-            self._rows.append([""])
-
-    def handle_data(self, data: str) -> None:
-        if not self._unseen:
-            self._rows[-1][-1] += data
+    page = parse(html)
+    for line in page.select("table :is(br, p, div, li, table)"):  # Or 1<br>2 would read 12.
+        line.insert_before(Text(" "))
+    for table in reversed(page.select("table")):  # An inner table comes before the one that holds it.
+        try:
+            rows = scrub.table([[" ".join(cell.split()) for cell in row] for row in table.rows()])
+        except ValueError:
+            rows = [["[a table with millions of merged cells, left out]"]]
+        lines = [caption.text for caption in table.select("caption")] + [" | ".join(row) for row in rows]
+        table.replace_with(Element("pre", children=[Text("\n".join(lines))]))
+    return page.to_text(PlainText(layout="strict"))

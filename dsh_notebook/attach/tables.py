@@ -48,9 +48,8 @@ def describe_frame(value: Any, scrub: Scrubber, as_text: AsText) -> str:
         else:
             gaps, more = reader.read(values, with_values=rows > shown or width > _COLUMNS_IN_ROWS)
         line = f"{_name_and_type(name, dtype, scrub)}, {gaps}"
-        lines.append(
-            line if position < min(width, _MOST_COLUMNS) else f"(index) {line.removeprefix('None: ')}"
-        )
+        is_index = position >= min(width, _MOST_COLUMNS)
+        lines.append(f"(index) {line.removeprefix('None: ')}" if is_index else line)
         figures.append(more)
     room = _ROOM_FOR_COLUMNS - sum(map(len, lines))
     for position, more in enumerate(figures):
@@ -59,9 +58,9 @@ def describe_frame(value: Any, scrub: Scrubber, as_text: AsText) -> str:
             break
         lines[position] += more
         room -= len(more)
-    title = (
-        "Columns:" if width <= _MOST_COLUMNS else f"The first {_MOST_COLUMNS:,} columns (the rest are cut):"
-    )
+    title = "Columns:"
+    if width > _MOST_COLUMNS:
+        title = f"The first {_MOST_COLUMNS:,} columns (the rest are cut):"
     narrowed = f", cut to the first {_COLUMNS_IN_ROWS} columns" if width > _COLUMNS_IN_ROWS else ""
     lines.append(f"The first {len(head)} of {rows:,} rows, as CSV{narrowed}:")
     lines.append(as_csv([clip(cell, _LONGEST_VALUE) for cell in row] for row in [header, *head]))
@@ -72,15 +71,14 @@ def _index_levels(index: Any) -> list[tuple[Any, Any, Any]]:
     """Each one's name, type and values. A range of row numbers says nothing."""
     import pandas as pd
 
-    if isinstance(index, pd.MultiIndex):
-        values = (
-            pd.Series(pd.Categorical.from_codes(*each))
-            for each in zip(index.codes, index.levels, strict=True)
-        )
-        return list(zip(index.names, (level.dtype for level in index.levels), values, strict=True))
-    return (
-        [] if isinstance(index, pd.RangeIndex) else [(index.name, index.dtype, pd.Series(index, copy=False))]
-    )
+    if isinstance(index, pd.RangeIndex):
+        return []
+    if not isinstance(index, pd.MultiIndex):
+        return [(index.name, index.dtype, pd.Series(index, copy=False))]
+    return [
+        (name, level.dtype, pd.Series(pd.Categorical.from_codes(codes, level)))
+        for name, level, codes in zip(index.names, index.levels, index.codes, strict=True)
+    ]
 
 
 def describe_schema(frame: Any, scrub: Scrubber) -> str:

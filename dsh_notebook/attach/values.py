@@ -83,9 +83,8 @@ def _source(value: Any) -> str:
         for cell in reversed(shell.history_manager.input_hist_parsed):
             if f"class {value.__name__}" in cell and (source := _class_in(cell, value.__name__)):
                 return source
-    return (
-        f"{without_run_details(repr(value))}, whose source is not available.\n{inspect.getdoc(value) or ''}"
-    )
+    name, manual = without_run_details(repr(value)), inspect.getdoc(value) or ""
+    return f"{name}, whose source is not available.\n{manual}"
 
 
 def _class_in(cell: str, name: str) -> str:
@@ -127,13 +126,12 @@ def _repr_pieces(value: Any, depth: int, scrub: Scrubber) -> Iterator[str]:
             yield ", " if position else ""
             yield from _repr_pieces(key, depth + 1, scrub)
             yield ": "
-            yield from (
-                [scrub.hide()] if scrub.holds_secret(key, item) else _repr_pieces(item, depth + 1, scrub)
-            )
+            if scrub.holds_secret(key, item):
+                yield scrub.hide()
+            else:
+                yield from _repr_pieces(item, depth + 1, scrub)
         yield "}"
-    elif (
-        type(value) is tuple and len(value) == 2 and isinstance(value[1], str) and scrub.holds_secret(*value)
-    ):
+    elif type(value) is tuple and len(value) == 2 and type(value[1]) is str and scrub.holds_secret(*value):
         yield f"({scrub(repr(value[0]))}, {scrub.hide()})"
     elif type(value) in _BRACKETS:
         opening, closing = _BRACKETS[type(value)]
@@ -143,9 +141,8 @@ def _repr_pieces(value: Any, depth: int, scrub: Scrubber) -> Iterator[str]:
             yield from _repr_pieces(item, depth + 1, scrub)
         yield closing
     else:
-        text = _statsmodels_summary(value) or repr(
-            value[: 2 * _LONGEST_REPR] if type(value) is bytes else value
-        )
+        start = value[: 2 * _LONGEST_REPR] if type(value) is bytes else value
+        text = _statsmodels_summary(value) or repr(start)
         yield scrub(without_run_details(text[: 2 * _LONGEST_REPR]))
 
 

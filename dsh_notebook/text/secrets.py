@@ -31,6 +31,7 @@ _HARMLESS_NAME = (
     r"|(?<![a-z])(?:pad|[bes]os|eo[ft]|unk|oov|sep|cls|mask|start|end|stop|next|page|per|image)_token"
     r"|_(?:id|name|file|path|dir|url|uri|env|var|field|type|header|prefix|pattern|re|regex|chars|version)s?$"
 )
+_NOTE = r"(?i)[(（](?:必填|选填|明文|初始|required|optional|plain ?text)[)）]"  # As a form's heading has it.
 _KEYWORD = r"(?i:pass|pw|secret|key|token|auth|credential|sig|密[码碼]|口令|[密秘私][钥鑰]|授权码|令牌)"
 # The end of a name, and what gives it a value in code, in settings or in a sentence.
 _ASSIGNMENT = (
@@ -48,15 +49,15 @@ _STRING = (
 )
 _BARE = rf"{_SCHEME}((?:(?![;&] ?[\w ]{{1,30}}=|\\[nr\"]|</|[,;] )[!#-&(-_a-~]){{1,4000}})(?<![,;:.)\]}}])"
 _REST_OF_SETTING = r"((?!os\.|\w+\(.*\)\s)\S++(?: [A-Za-z0-9]++)*+)[ \t\r]*+(?:\n|#|\Z)"
-# What stands for a secret: a template, a mask, a path, or words such as your-api-key.
+# What stands for a secret: a template, a mask, a path, a type, or words such as your-api-key.
 _STAND_IN = (
     r"\$?\{.*|\$\(.*|\$[A-Z_]+|%\(\w+\)s|%\w+%|%s|<.*>|\[(?:secret|[A-Z]{3}).*|\W*|(?:sk-)?[x*.…]{3,}|.*\.\.\."
     r"|(?:~|\.\.?)?/[a-z_.-]+/[a-z_.-].*|(?i:your[\W_].*|none|null|nil|nan|true|false|yes|no|empty|undefined"
-    r"|sk-(?:your|no-key).*|bearer |basic |token )"
+    r"|sk-(?:your|no-key).*|bearer |basic |token |str|string|text|object|n?(?:var)?char2?(?:\(\d+\))?)"
 )
 # A small number, a type, a call, an attribute, or arithmetic.
 _CODE = (
-    r"-?\d{1,5}|\d\.\d+|str|bytes|int|bool|float|dict|list|object|[Ss]tring|[Aa]ny|[Oo]ptional|[Rr]equired|text"
+    r"-?\d{1,5}|\d\.\d+|bytes|int|bool|float|dict|list|[Aa]ny|[Oo]ptional|[Rr]equired"
     r"|[A-Z]\w*(?:Str|Bytes|Key|Token|Types?|Secret)|[*&-]?[A-Za-z_][\w.]*+[(\[][\w.,=*:()\[\]-]*+|[(\[{].*"
     r"|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+(?:\).*)?|\w++(?:[+*/%^]{1,2}\w++)++|\w\w?-\w\w?"
 )
@@ -176,7 +177,8 @@ def _is_code(bare: re.Match[str], sign: str, before: str) -> bool:
 def _name_fits(name: str, pattern: str) -> bool:
     if not _regex(_KEYWORD).search(name):  # Most names end here.
         return False
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name[-_NEARBY:]).lower().strip("_")
+    name = re.sub(_NOTE, "", name[-_NEARBY:])
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name).lower().strip("_")
     return bool(_regex(pattern).search(words)) and not _regex(_HARMLESS_NAME).search(words)
 
 

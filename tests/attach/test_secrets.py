@@ -93,6 +93,9 @@ def test_ordinary_data_is_untouched():
         ("turned.csv", f",0,1\nuser,ann,bob\npassword,{PASSWORD},plum\nage,31,42\n"),
         ("users.json", pd.DataFrame(USERS).rename(columns={"password": "密码"}).to_json()),
         ("users.html", pd.DataFrame(USERS).to_html()),
+        ("form.csv", "服务器,db1,端口,22\n账号,ann,密码,Xq7!plum9"),
+        ("notes.csv", "key,value,note\nuser,ann,\npassword,plum2024,prod"),
+        ("import.csv", f"姓名,密码（必填）,年龄\nann,{PASSWORD},31"),
         ("keys.csv", f"user,api_key\nann,{PASSWORD}"),
         ("settings.tsv", f"host\tann\npassword\t{PASSWORD}\n"),
     ],
@@ -146,7 +149,7 @@ def test_a_secret_column_is_hidden_in_every_form(notebook, name, form):
     assert not re.search(r"plum|fish|so\b|芝麻|9x|7391|9fQ2", text) and "bob" in text
 
 
-@pytest.mark.parametrize("form", ["to_csv", "to_dict", "to_json", "transpose"])
+@pytest.mark.parametrize("form", ["to_csv", "to_dict", "to_json", "to_html", "transpose"])
 def test_a_frame_that_no_variable_holds_still_names_its_secrets(form):
     assert "plum" not in attach_value("value", getattr(pd.DataFrame(USERS), form)(), Redactor()).text
 
@@ -156,6 +159,13 @@ def test_a_displayed_frame_needs_no_variable():
     for plain in (repr(frame), "<Styler at 0x7f>"):
         text = bundle_text({"text/plain": plain, "text/html": frame.to_html()}, Scrubber(Redactor()))
         assert "plum" not in text and "ann" in text and "31" in text
+
+
+def test_a_styled_frame_keeps_its_columns_under_a_merged_heading():
+    frame = pd.DataFrame({("2023", "low"): [1], ("2023", "high"): [2], ("2024", "low"): [3]})
+    lines = bundle_text({"text/html": frame.style.to_html()}, Scrubber(Redactor())).split("\n")
+    assert [line.split("|")[-1].strip() for line in lines] == ["2024", "low", "3"]
+    assert len({line.count("|") for line in lines}) == 1
 
 
 @pytest.mark.parametrize("library", [pd, pl])
@@ -188,13 +198,15 @@ def test_a_secret_named_once_is_hidden_everywhere_and_before_the_cut(notebook):
     [
         "pw,account_key,prior_authorization\n0.53125,9f8e7d6c5b4a3f2e,approved",
         "topic,reply\n重置密码,see-the-manual\nPW,Palau Islands",
+        "field,type\nuser,varchar(64)\npassword,varchar(64)",
+        "id,topic,reply\n1,密码,see-the-manual",
         "Type your name, password\nand then, press Enter",
         "login(user,password,host)\nprint(first,second,third)",
     ],
 )
 def test_what_only_resembles_a_secret_is_sent(text):
     assert attach_value("text", text, Redactor()).text == text
-    if "password" not in text:
+    if "password" not in text and "\n1,密码" not in text:
         assert kinds(attach_value("df", pd.read_csv(io.StringIO(text)), Redactor())) == ["attached"]
 
 
