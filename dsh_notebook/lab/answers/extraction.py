@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from .notation import TRUTH, plain, quantity, tidy
+from .notation import SCALE, TRUTH, plain, quantity, tidy
 
 LONGEST_SENTENCE = 2000
 _LOOKED_AT = 50_000  # The answer is near the end, however long the reply.
@@ -46,7 +46,8 @@ _FAREWELL = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _KEY_WITH_LEAD_IN = re.compile(
-    r"(?:[\u3400-\u9fff]{1,20} ?[:：]|[A-Za-z][A-Za-z ]{2,30}(?:: |：)) *([^:：\n]+)"
+    r"(?:[\u3400-\u9fff]{1,20} ?[:：]|[A-Za-z][A-Za-z ]{2,30}(?:: |：)"
+    r"|(?:正确|标准|参考)?答案[是为]|【答案】|故选|The (?:correct )?answer is ) *([^:：\n]+)"
 )
 _OPENERS = {"```": "```", "\\[": "\\]", "$$": "$$"}
 
@@ -83,7 +84,7 @@ _NUMBER_IN_PROSE = re.compile(
     r"(?:minus |negative |(?:log|ln|sqrt|sin|cos|tan|root of) |[-+*/] |[负負]|百分之|根号)?"
     r"(?<![!-~√π×°])[!-/:-~√π×°]*\d[!-~√π×°]*"  # A run of symbols that holds a digit.
     r"(?: ?[-+*/×] ?(?:\d|[a-z]\b)[!-~]*| \d[\d/]*)*"
-    r"(?: ?(?:[百千万萬亿億]|thousand|[mb]illion|percent|pi\b|\\[!-~]+"
+    rf"(?: ?(?:{SCALE}|percent|pi\b|\\[!-~]+"
     r"|squared|cubed|and a half|thirds|的[平立]方))*"
 )
 
@@ -134,11 +135,12 @@ def solution_answer(solution: str) -> str | None:
 
 
 def without_lead_in(key: str) -> str:
-    """An answer key without the words that introduce it.
+    """An answer key without the words that introduce it, and without what its file strikes out.
 
     >>> [without_lead_in(key) for key in ("正确答案：B。", "Total: 5 kg", "AB:CD", "a: 1, b: 2")]
     ['B。', '5 kg', 'AB:CD', 'a: 1, b: 2']
     """
+    key = re.sub(r"~~[^~]+~~", "", key).strip() or key
     found = _KEY_WITH_LEAD_IN.fullmatch(key)
     return found[1] if found else key
 

@@ -34,24 +34,16 @@ _REWRITES = [
         (r"(?i)(?<=\d) {0,3}([ap])\.?m\b\.?", r" \1m"),
         (r"\\approx", "≈"),
         ("[−–]", "-"),
+        ("([¥€£])-", r"-\1"),
         (r"[^\S\n]+", " "),
     )
 ]
 _WRAPPING = " \n\"'“”‘’「」"
 
 _DIGITS = r"(?:(?:[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\ \d{3})+)(?!\d)|\d+)(?:\.\d+)?|\.\d+)"
-_SCALES = {
-    "百": 2,
-    "千": 3,
-    "万": 4,
-    "萬": 4,
-    "亿": 8,
-    "億": 8,
-    "thousand": 3,
-    "million": 6,
-    "billion": 9,
-    "trillion": 12,
-}
+_PLACES = {"十": 1, "百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8}  # powers of ten
+_SCALES = _PLACES | {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+SCALE = r"百(?![分帕])|千(?![米克瓦卡焦帕伏赫])|[万萬亿億]|thousand|[mb]illion|trillion"
 _QUANTITY = re.compile(
     rf"""(?P<sign>[-+负負]|minus\ |negative\ )?\ ?[¥€£]?(?P<per_cent>百分之)?
     (?: (?:(?P<whole>\d+)(?:\ (?=\d)|\ ?(?=\\)|又))?
@@ -59,7 +51,7 @@ _QUANTITY = re.compile(
       | (?P<digits>{_DIGITS})
         (?:(?:e|\ ?(?:\\times|\\cdot|[×x*·])\ ?10\ ?(?:\^|\*\*)\ ?)[{{(]?(?P<power>[-+]?\d{{1,3}})[}})]?)?
     )
-    (?P<scale>(?:\ ?(?:百(?![分帕])|千(?![米克瓦卡焦帕伏赫])|[万萬亿億]|thousand|[mb]illion|trillion)){{0,3}})
+    (?P<scale>(?:\ ?(?:{SCALE})){{0,3}})
     (?P<rest>.*)""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -100,11 +92,10 @@ _SAME_UNITS = {
 }
 _ENGLISH_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _CHINESE_DIGITS = "零一二三四五六七八九"
-_CHINESE_PLACES = {"十": 10, "百": 100, "千": 1000}
 # Before a usual measure word only, since 四川 and 一般 are no numbers.
 _CHINESE_NUMERAL = re.compile(
-    r"(?:\A|(?<=\A负)|(?<=分之))[零一二三四五六七八九十](?:[零一二三四五六七八九十百]|千(?![米克]))*"
-    r"(?=\Z|[万亿千个個只条本张元人天次年月岁米克倍种分])"
+    r"(?:\A|(?<=\A负)|(?<=分之))[零一二三四五六七八九十](?:[零一二三四五六七八九十百万亿]|千(?![米克]))*"
+    r"(?=\Z|[千个個只条本张元人天次年月岁米克倍种分])"
 )
 TRUTH = {
     **dict.fromkeys(("true", "yes", "是", "是的", "对", "對", "正确", "正確", "√"), True),
@@ -191,11 +182,9 @@ class Quantity:
 def quantity(text: str) -> Quantity | None:
     """The number that tidy text is, if it is one number and perhaps a unit."""
     found = _QUANTITY.fullmatch(_in_digits(text)) if len(text) < 1000 else None
-    if (
-        not found
-        or _CHANGES_VALUE.search(found["rest"])
-        or (found["rest"] and not _UNIT.fullmatch(found["rest"]))
-    ):
+    if not found or _CHANGES_VALUE.search(found["rest"]):
+        return None
+    if found["rest"] and not _UNIT.fullmatch(found["rest"]):
         return None
     written = found["digits"] or found["top"] or found["over"]
     bottom = _decimal(found["bottom"] or found["under"] or "1")
@@ -222,8 +211,10 @@ def _in_digits(text: str) -> str:
 def _chinese_number(numeral: re.Match[str]) -> str:
     total = digits = 0
     for character in numeral[0]:
-        if character in _CHINESE_PLACES:
-            total, digits = total + (digits or 1) * _CHINESE_PLACES[character], 0
+        if character in _PLACES:
+            place = 10 ** _PLACES[character]
+            lower = total % place  # The 二十 of 二十万.
+            total, digits = total - lower + (lower + digits or 1) * place, 0
         else:
             digits = 10 * digits + _CHINESE_DIGITS.index(character)
     return str(total + digits)
@@ -289,12 +280,8 @@ def _repeating_decimal(found: re.Match[str]) -> str:
 def latex(text: str) -> str | None:
     """Tidy text as LaTeX for math-verify, or None if it is not maths, where "east" would equal "seat"."""
     text = re.sub(r"\s+", " ", text) if "\\begin" in text else text
-    text = (
-        re.sub(r"(?<![\\a-z])sqrt|√|根号", r"\\sqrt", text)
-        .replace("**", "^")
-        .replace("<=", "≤")
-        .replace(">=", "≥")
-    )
+    text = re.sub(r"(?<![\\a-z])sqrt|√|根号", r"\\sqrt", text)
+    text = text.replace("**", "^").replace("<=", "≤").replace(">=", "≥")
     text = re.sub(rf"(?<![\\a-z])({_FUNCTIONS})(?![a-z])", r"\\\1", text)
     text = re.sub("|".join(_SYMBOLS), lambda symbol: f"\\{_SYMBOLS[symbol[0]]} ", text)
     text = re.sub(rf"(\^|\\sqrt) ?(-?\d+(?:\.\d+)?|{_BRACKETED})", r"\1{\2}", text)
@@ -304,11 +291,8 @@ def latex(text: str) -> str | None:
     text = re.sub(r"(?<!\d)(\d{0,20})\.(\d{0,20})\\overline\{(\d{1,20})\}", _repeating_decimal, text)
     text = re.sub(r"\\log_(\w+) ", r"\\log_{\1} ", text)
     words = re.sub(r"\\(?:begin|end)\{\w+\}|\\[a-zA-Z]+", "#", text)
-    if (
-        len(text) > 1000
-        or _NOT_MATHS.search(words)
-        or not re.search(r"[\d#+^=/<>*]|(?<![a-z]{2})-(?![a-z]{2})", words)
-    ):
+    has_maths = re.search(r"[\d#+^=/<>*]|(?<![a-z]{2})-(?![a-z]{2})", words)
+    if len(text) > 1000 or _NOT_MATHS.search(words) or not has_maths:
         return None
     # math-verify rounds decimals to six places, at which all small numbers are equal.
     return re.sub(r"(\d*)\.(\d+)", lambda m: rf"(\frac{{{int(m[1] + m[2])}}}{{{10 ** len(m[2])}}})", text)

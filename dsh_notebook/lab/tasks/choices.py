@@ -108,7 +108,7 @@ def _by_key(answer: str, choices: Choices) -> str | None:
     keys = [plain_name(key) for key in choices]
     if plain_name(answer) in keys:
         return LETTERS[keys.index(plain_name(answer))]
-    opening = _OWN_LETTER.match(answer)
+    opening = None if _by_text(answer, choices) else _OWN_LETTER.match(answer)  # Not the E of "E. coli".
     bare = re.sub(r"""[\s,，、;()（）\[\]'".。]""", "", answer)
     for found in (bare.upper() if len(bare) == 1 else bare, opening[1] if opening else ""):
         if found and set(found) <= set(LETTERS[: len(choices)]) and len(set(found)) == len(found):

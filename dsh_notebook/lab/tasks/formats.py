@@ -82,9 +82,8 @@ def _add_workbook(table: Table, content: bytes) -> None:
     with reading(table.source):
         book = open_workbook(content, table.source)
         if (wanted := cell_text(table.options.get("sheet"))) and wanted not in book.sheets:
-            next_step = did_you_mean(
-                wanted, book.sheets, tr("Use one of {names}.", names=listed(book.sheets))
-            )
+            usual = tr("Use one of {names}.", names=listed(book.sheets))
+            next_step = did_you_mean(wanted, book.sheets, usual)
             raise table.error(tr("no sheet {name}", name=repr(wanted)), next_step, kind="not-found")
         titles = [wanted] if wanted else [title for title in book.sheets if title not in book.hidden]
         sheets = {title: book.sheets[title](_MOST_CELLS) for title in titles}

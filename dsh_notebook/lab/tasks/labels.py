@@ -50,9 +50,7 @@ def scale_of(words: Iterable[str], own: Mapping[str, Label]) -> dict[str, Label 
     used = {word: _plain(word) for word in words}
     meanings = set(map(_MEANINGS.get, used.values()))
     levels: dict[str, Label | None] = {"low": "low", "middle": "high", "high": "high", "max": "max"}
-    if (
-        "middle" in meanings and "max" not in meanings and not own
-    ):  # Of low, medium and high, high is the top.
+    if "middle" in meanings and "max" not in meanings and not own:  # As in low, medium and high.
         levels["high"] = "max"
     known = {word: levels.get(meaning) for word, meaning in _MEANINGS.items()}
     known |= {_plain(word): label for word, label in own.items()} or _numbered_scale(set(used.values()))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import dropwhile
 
 from ...text.language import listed, tr
 from ...text.plain import did_you_mean, one_line
@@ -13,11 +14,9 @@ from .labels import is_blank, is_spelling, is_step
 from .tables import Table, as_in
 
 _ID = re.compile(
-    r"#?[A-Za-z]{0,12}[-_/]?\d+(?:[-_.]\d+)?"  # 7, T-001, HumanEval/12
+    r"(?a:(?=.*[\d_])#?\w[\w/.-]*)"  # 7, T-001, HumanEval/12, gsm8k
     r"|(?:任[务務]|[题題]目?|[问問][题題]|第) ?[\d一二三四五六七八九十]+[题題]?"
 )
-# A column with one of these names often holds the name of a set of tasks, such as "gsm8k".
-_TASK_NAMES = ("task", "tasks", "任务", "任務")
 # In a benchmark, a column with one of these names is more often the answer than a level.
 _LABEL_NAMES = ("label", "标签", "標籤")
 
@@ -32,9 +31,7 @@ class Layout:
         self, table: Table, names: Sequence[str], everywhere: list[str], values: Callable[[str], list[str]]
     ) -> None:
         self._table, self._everywhere, self._values, options = table, everywhere, values, table.options
-        if (
-            f"{columns.OWN_PREFIX}text" in names and options.get("text") is None
-        ):  # As `Tasks.save` writes them.
+        if f"{columns.OWN_PREFIX}text" in names and options.get("text") is None:  # From `Tasks.save`.
             names = [name for name in names if name.startswith(columns.OWN_PREFIX)]
         self.parent, self.errors = with_role("parent", names)[:1], with_role("errors", names)[:1]
         # A column that the user names for one purpose serves no other.
@@ -53,9 +50,8 @@ class Layout:
         if options.get("choices") is None:
             self.choices = self._filled(with_role("choices", free))[:1] or option_columns(free)
             wrong = [] if self.choices else wrong_answer_columns(free)
-        ratings = [
-            name for name in with_role("label", free) if self._rates(name, bool(self.choices or wrong))
-        ]
+        has_choices = bool(self.choices or wrong)
+        ratings = [name for name in with_role("label", free) if self._rates(name, has_choices)]
         self.label, self.answer = own["label"], own["answer"]
         if options.get("label") is None:
             ours = [name for name in ratings if plain_name(name) == "dshlabel"]
@@ -108,17 +104,14 @@ class Layout:
             return chats or with_role("hint", names) or with_role("messages", names)
         if {"body", "正文"}.isdisjoint(map(plain_name, parts)):  # Then a title only names a source.
             parts = [name for name in parts if plain_name(name) not in ("title", "标题", "標題")]
-        worded = [name for name in self._filled(parts) if not self._holds_ids(name)]
+        # An id stands before its task. After one, 91 or 12-5 is what the task asks about.
+        worded = list(dropwhile(self._holds_ids, self._filled(parts)))
         if not set(worded) & set(main):
             worded = self._filled(with_role("hint", names)) or self._filled(parts) or main
         return [name for name in worded if not self._is_derived(name, worded)]
 
     def _holds_ids(self, name: str) -> bool:
-        values = self._values(name)
-        if plain_name(name) in _TASK_NAMES and all(re.fullmatch(r"[!-~]+", value) for value in values):
-            return True
-        # "Is this prime?" may well have the input 91.
-        return columns.role_of(name) not in ("input", "text") and all(map(_ID.fullmatch, values))
+        return columns.role_of(name) not in ("input", "text") and all(map(_ID.fullmatch, self._values(name)))
 
     def _is_derived(self, name: str, parts: Sequence[str]) -> bool:
         """Alpaca's `text` is its other columns put together for training, with the answer in it."""

@@ -1,7 +1,7 @@
 """From the rows of a table to tasks, and a record of how they were read."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, cast
@@ -26,24 +26,12 @@ _COUNT = re.compile(r"(\d{1,9})(\.0*)?")
 class HowRead:
     """Which sheets, columns and label scale were used. It is put into words only when it is shown."""
 
-    used: dict[str, list[str]] = field(default_factory=dict)
-    """Names, under the sentence that tells them. So is `unused`."""
-    scale: dict[str, Label | None] = field(default_factory=dict)
-    unused: dict[str, list[str]] = field(default_factory=dict)
+    said: dict[str, list[str]] = field(default_factory=dict)
+    """Names, under the sentence that tells them."""
     left_out: LeftOut = field(default_factory=LeftOut)
 
     def __str__(self) -> str:
-        def named(names: Iterable[str]) -> str:
-            return one_line(listed(names), 100)
-
-        said = [tr(sentence, names=named(names)) for sentence, names in self.used.items() if names]
-        if any(level and word.lower() != level for word, level in self.scale.items()):
-            words = {
-                level: sorted(word for word in self.scale if self.scale[word] == level) for level in LABELS
-            }
-            scale = "; ".join(f"{named(words[level])} → {level}" for level in LABELS if words[level])
-            said.append(tr("Scale: {scale}.", scale=scale))
-        said += [tr(sentence, names=named(names)) for sentence, names in self.unused.items() if names]
+        said = [tr(told, names=one_line(listed(names), 300)) for told, names in self.said.items() if names]
         if self.left_out.total():
             said.append(tr("Left out: {things}.", things=in_words(self.left_out)))
         return sentences(said)
@@ -78,24 +66,29 @@ def read_rows(table: Table) -> tuple[list[Task], HowRead]:
         return list(dict.fromkeys(found))
 
     taken = used("text", "choices", "wrong_answers", "answer", "label", "parent", "errors")
+    unused = [name for name in names if name not in taken and not name.startswith("#")]
     is_bare = names == ["text"] and not table.rows[0].sheet  # Bare prompts leave nothing to explain.
     if is_bare or any(row.task for row in table.rows):
         return tasks, HowRead()
     said = {
         tr_noop("Sheet: {names}."): list(dict.fromkeys(row.sheet for row in table.rows if row.sheet)),
-        tr_noop("Text: {names}."): [" + ".join(used("text"))],
+        tr_noop("Text: {names}."): [" + ".join(used("parent", "text"))],
         tr_noop("Options: {names}."): used("choices", "wrong_answers"),
         tr_noop("Answer: {names}."): used("answer"),
         tr_noop("Options count from {names}."): [] if first_index is None else [str(first_index)],
         tr_noop("Label: {names}."): used("label"),
-    }
-    unused = {
-        tr_noop("Columns not used: {names}."): [
-            name for name in names if name not in taken and name[:1] != "#"
-        ],
+        tr_noop("Scale: {names}."): _in_words(scale),
+        tr_noop("Columns not used: {names}."): unused,
         tr_noop("Sheets not used: {names}."): table.sheets_left_out,
     }
-    return tasks, HowRead(said, scale, unused, table.left_out)
+    return tasks, HowRead(said, table.left_out)
+
+
+def _in_words(scale: dict[str, Label | None]) -> list[str]:
+    """Nothing, if the levels go by their own names."""
+    words = {level: ", ".join(sorted(word for word in scale if scale[word] == level)) for level in LABELS}
+    told = "; ".join(f"{words[level]} → {level}" for level in LABELS if words[level])
+    return [told] if any(words[level].lower() not in ("", level) for level in LABELS) else []
 
 
 def _cell(row: Row, column: list[str]) -> str:
@@ -219,22 +212,20 @@ def _set_letters(
 
     One way of reading must fit the whole column, since "2" may be a key, an index or an option's text.
     """
-    (row, layout, _), given = next(iter(quizzes.values())), table.options.get("index_from")
-    ways: list[str | int] = ["key", "text", 0, 1]
-    if layout.wrong_answers:
-        ways = ["text"]
-    elif given is not None:
-        ways = [given, "key", "text"]
-    elif len(layout.choices) == 1 and not any(isinstance(row.cells.get(name), str) for name in layout.answer):
-        ways = ["key", 0, 1, "text"]  # A number beside a list is an index into it.
+    (_, layout, _), given = next(iter(quizzes.values())), table.options.get("index_from")
+    ways: list[str | int] = ["key", "text", 0, 1] if given is None else [given, "key", "text"]
     letters = {
         way: [choices.letters(tasks[at].answer or "", options, way) for at, (*_, options) in quizzes.items()]
-        for way in ways
+        for way in (["text"] if layout.wrong_answers else ways)
     }
-    way = min(ways, key=lambda each: letters[each].count(None))
-    if way == 0 and given is None and None not in letters[1] and len(layout.choices) > 1:
-        problem = tr("the answers are numbers, and the first option could be 0 or 1")
-        raise table.error(problem, tr("Pass index_from=0 or index_from=1."), kind="ambiguous")
+    way = min(letters, key=lambda each: letters[each].count(None))
+    if way == 0 and len(layout.choices) == 1:  # A list counts from 0, but columns may count from 1.
+        letters.pop(1, None)
+    rivals = [found for found in letters.values() if None not in found and found != letters[way]]
+    if rivals and given is None and way != "key":
+        problem = tr("the answers could name their options in several ways")
+        next_step = tr("Pass index_from=0 or index_from=1 if they count the options, or else give letters.")
+        raise table.error(problem, next_step, kind="ambiguous")
     for (at, (row, layout, _)), found in zip(quizzes.items(), letters[way], strict=True):
         if found is None:
             answer, names = repr(one_line(tasks[at].answer or "", 40)), listed(layout.choices)

@@ -156,6 +156,9 @@ SHAPES = {
     "hints": ({"题目": "一加一", "提示": "数手指", "答案": 2}, Task("一加一", answer="2")),
     "提示 alone": ({"提示": "改名", "难度等级": "简单"}, Task("改名", "low")),
     "ids": ({"任务": "T-001", "内容": "改名", "难度": "低"}, Task("改名", "low")),
+    "a set's name": ({"task": "gsm8k", "question": "3 + 4?"}, Task("3 + 4?")),
+    "a task of one word": ({"task": "Translate", "input": "good"}, Task("Translate\n\ngood")),
+    "a sum is no id": ({"context": "Work it out.", "question": "12-5"}, Task("Work it out.\n\n12-5")),
     "task and content": ({"任务": "译成英文", "内容": "早上好"}, Task("译成英文\n\n早上好")),
 }
 
@@ -234,8 +237,19 @@ def test_one_reading_fits_the_whole_answer_column():
     assert answers([1, 2], index_from=1) == ["A", "B"]
     assert answers(["A,C", "(d)", "B. iron"]) == ["AC", "D", "B"]
     assert answers([[0, 2], [1]]) == ["AC", "B"]
-    assert answers([1, 2], ["2", "1", "7"]) == ["B", "C"]
+    assert answers([1, 2], ["2", "1", "7"], index_from=0) == ["B", "C"]
+    assert answers(["A. niger"], ["S. aureus", "A. niger"]) == ["B"]
     assert answers(["7", "2"], ["2", "1", "7"]) == ["C", "A"]
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_numbers_that_are_both_options_and_indexes_are_not_guessed(kind):
+    with pytest.raises(InputError, match="index_from=0"):
+        answers(map(kind, [1, 2]), [4, 2, 0, 1])
+
+
+def test_a_parent_is_named_as_a_part_of_the_text():
+    assert dsh.load_tasks([{"text": "Hi", "parent": "t1_abc"}]).reading == "Text: parent + text."
 
 
 def test_a_template_places_the_columns():
