@@ -20,6 +20,9 @@ class Estimate(NamedTuple):
     high: float
 
 
+NO_FIGURE = Estimate(math.nan, math.nan, math.nan)
+
+
 def proportion(hits: float, total: int) -> Estimate:
     """A share with Wilson's interval, which stays honest near 0 and 1, where a bootstrap has no width.
 
@@ -66,31 +69,54 @@ def paired_difference(first: ArrayLike, second: ArrayLike) -> Estimate:
     return paired_bootstrap(np.column_stack([first, second]))(lambda means: means[0] - means[1])
 
 
-def kappa_and_alpha(first: Any, second: Any, counts: Floats) -> tuple[Estimate, Estimate]:
-    """Cohen's kappa and Krippendorff's alpha, from two sparse arrays of ratings and each pair's count.
+def kappa_and_alpha(points: Any, pairs: NDArray[np.intp], counts: Floats) -> tuple[Estimate, Estimate]:
+    """Cohen's kappa and Krippendorff's alpha, for `pairs` of rows of the sparse array `points`.
 
     Two ratings differ by the square of their distance. So a column for each class gives the nominal figures,
-    and one column of numbers the weighted ones. The intervals are the jackknife's, and take linear time.
+    and one column of numbers the weighted ones. A rare class may show no agreement or no disagreement by
+    luck, so the intervals imagine one more row that agrees, and for their low end one that does not.
     """
-    sum_1, sum_2 = counts @ first, counts @ second
-    squares, products = (first * first + second * second).sum(axis=1), (first * second).sum(axis=1)
-    distances, both = (first - second).power(2).sum(axis=1), sum_1 + sum_2
+    size = points.shape[0]
+    if size < 2:
+        return NO_FIGURE, NO_FIGURE
+    commonest = np.bincount(pairs.ravel(), counts.repeat(2)).argmax()
+    differing = np.column_stack([np.delete(np.arange(size), commonest), np.full(size - 1, commonest)])
+    pairs = np.concatenate([pairs, np.arange(size).repeat(2).reshape(-1, 2), differing, differing[:, ::-1]])
+    first, second = points[pairs[:, 0]], points[pairs[:, 1]]
 
-    def less(total: Any, each: Any) -> Any:
-        """A sum over all rows, and then without one row of each pair in turn."""
-        return total - np.append(0.0, each)
+    def weights(agreeing: int, disagreeing: int) -> Floats:
+        imagined = [agreeing / size, disagreeing / (2 * size - 2)]
+        return np.concatenate([counts, np.repeat(imagined, [size, 2 * size - 2])])
 
-    rows, seen, spread = (less(counts @ each, each) for each in (np.ones(len(counts)), distances, squares))
-    across = less(sum_1 @ sum_2, first @ sum_2 + second @ sum_1 - products)
-    pooled = less(both @ both, 2 * ((first + second) @ both) - squares - 2 * products)
-    with np.errstate(all="ignore"):  # With one value throughout, there is no figure.
-        kappa = _from_ratios(rows * seen / (rows * spread - 2 * across), counts)
-        return kappa, _from_ratios((2 * rows - 1) * seen / (2 * rows * spread - pooled), counts)
+    def estimate(pooled: bool) -> Estimate:
+        value = round(_agreement(first, second, weights(0, 0), pooled).value, 12)
+        low = _agreement(first, second, weights(1, 1), pooled).low
+        high = _agreement(first, second, weights(1, 0), pooled).high
+        return Estimate(value, min(value, max(low, -1.0)), max(value, high))
+
+    return estimate(pooled=False), estimate(pooled=True)
 
 
-def _from_ratios(ratios: Floats, counts: Floats) -> Estimate:
-    """1 less the ratio of the disagreement to that of chance, whose logarithm is nearer to normal."""
-    ratio, others, size = ratios[0], np.nan_to_num(ratios[1:], posinf=0, neginf=0), counts.sum()
-    variance = (size - 1) / size * (counts @ (others - counts @ others / size) ** 2)
-    reach = np.exp(_Z * np.sqrt(variance) / ratio)
-    return Estimate(float(1 - ratio), float(max(-1, 1 - ratio * reach)), float(1 - ratio / reach))
+def _agreement(first: Any, second: Any, counts: Floats, pooled: bool) -> Estimate:
+    """1 less the disagreement over that of chance, with the delta method on that ratio's logarithm.
+
+    Kappa draws its chance pairs from each side's own ratings, and alpha from the two `pooled`.
+    """
+    rows = counts.sum()
+    shares = counts / rows
+
+    def mean_distances(ratings: Any, others: Any) -> Any:
+        squares = (ratings * ratings).sum(axis=1) + shares @ (others * others).sum(axis=1)
+        return squares - 2 * (ratings @ (shares @ others))
+
+    seen = (first - second).power(2).sum(axis=1)
+    if not shares @ seen:
+        return Estimate(1.0, 1.0, 1.0)
+    by_chance = (mean_distances(first, second) + mean_distances(second, first)) / 2
+    if pooled:
+        within = (mean_distances(first, first) + mean_distances(second, second)) / 2
+        by_chance = (by_chance + within) * rows / (2 * rows - 1)
+    ratio = (shares @ seen) / (shares @ by_chance)
+    influence = seen / (shares @ seen) - 2 * by_chance / (shares @ by_chance) + 1
+    reach = np.exp(_Z * np.sqrt(shares @ influence**2 / rows))
+    return Estimate(float(1 - ratio), float(1 - ratio * reach), float(1 - ratio / reach))

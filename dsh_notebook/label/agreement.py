@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from math import isnan, nan
+from math import isnan
 from numbers import Real
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import InputError
-from ..stats import Estimate, Floats, kappa_and_alpha, proportion
+from ..stats import NO_FIGURE, Estimate, Floats, kappa_and_alpha, proportion
 from ..text.language import tr
 from .columns import (
     BLANK,
@@ -25,8 +25,6 @@ from .columns import (
     values_of,
 )
 from .table import frame_of
-
-NO_FIGURE = Estimate(nan, nan, nan)
 
 
 class Agreement:
@@ -44,16 +42,9 @@ class Agreement:
         if not self.n:
             return dict.fromkeys(["accuracy", "kappa", "alpha"], NO_FIGURE)
         accuracy = proportion(sum(count for (a, b), count in self.pairs.items() if a == b), self.n)
-        values, counts = _sides(self.pairs)
-        kappa, alpha = _figures(_indicators([(value,) for value in values]), counts)
-        figures = {"kappa": kappa, "alpha": alpha}
-        if weighted := self._weighted():
-            figures |= {"weighted_kappa": weighted[0], "weighted_alpha": weighted[1]}
-        if accuracy.value == 1 and len(counts) > 1:
-            # The jackknife has no width here, so the accuracy's interval lends its own.
-            low = 1 - (1 - accuracy.low) / (1 - float(counts @ counts) / self.n**2)
-            figures = dict.fromkeys(figures, Estimate(1.0, max(-1, low), 1.0))
-        return {"accuracy": accuracy, **figures}
+        values, pairs, counts = _numbered(self.pairs)
+        kappa, alpha = kappa_and_alpha(_indicators([(value,) for value in values]), pairs, counts)
+        return {"accuracy": accuracy, "kappa": kappa, "alpha": alpha, **self._weighted()}
 
     def summary(self) -> dict[str, Any]:
         """Plain numbers, with None for a figure that is not defined."""
@@ -81,28 +72,35 @@ class Agreement:
             for each in sorted(right | given, key=lambda each: (-right[each], str(each)))
         ]
 
-    def _weighted(self) -> tuple[Estimate, Estimate] | None:
+    def _weighted(self) -> dict[str, Estimate]:
         """With partial credit for lists that overlap, and for values that are near on a scale."""
-        values, counts = _sides({pair: count for pair, count in self.pairs.items() if None not in pair})
-        distinct = set(values)
-        if distinct and all(isinstance(each, frozenset) for each in distinct):
-            return _figures(_indicators(values), counts)
-        places: dict[Any, Any] = {each: place for place, each in enumerate(self._order)} or {
-            each: each for each in distinct if isinstance(each, Real) and not isinstance(each, bool)
-        }
-        if not distinct or distinct - places.keys():
-            return None
-        points = np.array([places[value] for value in values], dtype=float)
-        inverse = np.unique(points, return_inverse=True)[1]
-        totals = np.bincount(inverse, np.tile(counts, 2))
-        ranks = (totals.cumsum() - totals / 2)[inverse]  # Krippendorff's ordinal metric is that of mid-ranks.
-        kappa, alpha = (_figures(sparse.csr_array((x - x[0])[:, None]), counts) for x in (points, ranks))
-        return kappa[0], alpha[1]
+        values, pairs, counts = _numbered({pair: n for pair, n in self.pairs.items() if None not in pair})
+        if not values:
+            return {}
+        places = {each: place for place, each in enumerate(self._order)}
+        if all(isinstance(each, frozenset) for each in values):
+            kappa, alpha = kappa_and_alpha(_indicators(values), pairs, counts)
+        elif all(each in places if places else _is_number(each) for each in values):
+            points = np.array([places.get(each, each) for each in values], dtype=float)
+            totals, order = np.bincount(pairs.ravel(), counts.repeat(2)), points.argsort()
+            # Krippendorff's ordinal metric is that of mid-ranks.
+            ranks = totals[order].cumsum()[order.argsort()] - totals / 2
+            kappa = kappa_and_alpha(sparse.csr_array(points[:, None] - points[0]), pairs, counts)[0]
+            alpha = kappa_and_alpha(sparse.csr_array(ranks[:, None]), pairs, counts)[1]
+        else:
+            return {}
+        return {"weighted_kappa": kappa, "weighted_alpha": alpha}
 
 
-def _sides(pairs: Mapping[tuple[Any, Any], int]) -> tuple[list[Any], Floats]:
-    """The first value of each pair and then the second of each, and the pairs' counts."""
-    return [pair[side] for side in (0, 1) for pair in pairs], np.fromiter(pairs.values(), float)
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _numbered(pairs: Mapping[tuple[Any, Any], int]) -> tuple[list[Any], Any, Floats]:
+    """The distinct values, each pair as two places among them, and the pairs' counts."""
+    places: dict[Any, int] = {}
+    numbers = np.array([places.setdefault(value, len(places)) for pair in pairs for value in pair])
+    return list(places), numbers.reshape(-1, 2), np.fromiter(pairs.values(), float)
 
 
 def _indicators(sets: Sequence[Any]) -> Any:
@@ -111,10 +109,6 @@ def _indicators(sets: Sequence[Any]) -> Any:
     columns = [places.setdefault(member, len(places)) for members in sets for member in members]
     starts = np.cumsum([0, *map(len, sets)])
     return sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(len(sets), len(places) or 1))
-
-
-def _figures(points: Any, counts: Floats) -> tuple[Estimate, Estimate]:
-    return kappa_and_alpha(points[: len(counts)], points[len(counts) :], counts)
 
 
 def agreement(a: Any, b: Any, *, by_class: bool = False) -> Any:

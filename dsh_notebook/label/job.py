@@ -26,6 +26,7 @@ from ..text.language import tr
 from . import pilot
 from .agreement import Agreement
 from .columns import BLANK, by_status, comparable
+from .refusals import REFUSALS, keep_refusals, kept_refusals
 from .rows import Gold, Rows
 
 _AT_A_TIME = 8000  # Whole replies are let go of after each slice, to save memory.
@@ -52,7 +53,7 @@ class Labelled(NamedTuple):
 
     @property
     def is_final(self) -> bool:
-        return self.is_answered or self.error.kind in ("refused", "filtered", "forbidden", "too-large")
+        return self.is_answered or self.error.kind in REFUSALS
 
 
 _SKIPPED, _NOT_ASKED = Labelled("skipped"), Labelled("interrupted")
@@ -88,8 +89,6 @@ class LabelJob:
         self.notes: dict[Note, None] = {}
 
     def run(self, workers: int | None, progress: bool) -> None:
-        if self.session.endpoint.needs_key and not self.session.key and self._replay_all():
-            return
         with progress_bar(progress) as self._bar:
             send = partial(run_batch, workers=workers, bar=self._bar, budget=self.budget)
             if self.is_fixed:  # A pilot that is stored still says which gold rows are held out.
@@ -135,17 +134,6 @@ class LabelJob:
             right = [comparable(gold.values[each]) if each in gold.values else BLANK for each in positions]
             found[name] = Agreement(given, right, gold.order)
         return found
-
-    def _replay_all(self) -> bool:
-        """Whether any label is stored. A shared job must open with no key, though it lacks refused rows."""
-        self._run_pilot()
-        self._settle_level()
-        if self.level:
-            self._get(self._distinct, self.level)
-        if missing := len(self._wanted(self._distinct, self.level)):
-            cause = tr("There is no key, and {n:,} of the rows are not stored.", n=missing)
-            self.notes[Note("no-key", cause, tr("To send them, run `%dsh login`."))] = None
-        return missing < len(self._distinct)
 
     def _run_pilot(self, send: Send | None = None) -> None:
         for levels in (pilot.LEVELS, LEVELS):
@@ -218,7 +206,12 @@ class LabelJob:
     def _get(self, prompts: list[str], level: str, send: Send | None = None) -> None:
         """Without `send`, or once the job has stopped, only what is stored."""
         title = tr("labelling at {level}", level=level) if self.level else tr("pilot at {level}", level=level)
-        if (wanted := self._wanted(prompts, level)) and send and not self.stopped:
+        refused = kept_refusals(self.session, self.template, level, self._wanted(prompts, level))
+        for prompt, reply in zip(refused, self._stored(refused, level), strict=True):
+            if not reply.replayed:  # It may have been asked afresh since.
+                self._outcomes[level][prompt] = Labelled("failed", level=level, error=refused[prompt])
+        wanted = self._wanted(prompts, level)
+        if wanted and send and not self.stopped:
             self._bar.desc = title
             self._bar.reset(len(wanted))
         for start in range(0, len(wanted), _AT_A_TIME):
@@ -243,6 +236,7 @@ class LabelJob:
 
     def _keep(self, prompts: list[str], level: str, replies: Replies) -> None:
         self.stopped = self.stopped or replies.stopped
+        keep_refusals(self.session, self.template, level, dict(zip(prompts, replies, strict=False)))
         for prompt, reply in zip(prompts, replies, strict=False):
             self.notes |= {note: None for note in reply.notes if note.kind in ("cut", "redacted", "store")}
             self.scripted |= reply.scripted

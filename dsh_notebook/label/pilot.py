@@ -4,8 +4,8 @@ import zlib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ..stats import Estimate, paired_difference, proportion
-from .agreement import NO_FIGURE, Agreement
+from ..stats import NO_FIGURE, Estimate, paired_difference, proportion
+from .agreement import Agreement
 
 LEVELS = ("off", "low", "high")
 MOST_ROWS = 200

@@ -80,6 +80,12 @@ def test_the_interval_is_near_the_textbooks_and_covers_the_truth():
     assert 90 <= sum(each.alpha_low < 0.7**2 < each.alpha_high for each in samples) <= 99
 
 
+@pytest.mark.parametrize("noise", [0.1, 0.5])
+def test_the_interval_covers_the_truth_for_a_rare_class_in_few_rows(noise):
+    samples = pd.DataFrame(figures(*two_coders(30, [0.95, 0.05], noise, seed)) for seed in range(60)).dropna()
+    assert ((samples.kappa_low < (1 - noise) ** 2) & ((1 - noise) ** 2 < samples.kappa_high)).mean() >= 0.9
+
+
 def test_a_useless_variable_is_not_hidden_by_a_good_one():
     gold = pd.DataFrame({"topic": list("abcd") * 25, "rare": [True] * 5 + [False] * 95})
     found = dsh.agreement(gold.assign(rare=False), gold)

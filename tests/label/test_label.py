@@ -450,9 +450,15 @@ def test_refused_rows_are_results(server, gold):
     respond, df = model(), reviews(200)
     risk = refusal(400, "Content Exists Risk")
     server.default = lambda request: risk if number_of(request.body) < 40 else respond(request)
-    for _ in range(2):
-        table = dsh.label(df.review, ASK, MOODS, df.checked[:gold] if gold else None)
-        assert list(table.status) == ["failed"] * 40 + ["complete"] * 160
+
+    def statuses(**options):
+        server.requests.clear()
+        return list(dsh.label(df.review, ASK, MOODS, df.checked[:gold] if gold else None, **options).status)
+
+    assert statuses() == statuses() == ["failed"] * 40 + ["complete"] * 160 and not server.requests
+    server.default = respond
+    assert statuses(fresh="failed") == ["complete"] * 200 and max(map(number_of, server.bodies)) == 39
+    assert statuses() == ["complete"] * 200 and not server.requests
 
 
 @pytest.mark.parametrize("gold", [0, 200])
@@ -460,6 +466,8 @@ def test_a_request_that_is_wrong_for_every_row_stops_early(server, gold):
     server.default, df = refusal(400, "Unknown parameter"), reviews(300)
     table = dsh.label(df.review, ASK, MOODS, df.checked[:gold] if gold else None)
     assert "complete" not in set(table.status) and len(server.requests) < 60
+    server.default = model()
+    assert set(dsh.label(df.review[:30], ASK, MOODS, df.checked[:5] if gold else None).status) == {"complete"}
 
 
 def test_a_rows_own_tag_does_not_close_ours(server):
@@ -514,14 +522,14 @@ def test_stop_keeps_the_table_so_far_and_the_same_call_goes_on(server, monkeypat
     assert len(server.requests) == 12
 
 
-def test_a_job_in_a_store_of_its_own_opens_with_no_key_though_a_row_was_refused(server, monkeypatch, capsys):
+def test_a_job_in_a_store_of_its_own_opens_with_no_key_though_a_row_was_refused(server, monkeypatch):
     respond, df = model({"off": 2}), reviews(12)
     server.default = lambda r: refusal(400, "Content Exists Risk") if number_of(r.body) == 3 else respond(r)
     table = dsh.label(df.review, "Mood", MOODS, df.checked[:6], store="coding.sqlite")
     monkeypatch.delenv("DEEPSEEK_API_KEY")
     shared = dsh.label(df.review, "Mood", MOODS, df.checked[:6], store="coding.sqlite", details=True)
     assert shared.reasoning["r9"] == "这是第 9 条。"
-    assert shared.label.equals(table.label) and "no key, and 1 of" in capsys.readouterr().err
+    assert shared[["label", "status"]].equals(table) and "Content Exists Risk" in shared.error["r3"]
     with pytest.raises(dsh.AccountError):
         dsh.label(df.review, "Mood", MOODS, df.checked[:6])
 
