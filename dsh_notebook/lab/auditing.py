@@ -21,7 +21,7 @@ from ..errors import InputError, Note
 from ..stats import Estimate
 from ..text.language import clauses, sentences, speaking, tr, tr_noop
 from ..text.redact import Secret
-from .comparison import Comparison, Contender, Picks, compare_picks, show_change
+from .comparison import MIX, Comparison, Contender, Picks, compare_picks, show_change
 from .fitting import check_number
 from .fitting.shared import folds_of
 from .fitting.to_costs import ENOUGH_TASKS, fit_to_costs
@@ -98,13 +98,18 @@ class Audit(Reported):
             step = tr('To apply it, run `%config DeepSeek.effort = "{level}"`.', level=self._effort)
             if self._effort == "auto":
                 step = tr('To apply it, run `{name}.apply()`. `{name}.router.save("router.json")` keeps it.')
-            remarks = _remarks(comparison, result if kind == "router" else None)
-            return Note(kind, sentences([*said, *remarks]), step.format(name=self.variable))
+            return Note(kind, sentences([*said, *_remarks(self._finding)]), step.format(name=self.variable))
 
     def apply(self) -> None:
         """Make the client that was audited follow the verdict."""
-        router = self.router if self._effort == "auto" else self._client.router
-        self._client.configure(effort=self._effort, router=router)
+        if self._effort == "auto":
+            self._client.configure(router=self.router)
+        self._client.configure(effort=self._effort)
+        with speaking(self._session.language):
+            said = tr("Requests now go at {level}, until the kernel stops.", level=self._effort)
+            if self._effort == "auto":
+                said = tr("The audit's router now picks the effort, until the kernel stops.")
+            Report(said).show()
 
     def report(self) -> Report:
         comparison, verdict = self.comparison, self.verdict
@@ -224,7 +229,8 @@ def _find(sweep: Sweep, max_loss: float | None, current: Router) -> _Finding:
         return _Finding("too-few", None, always_high, comparison)
     start = Router(keywords=current.keywords, wording=current.wording)
     refit = partial(fit_to_costs, start=start, max_loss=max_loss)
-    if not (fit := refit(tasks)).fixed:
+    fit = refit(tasks)
+    if not fit.fixed:
         folds = folds_of([replace(task, label=None) for task in tasks], FOLDS)
         routers = [refit(tasks.take(np.flatnonzero(folds != fold))).router for fold in range(FOLDS)]
         unseen = [routers[fold].route(**task.signals).level for task, fold in zip(tasks, folds, strict=True)]
@@ -232,34 +238,46 @@ def _find(sweep: Sweep, max_loss: float | None, current: Router) -> _Finding:
         picks["fitted"] = Picks(unseen, also=[fit.measured.levels[column] for column in fit.columns])
     comparison = compare_picks(sweep, sweep.measured, picks)
     permitted = fit.max_loss * comparison.levels["high"].accuracy.value
-    if fit.fixed:  # Where the fit keeps high, the verdict shows what the next level down would do.
-        result = comparison.levels[sweep.levels[sweep.levels.index(fit.fixed) - (fit.fixed == "high")]]
-    else:  # The router gives way to a cheaper fixed level that it surely does not beat.
-        result = comparison.routers["fitted"]
-        cheaper = (each for each in comparison.levels.values() if each.cost.value < result.cost.value)
-        result = next((each for each in cheaper if result.gain[each.name].high <= permitted), result)
-    kind = _weigh(result, permitted, fit.fixed == "high")
-    fixed = Router(levels=levels_in_order([result.name])) if kind == "fixed" else always_high
-    return _Finding(kind, result, fit.router if kind == "router" else fixed, comparison)
+    fitted, level = comparison.routers.get("fitted"), fit.fixed
+    if fitted and fitted.gain[MIX].low <= 0 and fitted.gain[MIX].high <= permitted:
+        # It is surely no better than drawing lots, so it gives way to the level that it mostly picks.
+        level = max(fitted.shares, key=fitted.shares.__getitem__)
+        is_backed = comparison.levels[level].gain["high"].value >= -permitted
+    else:
+        is_backed = True
+    if level == "high":  # The verdict shows what the next level down would do.
+        level, is_backed = sweep.levels[sweep.levels.index("high") - 1], False
+    result = comparison.levels[level] if level else comparison.routers["fitted"]
+    kind = _weigh(result, permitted, is_backed)
+    if kind == "router":
+        return _Finding(kind, result, fit.router, comparison)
+    return _Finding(
+        kind, result, Router(levels=[level]) if level and kind == "fixed" else always_high, comparison
+    )
 
 
-def _weigh(result: Contender, permitted: float, keeps_high: bool) -> str:
+def _weigh(result: Contender, permitted: float, is_backed: bool) -> str:
+    """`is_backed` says that its loss is expected to be within what is permitted."""
     gain = result.gain["high"]
     if gain.high < 0 and gain.value < -permitted:
         return "loses"
     if gain.low <= 0 and result.saving["high"].low <= 0:
         return "no-better"
-    if keeps_high or (gain.low <= 0 and max(gain.value, 0) - gain.low > _MOST_DOUBT):
+    if not is_backed or (gain.low <= 0 and max(gain.value, 0) - gain.low > _MOST_DOUBT):
         return "too-few"
-    if result.is_router:
-        return "router"
-    return "fixed" if gain.value >= -permitted else "too-few"
+    return "router" if result.is_router else "fixed"
 
 
-def _remarks(comparison: Comparison, router: Contender | None) -> Iterator[str]:
-    """The fixed levels that a reader of the table would ask about."""
-    for level, fixed in comparison.levels.items():
-        if router and fixed.cost.value < router.cost.value and fixed.accuracy.value >= router.accuracy.value:
+def _remarks(found: _Finding) -> Iterator[str]:
+    """The rows that a reader of the table would ask about."""
+    fitted = found.comparison.routers.get("fitted")
+    if fitted and fitted is not found.result:
+        yield tr("The fitted router is no better than a random mix of levels.")
+    for level, fixed in found.comparison.levels.items():
+        is_rival = (
+            fitted and fixed.cost.value < fitted.cost.value and fixed.accuracy.value >= fitted.accuracy.value
+        )
+        if is_rival and found.kind == "router":
             said = tr(
                 "Always {level} did as well for less, but may lose {n:.0f} points; more prompts would tell."
             )
@@ -270,8 +288,12 @@ def _remarks(comparison: Comparison, router: Contender | None) -> Iterator[str]:
 
 def _figures(result: Contender, data: Measurements) -> list[str]:
     gain = result.gain["high"]
-    same = tr("about as often") if gain.low > -_MOST_DOUBT else tr("perhaps as often")
-    often = tr("less often") if gain.high < 0 else tr("more often") if gain.low > 0 else same
+    if gain.high < 0:
+        often = tr("less often")
+    elif gain.low > 0:
+        often = tr("more often")
+    else:
+        often = tr("about as often") if gain.low > -_MOST_DOUBT else tr("perhaps as often")
     if data.judged:
         quality = tr("preferred {often} ({value:.0%}, {low:.0%} to {high:.0%})")
         quality = quality.format(often=often, **result.accuracy._asdict())

@@ -1,8 +1,7 @@
 """`compare`: routers beside the fixed levels and a random mix, with intervals."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, compress, cycle
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
-_MIX = "random"
+MIX = "random"
 _SEEN = "†"
 _MARKERS = "Ds^vPX*"
 _OUR_NAMES = {
@@ -44,7 +43,7 @@ class Contender:
     `gain` is the accuracy over each fixed level, and over a "random" mix of them at the same cost.
     `saving` is the share of each fixed level's cost that is saved, and `waiting` that of its time, where
     that is known. `baseline` is the cheapest level that is as accurate, or high under a judge. `seen` counts
-    the tasks that the router was fitted on.
+    the tasks that the router was fitted on, and `unmeasured` has its levels that the sweep lacks.
     """
 
     name: str
@@ -57,6 +56,7 @@ class Contender:
     baseline: Level
     shares: dict[Level, float]
     seen: int
+    unmeasured: list[Level]
 
     @property
     def saved(self) -> Estimate:
@@ -75,12 +75,27 @@ class Comparison(Reported):
     levels: dict[Level, Contender]
     routers: dict[str, Contender]
     measured: Measurements
-    _write_notes: Callable[[], Iterator[Note]]
 
     @property
     def notes(self) -> list[Note]:
         """What to bear in mind, in the language of the moment."""
-        return list(self._write_notes())
+        notes, unfinished = [], int((~self.measured.finished).sum())
+        for result in self.routers.values():
+            router = _shown_name(result.name)
+            if result.seen:
+                cause = tr("† {router} was fitted on {seen:,} of these tasks, so its figures flatter it.")
+                advice = tr("Fit on one part of sweep.split(), and compare on the other.")
+                notes.append(Note("fitted-on", cause.format(router=router, seen=result.seen), advice))
+            for level in result.unmeasured:
+                cause = tr("{router} picks {level}, which was not measured, so {nearest} stands in for it.")
+                nearest = nearest_level(level, self.measured.levels)
+                notes.append(Note("not-measured", cause.format(router=router, level=level, nearest=nearest)))
+        if unfinished:
+            cause = tr_plural(
+                "{n:,} unfinished task is left out.", "{n:,} unfinished tasks are left out.", unfinished
+            )
+            notes.append(Note("unfinished", cause, tr("Run the same sweep again to finish it.")))
+        return notes + self.measured.notes
 
     def report(self) -> Report:
         heading = tr_plural(
@@ -108,9 +123,9 @@ class Comparison(Reported):
         rows = [[tr("{router} against", router=result.label), tr("points gained"), tr("cost saved, %")]]
         for level, fixed in self.levels.items():
             rows.append([fixed.label, show_change(result.gain[level]), show_change(result.saving[level])])
-        rows.append([tr("a random mix"), show_change(result.gain[_MIX]), tr("the same cost")])
+        rows.append([tr("a random mix"), show_change(result.gain[MIX]), tr("the same cost")])
         point = Point(result.cost.value, result.accuracy.value)
-        return rows, self.measured.bargain(point, result.gain[_MIX].low > ROUNDING)
+        return rows, self.measured.bargain(point, result.gain[MIX].low > ROUNDING)
 
     def to_frame(self) -> "DataFrame":
         """A row for each fixed level and router. Each figure has its interval in `_ci_low` and `_ci_high`."""
@@ -234,7 +249,11 @@ def compare_picks(sweep: Sweep, data: Measurements, routers: Mapping[str, Picks]
 
     def result(i: int, name: str, picks: Picks) -> Contender:
         gain = against_each(i, 1, np.subtract)
-        gain[_MIX] = estimate(i, lambda mine, levels: mine[1] - random_mix(levels[0], levels[1], mine[0]))
+        gain[MIX] = bootstrap(
+            lambda means: (
+                means[1, i, 0] - random_mix(means[0, :fixed, 0], means[1, :fixed, 0], means[0, i, 0])
+            )
+        )
         accuracy = proportion(float(outcomes[1, i, 0].sum()), size)
         if data.judged:
             # Where all are ties a bootstrap has no width, yet three in so many new tasks could still differ.
@@ -244,11 +263,12 @@ def compare_picks(sweep: Sweep, data: Measurements, routers: Mapping[str, Picks]
         savings = against_each(i, 0, saving), against_each(i, 2, saving) if seconds.any() else {}
         figures = accuracy, estimate(i, lambda mine, _: mine[0]), gain, *savings
         baseline, shares = data.baseline(accuracy.value), data.shares(columns[i, 0])
-        return Contender(name, i >= fixed, *figures, baseline, shares, picks.seen)
+        unmeasured = [level for level in LEVELS if level in picks.levels and level not in data.levels]
+        return Contender(name, i >= fixed, *figures, baseline, shares, picks.seen, unmeasured)
 
     results = [result(i, *contender) for i, contender in enumerate(contenders)]
     levels, named = zip(data.levels, results, strict=False), zip(routers, results[fixed:], strict=True)
-    return Comparison(dict(levels), dict(named), data, partial(_notes, sweep, data, routers))
+    return Comparison(dict(levels), dict(named), data)
 
 
 def _stretched(estimate: Estimate, low: float, high: float) -> Estimate:
@@ -264,25 +284,6 @@ def _by_name(routers: Mapping[str, Router] | Router | None) -> dict[str, Router]
         cause = tr("compare needs routers by name.")
         raise InputError("bad-type", cause, tr("Give a dict, as in {example}.", example='{"mine": router}'))
     return {str(name): router for name, router in routers.items()}
-
-
-def _notes(sweep: Sweep, data: Measurements, routers: Mapping[str, Picks]) -> Iterator[Note]:
-    for name, picks in routers.items():
-        router = _shown_name(name)
-        if picks.seen:
-            cause = tr("† {router} was fitted on {seen:,} of these tasks, so its figures flatter it.")
-            advice = tr("Fit on one part of sweep.split(), and compare on the other.")
-            yield Note("fitted-on", cause.format(router=router, seen=picks.seen), advice)
-        for level in sorted({*picks.levels} - {*data.levels}, key=LEVELS.index):
-            cause = tr("{router} picks {level}, which was not measured, so {nearest} stands in for it.")
-            nearest = nearest_level(level, data.levels)
-            yield Note("not-measured", cause.format(router=router, level=level, nearest=nearest))
-    if sweep.unfinished:
-        cause = tr_plural(
-            "{n:,} unfinished task is left out.", "{n:,} unfinished tasks are left out.", sweep.unfinished
-        )
-        yield Note("unfinished", cause, tr("Run the same sweep again to finish it."))
-    yield from data.notes
 
 
 def _shown_name(router: str) -> str:

@@ -37,7 +37,11 @@ def judged_sweep(preferred, size=120, cost=(1, 2, 4, 8)):
     for task, text in enumerate(texts):
         for rank, level in enumerate(LEVELS):
             verdicts = () if level == "high" else (preferred(text, rank),) * 2
-            answer = {"text": f"<i>{rank}</i>", "reasoning": f"想了{rank}步", "seconds": 2.0 * rank + 1}
+            answer = {
+                "text": f"<i>So</i> **{rank}**",
+                "reasoning": f"想了{rank}步",
+                "seconds": 2.0 * rank + 1,
+            }
             runs.append(Run(task, level, (*verdicts, 0.5)[0], cost[rank], verdicts=verdicts, **answer))
     settings = {"repeats": 1, "model": "m", "unit": "USD", "scripted": False, "judge": "j"}
     return Sweep(map(dsh.Task, texts), runs, levels=LEVELS, **settings)
@@ -60,6 +64,7 @@ def test_one_call_ends_in_a_verdict_that_can_be_applied(audit, server, client, c
     assert result.verdict.kind == "router" and "On your 60 prompts, this router would cost" in result.verdict
     assert "You would wait" in result.verdict and "audit.apply()" in result.verdict
     result.apply()
+    assert "router now picks the effort" in capsys.readouterr().out
     assert [client.route(kind.format(99)).level for kind in KINDS] == ["off", "off", "off", "high"]
     assert audit(PROMPTS).router == result.router and len(server.requests) == 600
 
@@ -121,7 +126,7 @@ def test_an_answer_key_can_stand_in_for_the_judge(audit, server):
     result = audit(PROMPTS, grade=lambda reply, answer: "Scores 1" in reply, levels=("off", "high"))
     assert result.verdict.kind == "router" and "right about as often" in result.verdict
     assert len(server.requests) == 120
-    assert "No pair" in result.review().pair.value
+    assert "No pair" in result.review().prompt.value
 
 
 def test_the_verdict_is_in_the_language_of_its_call():
@@ -178,20 +183,27 @@ def test_an_empty_log_or_a_bad_option_sends_nothing(audit, server, options):
     assert not server.requests
 
 
+def shown(ballot):
+    """The prompt, and each side's title, answer and reasoning."""
+    sides = (side.children for side in ballot.sides)
+    answers = (f"{a.value}{b.outputs[0]['data']['text/markdown']}{c.value}" for a, b, c in sides)
+    return [ballot.prompt.value, *answers]
+
+
 def vote_for(ballot, wanted):
     """Press the button of the side whose answer holds this text."""
-    a, b = ballot.pair.value.split("<b>A</b>")[1].split("<b>B</b>")
+    _, a, b = shown(ballot)
     ballot.buttons[1 if wanted in a else 0 if wanted in b else 0.5].click()
 
 
 def test_a_vote_is_blind_and_then_shows_the_reasoning():
     ballot = dsh.audit(judged_sweep(sums_need_high, size=4)).review()
     for _ in range(12):
-        assert not any(word in ballot.pair.value for word in ("想了", "high", "<i>", "<b>slogan"))
-        vote_for(ballot, "&lt;i&gt;2")
-        assert "想了2步" in ballot.pair.value and "You: high" in ballot.pair.value
+        assert not any(word in "".join(shown(ballot)) for word in ("想了", "high", "<i>", "<b>slogan"))
+        vote_for(ballot, "<strong>2")
+        assert "想了2步" in "".join(shown(ballot)) and "You: high" in ballot.prompt.value
         ballot.buttons[None].click()
-    assert "No pair is left" in ballot.pair.value and "agreed with you on 2 of 12" in ballot.record.value
+    assert "No pair is left" in ballot.prompt.value and "agreed with you on 2 of 12" in ballot.record.value
 
 
 def test_votes_change_the_verdict_and_outlast_a_save_and_a_new_run(audit):
@@ -238,14 +250,14 @@ def test_the_magic_audits_the_log_and_resumes_after_stop(server):
         assert kernel.value("dsh_audit.verdict.kind == 'router'")
 
 
-def test_a_fitted_router_gives_way_to_a_cheaper_level_that_does_as_well():
-    # The sums win a little more often than they lose, yet the fit is wary of them.
+def test_a_router_that_only_draws_lots_is_called_that_and_not_recommended():
+    # A few prompts of every kind lose, so sending any share to high would meet the permitted loss.
     def preferred(text, rank):
-        return float(int(re.sub(r"\D", "", text)) // 4 % 5 < 3) if "Compute" in text else 0.5
+        return 0.5 * (rank > 1 or int(re.sub(r"\D", "", text)) % 23 > 0)
 
-    result = dsh.audit(judged_sweep(preferred), max_loss=0.002)
-    assert "fitted" in result.comparison.routers
-    assert (result.verdict.kind, result.router.levels) == ("fixed", ("off",))
+    result = dsh.audit(judged_sweep(preferred, size=400))
+    assert "no better than a random mix" in result.verdict
+    assert (result.verdict.kind, result.router.levels) == ("loses", ("high",))
 
 
 @needs_data

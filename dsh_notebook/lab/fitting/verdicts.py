@@ -15,6 +15,8 @@ from ..tradeoff import TIE
 
 _BINS = 50
 _SHARES = np.linspace(0, 1, 21).clip(0.001, 0.999)
+# A level that serves every task, or none, is this many times as likely as one that serves some given share.
+_ALL_OR_NONE = 3
 # In log odds for a standard deviation of score. At 0 the score says nothing, but it usually says a lot.
 _SLOPES = (0, 2, 3, 4, 5, 7, 10, 15)
 # Real judges give the worse of two answers from 19% to 30%, and a perfect one would give it nothing.
@@ -43,5 +45,6 @@ def expected_losses(scores: Floats, preferred: Floats) -> Floats:
     within = preferred - means[bins]
     scatter = surprises.swapaxes(1, 2) @ (surprises * counts) + within.T @ within + np.eye(levels)
     evidence = -tasks / 2 * np.linalg.slogdet(scatter)[1]
-    expected: Floats = np.tensordot(softmax(evidence), losses, 1)[bins]
+    prior = np.log(_ALL_OR_NONE) * np.isin(shares, _SHARES[[0, -1]]).sum(axis=(1, 2))
+    expected: Floats = np.tensordot(softmax(evidence + np.tile(prior, len(accounts))), losses, 1)[bins]
     return expected
