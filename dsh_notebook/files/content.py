@@ -16,6 +16,14 @@ _SCRIPTS = {
     "superscript": ("^", dict(zip("0123456789+-−()n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾ⁿ", strict=True))),
     "subscript": ("_", dict(zip("0123456789+-−()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎", strict=True))),
 }
+# What these fonts draw for the codes from 32 and from 161.
+_SYMBOL = " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼"
+_SYMBOL_HIGH = "ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…⏐⎯↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑"
+SYMBOL_FONTS = {
+    "Symbol": dict(enumerate(_SYMBOL, 32)) | dict(enumerate(_SYMBOL_HIGH, 161)) | {0xF1: "⟩", 0xF2: "∫"},
+    "Wingdings": dict(zip(b"lno\x9f\xa7\xa8\xd8\xe0\xfb\xfc\xfd\xfe", "●■☐•▪☐➢→✗✓☒☑", strict=True)),
+    "Wingdings 2": dict(zip(b"OPQRST\xa3", "✗✓☒☑☒☒☐", strict=True)),
+}
 
 
 class Formatted(str):

@@ -181,7 +181,7 @@ def _rows(table: Any, words: list[Word]) -> Rows:
         if not cell.bbox:  # liteparse cut it out of a longer piece of text.
             return str(cell.text)
         inside = _take(words, cell.bbox, cell.text)
-        return " ".join(_laid_out(inside).split()) if inside else ""
+        return re.sub("(?m)^ +| (?= )", "", _laid_out(inside)) if inside else ""
 
     return [[*map(text, row)] for row in [table.header, *table.rows] if row]
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from operator import attrgetter
 from typing import Any
 from unicodedata import bidirectional, category
 
-from .content import Rows, styled
+from .content import SYMBOL_FONTS, Rows, styled
 
 _AROUND = list(product((-1, 0, 1), repeat=2))
 _BASELINE = attrgetter("baseline")
@@ -113,6 +114,10 @@ def _glyphs(page: Any, text_page: Any) -> Iterator[_Glyph]:
     for at in range(text_page.count_chars()):
         text = chr(min(raw.FPDFText_GetUnicode(handle, at), 0x10FFFF))
         text = "-" if text == "\x02" else text  # pdfium's mark for a hyphen that ends a line.
+        if "\uf020" <= text <= "\uf0ff":  # The codes of a font of symbols.
+            raw.FPDFText_GetFontInfo(handle, at, font := ctypes.create_string_buffer(200), 200, None)
+            if family := re.search("Symbol|Wingdings(?! ?[23])", font.value.decode("latin-1")):
+                text = SYMBOL_FONTS[family[0]].get(ord(text) & 0xFF, text)
         raw.FPDFText_GetCharOrigin(handle, at, x, y)
         if text.isspace() or not (left <= x.value <= right and bottom <= y.value <= top):
             spaced = True

@@ -9,23 +9,17 @@ from zipfile import ZipFile
 
 from ..errors import InputError
 from ..text.language import tr, tr_noop
-from .content import LeftOut, Part, styled
+from .content import SYMBOL_FONTS, LeftOut, Part, styled
 from .disk import check_size, open_zip
 
 _LARGEST_PART = 100_000_000  # bytes of XML, which take ten times as many in memory
 _TEXT_PARTS = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
 _MARGINS = re.compile(r"word/(?:header|footer)\d*\.xml")
 _KEEP_SPACES = "{http://www.w3.org/XML/1998/namespace}space"
-# What these fonts draw for the codes from 32 and from 161.
-_SYMBOL = " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼"
-_SYMBOL_HIGH = "ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…⏐⎯↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑"
-_FONTS = {
-    "Symbol": dict(enumerate(_SYMBOL, 32)) | dict(enumerate(_SYMBOL_HIGH, 161)) | {0xF1: "⟩", 0xF2: "∫"},
-    "Wingdings": dict(zip(b"lno\x9f\xa7\xa8\xd8\xe0\xfb\xfc\xfd\xfe", "●■☐•▪☐➢→✗✓☒☑", strict=True)),
-    "Wingdings 2": dict(zip(b"OPQRST\xa3", "✗✓☒☑☒☒☐", strict=True)),
-}
 # anydoc counts in digits for these formats, so we mark its numbers, and write them out afterwards.
 _MARKED_NUMBER = re.compile("\ufdd0(\\w+) (\\d+)\ufdd1|\ufdd1")
+# Word cuts text into runs anywhere, so raised and lowered runs are marked too, and styled together.
+_SHIFTS = {"superscript": "\ufdd2", "subscript": "\ufdd3"}
 _CIRCLED = "①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳"
 _SERIES = {
     **dict.fromkeys(("decimalEnclosedCircle", "decimalEnclosedCircleChinese"), _CIRCLED),
@@ -38,6 +32,7 @@ _FORMULA = ("[a formula, left out]", tr_noop("formulas in MathType or an older e
 _OBJECT = ("[an embedded object, left out]", tr_noop("embedded objects"))
 _PICTURE = ("[a picture, left out]", tr_noop("pictures"))
 _CHART = ("[a chart or a diagram, left out]", tr_noop("charts"))
+_MARKS = [mark for mark, _ in (_FORMULA, _OBJECT, _PICTURE, _CHART)]
 
 
 def read_word(content: bytes, name: str) -> tuple[list[Part], LeftOut]:
@@ -74,7 +69,7 @@ def read_word(content: bytes, name: str) -> tuple[list[Part], LeftOut]:
     parts = [*_blocks(document.blocks)]
     for note in document.notes:
         parts.append(f"[^{note.id}]: {_flat(note.blocks)}")
-    parts += [f"[In a header or footer: {line}]" for line in dict.fromkeys(margins) if line.strip()]
+    parts += [f"[In a header or footer: {_shifted(line)}]" for line in dict.fromkeys(margins) if line.strip()]
     return parts, left_out
 
 
@@ -106,6 +101,7 @@ def _spell_out(root: Any, styles: dict[str, Any], left_out: LeftOut) -> None:
     namespace = root.tag[: root.tag.index("}") + 1]
     for paragraph in list(root.iter(f"{namespace}p")):
         inherited = _look(paragraph.find("{*}pPr/{*}pStyle"), styles)
+        size_before = 0.0
         for run in paragraph.iter(f"{namespace}r"):
             if next(run.iterancestors(paragraph.tag)) is not paragraph:  # It is in a text box.
                 continue
@@ -113,10 +109,15 @@ def _spell_out(root: Any, styles: dict[str, Any], left_out: LeftOut) -> None:
             if look.get("vanish"):
                 left_out[tr_noop("pieces of hidden text")] += run.find("{*}t") is not None
                 run[:] = []
+            rise, size = look.get("position", 0), look.get("sz", 21)  # In half-points.
+            if abs(rise) >= 6 or (abs(rise) >= 2 and size < size_before):
+                look["vertAlign"] = "superscript" if rise > 0 else "subscript"
+            shift = _SHIFTS.get(look.get("vertAlign", ""), "")
+            size_before = size_before if shift else size
             for child in list(run):
-                if (text := _text_of(child, look, left_out)) is not None:
+                if (text := _text_of(child, look.get("font"), left_out)) is not None:
                     written = run.makeelement(f"{namespace}t", {_KEEP_SPACES: "preserve"})
-                    written.text = text
+                    written.text = text if text in _MARKS else shift + text + shift
                     run.replace(child, written)
 
 
@@ -155,8 +156,8 @@ def _properties(holder: Any) -> dict[str, Any]:
                 look["vanish"] = _is_on(each)
             case "vertAlign":
                 look["vertAlign"] = _attribute(each)
-            case "position" if abs(rise := float(_attribute(each).rstrip("cimnpt"))) >= 6:  # Half-points.
-                look["vertAlign"] = "superscript" if rise > 0 else "subscript"
+            case "position" | "sz" as name:
+                look[name] = float(_attribute(each).rstrip("cimnpt") or 0)
             case "rFonts" if font := _attribute(each, "ascii"):
                 look["font"] = font
     return look
@@ -168,17 +169,19 @@ def _look(reference: Any, styles: dict[str, Any], depth: int = 20) -> dict[str, 
     return {} if style is None else _look(style.find("{*}basedOn"), styles, depth - 1) | _properties(style)
 
 
-def _text_of(element: Any, look: dict[str, Any], left_out: LeftOut) -> str | None:
+def _text_of(element: Any, font: str | None, left_out: LeftOut) -> str | None:
     """What a part of a run shows, or None for a part that anydoc reads well."""
     match element.tag.rpartition("}")[2]:
         case "t":
-            return styled(_in_font(element.text or "", look.get("font"), left_out), look.get("vertAlign"))
+            return _in_font(element.text or "", font, left_out)
         case "sym":
             code = int(_attribute(element, "char"), 16)
-            symbol = chr(code | 0xF000 if code < 256 else code)
-            return styled(_in_font(symbol, _attribute(element, "font"), left_out), look.get("vertAlign"))
+            return _in_font(chr(code | 0xF000 if code < 256 else code), _attribute(element, "font"), left_out)
         case "noBreakHyphen":
-            return styled("-", look.get("vertAlign"))
+            return "-"
+        case "fldChar" if entries := element.findall(".//{*}listEntry"):
+            chosen = element.findall(".//{*}result") or element.findall(".//{*}default")
+            return _attribute(entries[int(_attribute(chosen[0])) if chosen else 0])
         case "fldChar" if (box := element.find(".//{*}checkBox")) is not None:
             states = box.findall("{*}checked") or box.findall("{*}default")
             return "☑" if any(map(_is_on, states)) else "☐"
@@ -205,11 +208,13 @@ def _in_font(text: str, font: str | None, left_out: LeftOut) -> str:
     """A font of symbols has codes of its own, which Word stores as they are or from U+F000."""
 
     def drawn(found: re.Match[str]) -> str:
-        symbol = _FONTS.get(font or "", _FONTS["Symbol"] if not font else {}).get(ord(found[0]) & 0xFF)
+        symbol = SYMBOL_FONTS.get(font or "", SYMBOL_FONTS["Symbol"] if not font else {}).get(
+            ord(found[0]) & 0xFF
+        )
         left_out[tr_noop("symbols")] += not symbol
         return symbol or "[a symbol]"
 
-    return re.sub("[!-\xff\uf020-\uf0ff]" if font in _FONTS else "[\uf020-\uf0ff]", drawn, text)
+    return re.sub("[!-\xff\uf020-\uf0ff]" if font in SYMBOL_FONTS else "[\uf020-\uf0ff]", drawn, text)
 
 
 def _blocks(blocks: list[Any], indent: str = "") -> Iterator[Part]:
@@ -222,7 +227,7 @@ def _blocks(blocks: list[Any], indent: str = "") -> Iterator[Part]:
             yield from _blocks(block.blocks, indent)
         elif block.kind == "math":
             yield f"$${_latex(block.text)}$$"
-        elif text := (block.text or _inlines(block.content or [])).strip():
+        elif text := _shifted(block.text or _inlines(block.content or [])).strip():
             text = _MARKED_NUMBER.sub(_numeral, text)  # A numbered heading holds its label.
             yield f"{'#' * block.level} {text}" if block.level else text
 
@@ -260,6 +265,13 @@ def _inline(each: Any) -> str:
         case "checkbox":
             return "☑" if each.checked else "☐"
     return "\n" if each.kind == "line_break" else each.text or ""
+
+
+def _shifted(text: str) -> str:
+    for position, mark in _SHIFTS.items():
+        pieces = text.replace(2 * mark, "").split(mark)
+        text = "".join(styled(piece, position) if at % 2 else piece for at, piece in enumerate(pieces))
+    return text
 
 
 def _latex(formula: str) -> str:

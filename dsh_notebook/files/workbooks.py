@@ -212,7 +212,7 @@ def _xlsx_sheet(
                     column = column_index_from_string(letters) if letters else column + 1
                     if (value := shown(cell)) is not None:
                         cells[column - 1] = value
-                yield number, element.get("hidden") in _ON, cells
+                yield number, element.get("hidden") in _ON or element.get("ht") == "0", cells
                 element.clear()
             elif element.tag == _COLUMN and (element.get("hidden") in _ON or element.get("width") == "0"):
                 hidden.update(

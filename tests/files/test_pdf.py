@@ -64,6 +64,10 @@ def test_tables_without_upright_rules_keep_their_blank_cells_in_a_paper_of_two_c
     assert len(re.findall(r"ours +91.2 +3", text)) == 2 and "Model,A,B\nours,,91.2\nbase,80.1," in text
 
 
+def test_the_signs_of_a_font_of_symbols():
+    assert "5.2±0.3" in sent(REPORT.with_name("symbols.pdf"))[0]
+
+
 def test_rare_characters_ligatures_and_writing_from_the_right():
     assert sent(REPORT.with_name("chromium.pdf"))[0].split()[-5:] == ["𝔸+1", "😊", "office", "שלום", "עולם"]
 

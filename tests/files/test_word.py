@@ -50,6 +50,7 @@ TICKED = (
     '<w:r><w:fldChar w:fldCharType="begin"><w:ffData><w:checkBox><w:checked/></w:checkBox></w:ffData>'
     '</w:fldChar><w:instrText>FORMCHECKBOX</w:instrText><w:fldChar w:fldCharType="end"/></w:r>'
 )
+CHOSEN = '<w:ddList><w:result w:val="1"/><w:listEntry w:val="no"/><w:listEntry w:val="yes"/></w:ddList>'
 RUBY = f"<w:r><w:ruby><w:rt>{run('hàn')}</w:rt><w:rubyBase>{run('汉')}</w:rubyBase></w:ruby></w:r>"
 
 
@@ -63,6 +64,9 @@ RUBY = f"<w:r><w:ruby><w:rt>{run('hàn')}</w:rt><w:rubyBase>{run('汉')}</w:ruby
         ('<w:r><w:sym w:font="Wingdings 2" w:char="0052"/></w:r>' + run("是"), "☑是"),
         (run("10") + run("6", '<w:position w:val="8"/>') + run("!", '<w:position w:val="2"/>'), "10⁶!"),
         (run("10") + run("[2]", RAISED), "10^{[2]}"),
+        (run("10") + run("1", RAISED) + run(".5", RAISED), "10^{1.5}"),
+        (run("CO") + run("2", '<w:position w:val="-2"/><w:sz w:val="14"/>'), "CO₂"),
+        (TICKED.replace("<w:checkBox><w:checked/></w:checkBox>", CHOSEN), "yes"),
         (TICKED + run("是"), "☑是"),
         (run("1", "<w:strike/>") + run("00", "<w:dstrike/>") + run("80"), "~~100~~80"),
         (run("1") + "<w:r><w:noBreakHyphen/></w:r>" + run("2") + RUBY, "1-2汉"),
@@ -81,6 +85,7 @@ def test_a_paragraph_reads_as_word_shows_it(paragraph, shown):
         (run("secret plan", "<w:vanish/>"), "", "hidden text (1)"),
         (run("secret plan", '<w:rStyle w:val="Child"/>'), "", "hidden text (1)"),
         ('<w:r><w:object><o:OLEObject ProgID="Equation.DSMT4"/></w:object></w:r>', "[a formula", "MathType"),
+        ('<w:r><w:rPr><w:position w:val="-24"/></w:rPr><w:object/></w:r>', "[an embedded", "objects (1)"),
         ("<w:r><w:drawing><c:chart/></w:drawing></w:r>", "[a chart", "charts (1)"),
         ('<w:r><w:sym w:font="Webdings" w:char="F021"/></w:r>', "[a symbol", "symbols (1)"),
     ],
