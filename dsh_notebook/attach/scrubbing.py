@@ -108,8 +108,13 @@ class Scrubber:
 
     def table(self, rows: Sequence[Sequence[Any]]) -> list[list[Any]]:
         """A sheet with its secrets collected and hidden. Its header may stand below a title, or be absent."""
-        below = header_position(rows) + 1
-        return [*self.rows([], rows[:below]), *self.rows(rows[below - 1] if rows else [], rows[below:])]
+        at = header_position(rows)
+        header, below = [*rows[at : at + 2], [], []][:2]
+        cleaned = [*self.rows([], rows[: at + 1]), *self.rows(header, rows[at + 1 :])]
+        # Below a heading that is merged over several columns stands a second row of names.
+        if len(header) < len(below) or any(name in ("", None, left) for left, name in pairwise(header)):
+            cleaned[at + 2 :] = self.rows(below, cleaned[at + 2 :])
+        return cleaned
 
     def rows(self, header: Sequence[Any], rows: Sequence[Sequence[Any]]) -> list[list[Any]]:
         """The same, for the cells below a secret's name and beside one."""

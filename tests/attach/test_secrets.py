@@ -96,6 +96,7 @@ def test_ordinary_data_is_untouched():
         ("form.csv", "服务器,db1,端口,22\n账号,ann,密码,Xq7!plum9"),
         ("notes.csv", "key,value,note\nuser,ann,\npassword,plum2024,prod"),
         ("import.csv", f"姓名,密码（必填）,年龄\nann,{PASSWORD},31"),
+        ("grouped.csv", f"login,,other\nuser,password,age\nann,{PASSWORD},31"),
         ("keys.csv", f"user,api_key\nann,{PASSWORD}"),
         ("settings.tsv", f"host\tann\npassword\t{PASSWORD}\n"),
     ],

@@ -136,7 +136,7 @@ def _task(table: Table, row: Row, layout: Layout, scale: dict[str, Label | None]
         parts[name] = _flat_text(value)
 
     if layout.wrong_answers:
-        wrong = [text for name in layout.wrong_answers for text in _texts(cells[name])]
+        wrong = [cell_text(cells[name]) for name in layout.wrong_answers]
         options = choices.shuffled(answer, wrong, "".join(parts.values()))
     elif len(layout.choices) > 1:
         last = max((place for place, name in enumerate(layout.choices) if cell_text(cells[name])), default=-1)
@@ -178,29 +178,20 @@ def _text(parts: dict[str, str], options: Choices, layout: Layout) -> str:
     return (text if placed & {*whole, *layout.choices} else f"{text}\n\n{lines}").strip()
 
 
-def _texts(value: Any) -> list[str]:
-    """The text in a cell, however deep in lists and dicts."""
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, Mapping):
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        return [text for item in value for text in _texts(item)]
-    return [text] if (text := cell_text(value)) else []
-
-
 def _flat_text(value: Any) -> str:
-    if isinstance(value, str):
-        return cell_text(value)
-    value = structure(value)
-    is_words = isinstance(value, list) and all(isinstance(item, str) for item in value)
-    return "\n".join(_texts(value)) if is_words else cell_text(value)
+    """A list of sentences goes a line each."""
+    value = value if isinstance(value, str) else structure(value)
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "\n".join(filter(None, map(cell_text, value)))
+    return cell_text(value)
 
 
 def _answer_text(value: Any) -> str:
     """SQuAD and TriviaQA wrap their answers. Other accepted wordings stay in the task's row."""
     wrapped = structure(value)
     if isinstance(wrapped, Mapping) and ("answer_start" in wrapped or "aliases" in wrapped):
-        return next(iter(_texts(wrapped.get("text", wrapped.get("value")))), "")
+        texts = structure(wrapped.get("text", wrapped.get("value")))
+        return cell_text(next(iter(texts), None) if isinstance(texts, list) else texts)
     value = value if isinstance(value, str) else wrapped
     return cell_text(value[0] if isinstance(value, list) and len(value) == 1 else value)
 
