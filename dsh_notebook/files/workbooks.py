@@ -5,14 +5,13 @@ import io
 import re
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from typing import Any
 from xml.etree.ElementTree import Element, fromstring, iterparse
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from ..errors import InputError, Note
 from ..text.language import tr, tr_noop
@@ -23,7 +22,6 @@ from .number_formats import BUILT_IN, as_shown, text_as_shown
 
 WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls")
 _LONGEST_CELL, _COLUMNS = 32_767, 16_384
-_AUTHOR = "dsh_notebook"
 _MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 _ROW, _COLUMN, _MERGED, _VALUE, _FORMULA = (_MAIN + tag for tag in ("row", "col", "mergeCell", "v", "f"))
 _STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(spreadsheetml|officeDocument)/")
@@ -284,12 +282,13 @@ def new_workbook(rows: Iterable[Sequence[object]]) -> bytes:
     from openpyxl import Workbook as NewWorkbook
 
     book = NewWorkbook()
-    book.properties.lastModifiedBy = _AUTHOR
     for number, row in enumerate(rows, 1):
         for column, value in enumerate(row, 1):
             cell = book.active.cell(number, column)
             if isinstance(value, Formatted):
                 cell.value, cell.number_format = value.value, value.code
+            elif isinstance(value, float):
+                cell.value = float(f"{value:.15g}")  # As Excel shows it, and as we read it back.
             elif not isinstance(value, str):
                 cell.value = value
             elif len(text := visible(value)) <= _LONGEST_CELL:
@@ -303,11 +302,3 @@ def new_workbook(rows: Iterable[Sequence[object]]) -> bytes:
     data = io.BytesIO()
     book.save(data)
     return data.getvalue()
-
-
-def is_as_we_wrote_it(content: bytes) -> bool:
-    """Excel, WPS and LibreOffice put their user's name in a workbook when they save it."""
-    with suppress(BadZipFile, KeyError), ZipFile(io.BytesIO(content)) as archive:
-        is_alone = "xl/worksheets/sheet2.xml" not in archive.namelist()
-        return is_alone and f">{_AUTHOR}</cp:lastModifiedBy>".encode() in archive.read("docProps/core.xml")
-    return False

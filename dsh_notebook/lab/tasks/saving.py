@@ -9,8 +9,8 @@ from typing import Any
 from ...errors import InputError
 from ...files.content import Formatted
 from ...files.delimited import write_delimited
-from ...files.disk import json_bytes, read_bytes, reading, write_bytes
-from ...files.workbooks import is_as_we_wrote_it, new_workbook
+from ...files.disk import json_bytes, open_zip, read_bytes, reading, write_bytes
+from ...files.workbooks import new_workbook
 from ...text.language import tr
 from .columns import OWN_PREFIX, cell_text, role_of
 from .formats import read_file
@@ -20,7 +20,7 @@ from .tables import read_object
 from .task import Task
 
 _FIELDS = ("text", "answer", "parent", "errors")
-_NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
+_NUMBER = re.compile(r"-?\d{1,15}(\.\d+(?:e-\d+)?|e-\d+)?")
 
 
 def save_tasks(tasks: Sequence[Task], path: Path, *, is_source: bool, overwrite: bool) -> None:
@@ -34,13 +34,17 @@ def save_tasks(tasks: Sequence[Task], path: Path, *, is_source: bool, overwrite:
 
 
 def _was_saved_by_us(path: Path) -> bool:
-    """Such a file has no title, other sheet, split or encoding to lose."""
-    if path.suffix.lower() == ".xlsx":
-        return is_as_we_wrote_it(read_bytes(path))
-    try:
-        return _file(read_rows(read_file(path, {}))[0], path) == read_bytes(path)
-    except InputError:
-        return False
+    """Whether saving its tasks would give the same file, which then has nothing else to lose."""
+
+    def timeless(content: bytes) -> object:
+        if path.suffix.lower() != ".xlsx":
+            return content
+        archive = open_zip(content, path.name)
+        return {name: archive.read(name) for name in archive.namelist() if name != "docProps/core.xml"}
+
+    with suppress(InputError), reading(path.name):
+        return timeless(_file(read_rows(read_file(path, {}))[0], path)) == timeless(read_bytes(path))
+    return False
 
 
 def _file(tasks: Sequence[Task], path: Path) -> bytes:

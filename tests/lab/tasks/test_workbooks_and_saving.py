@@ -95,6 +95,18 @@ def test_a_users_workbook_is_never_replaced():
     assert Path("t.xlsx").read_bytes() == before
 
 
+def test_a_workbook_of_ours_is_the_users_once_they_have_changed_it():
+    tasks = dsh.load_tasks([{"text": "a", "score": 0.1 + 0.2, "p": 1e-05}])
+    for _ in range(2):
+        tasks.save("t.xlsx", overwrite=True)
+    book = openpyxl.load_workbook("t.xlsx")
+    assert [cell.value for cell in book.active[2]][1:3] == [0.3, 1e-05]
+    book.active["B2"] = "=1+2"
+    book.save("t.xlsx")
+    with pytest.raises(InputError, match="could lose"):
+        tasks.save("t.xlsx", overwrite=True)
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [("t.csv", "Mine\nid;task\n7;a\n"), ("t.json", json.dumps({"version": 3, "examples": [{"text": "a"}]}))],
