@@ -1,6 +1,6 @@
 """The audit under noisy judges, on public measurements, and its speed.
 
-python -m benchmarks.audit [--runs 40]
+python -m benchmarks.audit [--runs 40] [--seed 0]
 """
 
 import argparse
@@ -34,7 +34,9 @@ WORKLOADS = {
     "reasoning needs high, 25% of prompts": (needing("off"), 0.25),
     "reasoning needs high, the rest low": (needing("low"), None),
     "a third needs high, whatever the text": (None, None),
+    "reasoning needs high, knowledge low": (needing("off") | {"knowledge": "low"}, None),
     "everything needs high": (needing("high"), None),
+    "everything needs low": (needing("low", "low"), None),
     "nothing needs thinking": (needing("off", "off"), None),
 }
 # The file, the model, and the source's name for each of our levels.
@@ -53,9 +55,9 @@ def router_that_never_saw_them():
     return dsh.Router(wording=Wording.from_json(content))
 
 
-def audit_invented(needs, reasoning_share, runs, start, size=200):
+def audit_invented(needs, reasoning_share, runs, start, size=200, first_seed=0):
     """For each run: the verdict, the truth on new prompts, and whether each interval holds the truth."""
-    for seed in range(runs):
+    for seed in range(first_seed, first_seed + runs):
         judge = judged.JUDGES[seed % len(judged.JUDGES)]
         audited, new = judged.everyday(seed, judge, needs, size, reasoning_share)
         audit = dsh.audit(audited.sweep(seed), router=start)
@@ -67,7 +69,8 @@ def audit_invented(needs, reasoning_share, runs, start, size=200):
         whole = judged.everyday(seed, judge, needs, None, reasoning_share)[0]
         figures = zip((result.saving["high"], result.accuracy), whole.truth(router), strict=False)
         covered = [each.low <= truth <= each.high for each, truth in figures]
-        yield audit.verdict.kind, audit.router.levels == ("high",), saved, shortchanged, *covered
+        advice = "router" if audit.verdict.kind == "router" else audit.router.levels[0]
+        yield advice, saved, shortchanged, *covered
 
 
 def audit_through_a_server(prompts, outcome, store=False, times=1, **options):
@@ -100,15 +103,15 @@ def replay(file, model, levels):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=40, help="of each invented workload")
-    runs, start = parser.parse_args().runs, router_that_never_saw_them()
-    lines = [
-        ["", "saved", "shortchanged", "20% and 8%", "says high", "covers saving", "preference", "verdicts"]
-    ]
+    parser.add_argument("--seed", type=int, default=0, help="of the first run")
+    given, start = parser.parse_args(), router_that_never_saw_them()
+    runs = given.runs
+    lines = [["", "saved", "shortchanged", "20% and 8%", "covers saving", "preference", "recommends"]]
     for name, (needs, share) in WORKLOADS.items():
-        kinds, *figures = zip(*audit_invented(needs, share, runs, start), strict=True)
-        high, saved, short, *covered = map(np.array, figures)
-        shares = saved, short, (saved >= 0.2) & (short <= 0.08), high, *covered
-        lines.append([name, *(f"{each.mean():.1%}" for each in shares), str(dict(Counter(kinds)))])
+        advice, *figures = zip(*audit_invented(needs, share, runs, start, first_seed=given.seed), strict=True)
+        saved, short, *covered = map(np.array, figures)
+        shares = saved, short, (saved >= 0.2) & (short <= 0.08), *covered
+        lines.append([name, *(f"{each.mean():.1%}" for each in shares), str(dict(Counter(advice)))])
     print(f"Means of {runs} audits of 200 prompts\n{table(lines)}\n", flush=True)
 
     for file, model, levels in PUBLISHED:

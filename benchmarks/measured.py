@@ -72,7 +72,7 @@ def fitted_on_halves(results, splits):
     for seed in range(splits):
         fitted, unseen = results.split(seed=seed)
         tradeoff = dsh.evaluate(dsh.fit(fitted, max_loss=MAX_LOSS, quiet=True), unseen).tradeoff
-        router, top = tradeoff.router, tradeoff.always["max"]
+        router, top = tradeoff.router, tradeoff.measured.always["max"]
         figures.append((1 - router.cost / top.cost, 100 * (top.accuracy - router.accuracy)))
     return np.array(figures).T
 

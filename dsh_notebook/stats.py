@@ -19,6 +19,13 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    def show(self, number: Callable[[float], str]) -> str:
+        """With its interval, unless that has no width."""
+        if math.isnan(self.value):
+            return "–"
+        value, low, high = map(number, self)
+        return value if self.low == self.high else f"{value} [{low}, {high}]"
+
 
 NO_FIGURE = Estimate(math.nan, math.nan, math.nan)
 

@@ -13,6 +13,7 @@ Rows = list[list[str]]
 _TABLE = "border-collapse:collapse;table-layout:auto;margin:0.5em 0;font-size:inherit"
 _CELL = "text-align:left;vertical-align:baseline;padding:0.25em 0.7em;font-variant-numeric:tabular-nums"
 _HEADING = f"{_CELL};word-break:keep-all;border-bottom:1px solid rgba(128,128,128,0.6)"
+_INTERVAL = re.compile(r"\[[-+\d.,% ]+\]")
 
 
 class Report:
@@ -62,6 +63,10 @@ class Reported(ABC):
         return self.report()._repr_html_()
 
 
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.1%}"
+
+
 def _paragraph(text: str, bold: bool) -> str:
     style = "margin:0.4em 0;white-space:pre-wrap" + (";font-weight:600" if bold else "")
     html = re.sub("`([^`]+)`", r"<code>\1</code>", escape_html(text.strip()))
@@ -75,6 +80,7 @@ def _table(rows: Rows) -> str:
 
 
 def _cell(text: str) -> str:
-    """A sentence may wrap, but a short name stays whole, and a figure stays with its interval."""
-    style = _CELL if len(text) > 12 and any(map(str.isalpha, text)) else f"{_CELL};white-space:nowrap"
-    return f'<td style="{style}">{escape_html(text)}</td>'
+    """A short text stays whole. A longer one may wrap, though not within an interval."""
+    html = _INTERVAL.sub(r'<span style="white-space:nowrap">\g<0></span>', escape_html(text))
+    wrapping = "overflow-wrap:anywhere;min-width:5em" if len(text) > 12 else "white-space:nowrap"
+    return f'<td style="{_CELL};{wrapping}">{html}</td>'

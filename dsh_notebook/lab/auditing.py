@@ -174,10 +174,14 @@ def audit(
             tasks = load_tasks(prompts, **loading)
             said = tasks.reading
         check_has_high(tasks.levels if isinstance(tasks, Sweep) else levels_in_order(options["levels"]))
+        distinct = list({task: position for position, task in enumerate(tasks)}.values())
+        chosen = sorted(np.random.default_rng(0).permutation(distinct)[: int(size or len(tasks))])
         if isinstance(tasks, Sweep) and not dry_run:
-            return Audit(tasks, max_loss, client, session)
-        chosen = np.random.default_rng(0).permutation(len(tasks))[: int(size or len(tasks))]
-        tasks = Tasks(tasks[position] for position in sorted(chosen))
+            if options.get("judge") or options.get("criteria"):
+                cause = tr("A sweep has its verdicts already.")
+                raise InputError("bad-value", cause, tr("To judge its prompts again, pass them as a list."))
+            return Audit(tasks.take(chosen) if size else tasks, max_loss, client, session)
+        tasks = Tasks(tasks[position] for position in chosen)
         few = tr("It takes {least} prompts to tell anything, and often {n}.", least=FEWEST, n=ENOUGH_TASKS)
         if not options.get("quiet"):
             Report(said, few if len(tasks) < ENOUGH_TASKS else "").show()

@@ -3,7 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import font_manager
@@ -19,9 +19,12 @@ from ..display.palette import LEVEL_COLOURS
 from ..errors import InputError
 from ..text.language import current_language, speaking, tr
 from ..text.plain import one_line
-from .metrics import BINS, Confusion, Scored
+from .metrics import Confusion, cross_count
 from .tasks.dataset import LABELS, UNLABELLED, Label
 from .tradeoff import Measurements
+
+if TYPE_CHECKING:
+    from .evaluation import Evaluation
 
 # Mid-tones, which read on a light page and on a dark one: a kernel cannot know the theme.
 INK = "#757d89"
@@ -29,7 +32,7 @@ WARNING = "#e5484d"
 COLOURS: dict[Label | None, str] = {label: LEVEL_COLOURS[label or "off"] for label in (*LABELS, None)}
 ROUTER_COLOURS = (WARNING, "#8e4ec6", "#8a6a3b", "#d6409f")
 
-_SIZE = 9
+_SIZE, _BINS = 9, 50
 # matplotlib 3.10 sees the Noto collection only under its Japanese name.
 _CJK_FAMILIES = (
     *("Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC"),
@@ -96,7 +99,7 @@ class Chart(ABC):
     size = (7.0, 3.0)
     _notice_height = 1.05
 
-    def __init__(self, ax: Axes, scored: Scored, language: str | None) -> None:
+    def __init__(self, ax: Axes, scored: "Evaluation", language: str | None) -> None:
         self.ax = ax
         self.moving: list[Artist] = []
         self._lettering = lettering = Lettering(language)
@@ -111,20 +114,15 @@ class Chart(ABC):
         self.show(scored)
 
     @classmethod
-    def plot(cls, scored: Scored, ax: Axes | None, title: str | None, language: str | None) -> Axes:
-        if cls is TradeoffChart and not scored.tradeoff:
-            raise InputError(
-                "not-measured", tr("This chart needs measured tasks."), tr("Use a finished sweep.")
-            )
+    def plot(cls, scored: "Evaluation", ax: Axes | None, title: str | None, language: str | None) -> Axes:
         chart = cls(ax or new_axes(cls.size), scored, language)
         chart.mark_if_scripted(scored)
         if title:
-            chart.ax.set_title(chart._lettering.drawable(title), pad=22, **chart._style).set_fontsize(
-                _SIZE + 2
-            )
+            style: dict[str, Any] = chart._style | {"size": _SIZE + 2}
+            chart.ax.set_title(chart._lettering.drawable(title), pad=22, **style)
         return chart.ax
 
-    def mark_if_scripted(self, scored: Scored) -> None:
+    def mark_if_scripted(self, scored: "Evaluation") -> None:
         if scored.measured and scored.measured.scripted:
             with speaking(self._lettering.language):
                 notice = tr("scripted replies, not a real model")
@@ -133,10 +131,10 @@ class Chart(ABC):
             )
 
     @abstractmethod
-    def _frame(self, scored: Scored) -> None: ...
+    def _frame(self, scored: "Evaluation") -> None: ...
 
     @abstractmethod
-    def show(self, scored: Scored) -> None: ...
+    def show(self, scored: "Evaluation") -> None: ...
 
     def _text(self, x: float, y: float, text: str = "", **style: Any) -> Text:
         style = {**self._style, "ha": "center", "va": "center", **style}
@@ -159,7 +157,7 @@ class ScoreChart(Chart):
 
     _notice_height = 0.95  # the shares are above the axes
 
-    def _frame(self, scored: Scored) -> None:
+    def _frame(self, scored: "Evaluation") -> None:
         ax, across = self.ax, self.ax.get_xaxis_transform()
         self._rule()
         ax.set(xlim=(0, 1), ylim=(0, 1), xticks=np.linspace(0, 1, 6))
@@ -183,7 +181,7 @@ class ScoreChart(Chart):
             spacing = {"handlelength": 0.7, "handletextpad": 0.4, "columnspacing": 1, "borderaxespad": 0}
             self._legend(keys, ncols=len(keys), loc="upper right", bbox_to_anchor=(1, -0.1), **spacing)
 
-    def show(self, scored: Scored) -> None:
+    def show(self, scored: "Evaluation") -> None:
         edges = scored.edges
         for band, left, right in zip(self._bands, edges, edges[1:], strict=False):
             band.set_bounds(left, 0, right - left, 1)
@@ -201,14 +199,15 @@ class ScoreChart(Chart):
             text.set(x=place, text=f"{level} {share:.0%}")
         self._stack(scored, edges)
 
-    def _stack(self, scored: Scored, edges: Any) -> None:
-        counts = scored.histogram
-        middles = (np.arange(BINS) + 0.5) / BINS
+    def _stack(self, scored: "Evaluation", edges: Any) -> None:
+        bins = np.minimum((scored.scores * _BINS).astype(np.intp), _BINS - 1)
+        counts = cross_count(scored.tasks.ranks, bins, _BINS)
+        middles = (np.arange(_BINS) + 0.5) / _BINS
         if not scored.labelled:  # then the bands lend their colours
             in_band = np.digitize(middles, edges[1:3]) == np.arange(len(counts))[:, None]
             counts = np.where(in_band, counts[UNLABELLED], 0)
         tops = counts.cumsum(axis=0)
-        xs = middles[:, None] + np.array([-1, -1, 1, 1]) * 0.43 / BINS
+        xs = middles[:, None] + np.array([-1, -1, 1, 1]) * 0.43 / _BINS
         for bars, top, bottom in zip(self._bars, tops, tops - counts, strict=True):
             ys = np.column_stack([bottom, top, top, bottom])
             bars.set_path(Path.make_compound_path_from_polys(np.dstack([xs, ys])))
@@ -222,7 +221,7 @@ class ConfusionChart(Chart):
 
     size = (3.2, 3.0)
 
-    def _frame(self, scored: Scored) -> None:
+    def _frame(self, scored: "Evaluation") -> None:
         ax, names = self.ax, list(LABELS)
         ax.set(xlim=(-0.5, 2.5), ylim=(2.5, -0.5))
         ax.set_xticks(range(len(names)), names)
@@ -236,7 +235,7 @@ class ConfusionChart(Chart):
             self._cells[row, column] = tile, number
             self.moving += [ax.add_artist(tile), number]
 
-    def show(self, scored: Scored) -> None:
+    def show(self, scored: "Evaluation") -> None:
         rates = Confusion(scored.confusion).rates
         for cell, (tile, number) in self._cells.items():
             # White reads on a strong fill and grey on a faint one, in any theme. Nothing reads between.
@@ -249,29 +248,25 @@ class ConfusionChart(Chart):
 class TradeoffChart(Chart):
     """Measured cost against accuracy: the fixed levels, the frontier, and the router."""
 
-    def _frame(self, scored: Scored) -> None:
+    def _frame(self, scored: "Evaluation") -> None:
         assert scored.tradeoff
         ax, measured = self.ax, scored.tradeoff.measured
         self._scale = measured.cost_scale[0]
         self._rule()
         cost_axes(ax, measured, self._style)
-        always = {level: tr("always {level}", level=level) for level in scored.tradeoff.always}
+        always = {level: tr("always {level}", level=level) for level in measured.always}
         dot: dict[str, Any] = {"marker": "o", "ms": 8, "ls": ""}
         dots = [
             Line2D([cost * self._scale], [right], color=LEVEL_COLOURS[level], label=always[level], **dot)
-            for level, (cost, right) in scored.tradeoff.always.items()
+            for level, (cost, right) in measured.always.items()
         ]
         self._frontier = Line2D([], [], color=INK, lw=1.3, marker=".", ms=4, label=tr("best thresholds"))
         self._frontier.set_drawstyle("steps-post")
         self._router = Line2D([], [], color=WARNING, marker="o", ms=13, mfc="none", mew=2.2, ls="")
         self._router.set_label(tr("this router"))
         self.moving += [ax.add_line(line) for line in (self._frontier, *dots, self._router)]
-        self._legend(
-            [*dots, self._frontier, self._router],
-            loc="center left",
-            bbox_to_anchor=(1.03, 0.5),
-            labelspacing=1,
-        )
+        keys = [*dots, self._frontier, self._router]
+        self._legend(keys, loc="center left", bbox_to_anchor=(1.03, 0.5), labelspacing=1)
         # Wide enough for any router, so that the axes never move.
         for values, limit, least in (
             (measured.cost * self._scale, ax.set_xlim, 1e-6),
@@ -281,7 +276,7 @@ class TradeoffChart(Chart):
             margin = max(0.08 * (highest - lowest), 0.01 * highest, least)
             limit(lowest - margin, highest + margin)
 
-    def show(self, scored: Scored) -> None:
+    def show(self, scored: "Evaluation") -> None:
         assert scored.tradeoff
         frontier, point = scored.tradeoff.frontier, scored.tradeoff.router
         self._frontier.set_data(frontier[:, 0] * self._scale, frontier[:, 1])

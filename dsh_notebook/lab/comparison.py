@@ -111,7 +111,7 @@ class Comparison(Reported):
         data = self.measured
         rows = [["", tr("{name}, %", name=data.quality), data.cost_scale[1], tr("sent to")]]
         for each in self.results:
-            figures = _show(each.accuracy, lambda share: f"{100 * share:.1f}"), _show(each.cost, data.amount)
+            figures = each.accuracy.show(lambda share: f"{100 * share:.1f}"), each.cost.show(data.amount)
             rows.append([each.label, *figures, show_shares(each.shares) if each.is_router else ""])
         return rows
 
@@ -290,10 +290,5 @@ def _shown_name(router: str) -> str:
     return tr(_OUR_NAMES[router]) if router in _OUR_NAMES else one_line(router, 40)
 
 
-def _show(estimate: Estimate, number: Callable[[float], str]) -> str:
-    value, low, high = map(number, estimate)
-    return value if estimate.low == estimate.high else f"{value} [{low}, {high}]"
-
-
 def show_change(estimate: Estimate) -> str:
-    return _show(estimate, lambda share: f"{100 * share:+z.1f}")
+    return estimate.show(lambda share: f"{100 * share:+z.1f}")

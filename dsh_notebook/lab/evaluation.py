@@ -1,26 +1,94 @@
-"""`evaluate`: a router on some tasks, with the tasks worth a look and the charts."""
+"""`evaluate`: a router on some tasks, against their labels and against what a sweep measured."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
-from ..display.report import Report, Reported
+from ..display.report import Report, Reported, percent
 from ..effort import formula
 from ..effort.router import Router
 from ..errors import InputError
 from ..text.language import tr
 from .loading import LoadOptions, TaskSource, load_tasks
-from .metrics import Scored, percent, show_shares
+from .metrics import Confusion, count_seen, route_scores, show_shares
 from .sweeps import Sweep
-from .tasks.dataset import UNLABELLED, Floats, Integers
+from .tasks.dataset import LABELS, UNLABELLED, Floats, Integers, Label, Tasks
+from .tradeoff import Measurements, Tradeoff
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Evaluation(Scored, Reported):
-    """The methods that draw import the charts, so that the figures alone never load matplotlib."""
+class Headline(NamedTuple):
+    """A share, and the direction in which it improves: 1, -1, or 0 for neither."""
+
+    share: float | None
+    better: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Reported):
+    """A router's scores on some tasks, and what follows from them. Only drawing loads matplotlib."""
+
+    router: Router
+    tasks: Tasks
+    scores: Floats
+    measured: Measurements | None = None
+
+    @cached_property
+    def routed(self) -> Integers:
+        """Each task's level, as its place in low, high, max."""
+        return route_scores(self.router, self.scores)
+
+    @property
+    def edges(self) -> Floats:
+        """Where the bands of low, high and max start, and 1. A band that the router never picks is empty."""
+        bands = self.router.bands
+        top = bands.get("max", 1.0)
+        return np.array([0, bands.get("high", top), top, 1])
+
+    @property
+    def levels(self) -> list[Label]:
+        return [LABELS[rank] for rank in self.routed]
+
+    @cached_property
+    def shares(self) -> dict[Label, float]:
+        """The share of the tasks sent to each level."""
+        counts = np.bincount(self.routed, minlength=len(LABELS))
+        return dict(zip(LABELS, (counts / len(self.tasks)).tolist(), strict=True))
+
+    @cached_property
+    def confusion(self) -> Integers:
+        """Counts of the labelled tasks: a row for each label and a column for each level."""
+        return Confusion.of(self.tasks.ranks, self.routed).counts
+
+    @property
+    def labelled(self) -> int:
+        return int(self.confusion.sum())
+
+    @property
+    def balanced_accuracy(self) -> float | None:
+        """The share routed as labelled, averaged over the labels that occur."""
+        return Confusion(self.confusion).balanced_accuracy
+
+    @property
+    def max_to_low(self) -> float | None:
+        """The share of the tasks labelled max that are sent to low."""
+        return Confusion(self.confusion).max_to_low
+
+    @cached_property
+    def tradeoff(self) -> Tradeoff | None:
+        """Measured cost against accuracy, where the tasks come from a sweep."""
+        data = self.measured
+        return Tradeoff(data, self.router, self.scores[data.finished]) if data else None
+
+    @cached_property
+    def seen(self) -> int:
+        """How many of the tasks the router was fitted on. Figures from those flatter it."""
+        return count_seen(self.router, self.tasks)
 
     def misroutes(self, limit: int | None = None) -> list[int]:
         """The positions of the misrouted tasks, furthest from their label's band first."""
@@ -28,19 +96,20 @@ class Evaluation(Scored, Reported):
         wrong = np.flatnonzero((labels != self.routed) & (labels != UNLABELLED))
         labels, scores, edges = labels[wrong], self.scores[wrong], self.edges
         distance = np.maximum(edges[labels] - scores, scores - edges[labels + 1])
-        return _largest(wrong, distance + abs(labels - self.routed[wrong]), limit)
+        worst_first = np.argsort(-distance - abs(labels - self.routed[wrong]), kind="stable")
+        positions: list[int] = wrong[worst_first[:limit]].tolist()
+        return positions
 
-    def changes(self, earlier: "Evaluation", limit: int | None = None) -> list[int]:
-        """The positions of the tasks whose level differs from an earlier one, the latest to cross first."""
-        moved = np.flatnonzero(self.routed != earlier.routed)
-        return _largest(moved, -self._margins(self.scores[moved]), limit)
-
-    def borderline(self, limit: int | None = None) -> list[int]:
-        """The positions of the tasks, nearest to a threshold first."""
-        return _largest(np.arange(len(self.tasks)), -self._margins(self.scores), limit)
-
-    def _margins(self, scores: Floats) -> Floats:
-        return np.minimum(abs(scores - self.router.low_threshold), abs(scores - self.router.high_threshold))
+    def headlines(self) -> dict[str, Headline]:
+        """The figures that these tasks allow, by name."""
+        figures = {}
+        if tradeoff := self.tradeoff:
+            figures[tradeoff.measured.quality] = Headline(tradeoff.router.accuracy, 1)
+            figures[tr("saved vs always {level}", level=tradeoff.baseline)] = Headline(tradeoff.saving, 1)
+        if self.labelled:
+            figures[tr("balanced accuracy")] = Headline(self.balanced_accuracy, 1)
+            figures[tr("max sent to low")] = Headline(self.max_to_low, -1)
+        return figures
 
     def plot(
         self, ax: "Axes | None" = None, *, title: str | None = None, language: str | None = None
@@ -60,35 +129,14 @@ class Evaluation(Scored, Reported):
 
         return ConfusionChart.plot(self, ax, title, language)
 
-    def plot_tradeoff(
-        self, ax: "Axes | None" = None, *, title: str | None = None, language: str | None = None
-    ) -> "Axes":
-        from .charts import TradeoffChart
-
-        return TradeoffChart.plot(self, ax, title, language)
-
     def report(self) -> Report:
         tradeoff = self.tradeoff
         shares: Mapping[Any, float] = tradeoff.shares if tradeoff else self.shares
         rows = [["", tr("this router")], [tr("sent to"), show_shares(shares)]]
-        if self.labelled:
-            rows.append([tr("balanced accuracy"), percent(self.balanced_accuracy)])
-            rows.append([tr("max sent to low"), percent(self.max_to_low)])
-        if tradeoff:
-            rows.append([tradeoff.measured.quality, percent(self.measured_accuracy)])
-            rows.append([tr("cost"), tradeoff.measured.show_cost(tradeoff.router.cost)])
+        rows += [[name, percent(each.share)] for name, each in self.headlines().items()]
         seen = tr("The router was fitted on {n:,} of these tasks, so the figures flatter it.", n=self.seen)
         remarks = tradeoff.bargain if tradeoff else "", seen if self.seen else ""
         return Report(self.tasks.summary(), self.tasks.reading, rows, *remarks)
-
-
-def _largest(positions: Integers, keys: Floats, limit: int | None) -> list[int]:
-    """The first of a stable sort, without sorting the rest."""
-    if limit is not None and 0 < limit < len(keys):
-        cut = np.partition(keys, -limit)[-limit]
-        kept = np.concatenate([np.flatnonzero(keys > cut), np.flatnonzero(keys == cut)[:limit]])
-        positions, keys = positions[kept], keys[kept]
-    return [int(position) for position in positions[np.argsort(-keys, kind="stable")[:limit]]]
 
 
 def evaluate(router: Router, tasks: TaskSource = None, **options: Unpack[LoadOptions]) -> Evaluation:

@@ -17,15 +17,13 @@ import numpy as np
 
 from ..config.packages import import_package
 from ..display.report import Report, Reported
-from ..effort import formula
 from ..effort.decision import Level, levels_in_order
 from ..effort.router import Router
 from ..errors import InputError, Note
-from ..files.disk import json_bytes, parse_json, read_text, write_bytes
+from ..files.disk import json_bytes, write_bytes
 from ..stats import proportion
 from ..text.files import user_path
 from ..text.language import sentences, tr, tr_noop, tr_plural
-from .metrics import Scored
 from .tasks.dataset import LABELS, RANKS, Label, Task, Tasks
 from .tradeoff import TIE, Measurements
 
@@ -151,11 +149,8 @@ class Sweep(Reported, Tasks):
     def split(self, share: float = 0.5, *, seed: int = 0) -> "tuple[Sweep, Sweep]":
         """A random `share` of the tasks to fit on, and the rest. Copies of a task stay together."""
         prompts = list(dict.fromkeys(task.prompt for task in self))
-        if not (
-            isinstance(share, Real)
-            and 0 < share < 1
-            and 0 < (size := round(share * len(prompts))) < len(prompts)
-        ):
+        size = round(share * len(prompts)) if isinstance(share, Real) and 0 < share < 1 else 0
+        if not 0 < size < len(prompts):
             cause = tr("A share of {share} would leave one part with no tasks.", share=repr(share))
             raise InputError("bad-value", cause, tr("Give a share between 0 and 1, or measure more tasks."))
         first = {prompts[i] for i in np.random.default_rng(seed).permutation(len(prompts))[:size]}
@@ -227,10 +222,13 @@ class Sweep(Reported, Tasks):
     ) -> "Axes":
         """Cost against accuracy, with this router, or the default one, as a point."""
         from .charts import TradeoffChart
+        from .evaluation import evaluate
 
-        router = router or Router()
-        scores = formula.score(router.weights, self.features(router))
-        return TradeoffChart.plot(Scored(router, self, scores, self.measured), ax, title, language)
+        if not self.measured:
+            raise InputError(
+                "not-measured", tr("This chart needs measured tasks."), tr("Use a finished sweep.")
+            )
+        return TradeoffChart.plot(evaluate(router or Router(), self), ax, title, language)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a .json file with every run. Another suffix gets the labelled tasks alone."""
@@ -247,11 +245,6 @@ class Sweep(Reported, Tasks):
             name: getattr(self, name)
             for name in ("levels", "repeats", "model", "unit", "scripted", "stopped", "judge")
         }
-
-    @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        path = user_path(path)
-        return cls.from_saved(parse_json(read_text(path, "utf-8"), path), path)
 
     @classmethod
     def from_saved(cls, content: Any, path: Path) -> Self:

@@ -182,10 +182,6 @@ class Tradeoff:
     of: Router
     scores: Floats
 
-    @property
-    def always(self) -> dict[Level, Point]:
-        return self.measured.always
-
     @cached_property
     def columns(self) -> Integers:
         return self.measured.columns_of(ranks_of(self.of, self.scores))
@@ -208,7 +204,7 @@ class Tradeoff:
     @property
     def saving(self) -> float:
         """The share of the baseline's cost that the router saves, which is negative if it costs more."""
-        return float(saving(self.router.cost, self.always[self.baseline].cost))
+        return float(saving(self.router.cost, self.measured.always[self.baseline].cost))
 
     @property
     def bargain(self) -> str:
@@ -235,7 +231,7 @@ class Tradeoff:
 
     def cheapest_within(self, max_loss: float) -> int:
         """The first row of `frontier` that loses at most this share of the best level's right answers."""
-        needed = (1 - max_loss) * self.always[self.measured.baseline(1)].accuracy
+        needed = (1 - max_loss) * self.measured.always[self.measured.baseline(1)].accuracy
         return min(int(np.searchsorted(self.frontier[:, 1], needed - ROUNDING)), len(self.frontier) - 1)
 
 

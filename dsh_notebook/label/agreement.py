@@ -156,4 +156,4 @@ def _labels(table: Any, column: Any, rows: Any) -> list[Any]:
 def _kind(value: Any) -> type | None:
     if value in (None, BLANK, FAILED):
         return None
-    return Real if isinstance(value, Real) else str if isinstance(value, str) else type(value)
+    return next(kind for kind in (Real, str, type(value)) if isinstance(value, kind))

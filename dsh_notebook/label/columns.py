@@ -16,7 +16,7 @@ BLANK, FAILED = object(), object()
 
 
 def by_status(value: Any, status: str | None) -> Any:
-    return value if status == "complete" else FAILED if status == "failed" else BLANK
+    return {"complete": value, "failed": FAILED}.get(str(status), BLANK)
 
 
 def values_of(column: Any) -> list[Any]:
@@ -35,9 +35,8 @@ def column_of(frame: Any, name: Any) -> Any:
 
 def is_labelled(table: Any) -> bool:
     """Whether it came from `label`, perhaps by way of a file."""
-    return "status" in getattr(table, "columns", ()) and set(map(str, table["status"].unique())) <= set(
-        STATUSES
-    )
+    has_status = "status" in getattr(table, "columns", ())
+    return has_status and set(map(str, table["status"].unique())) <= set(STATUSES)
 
 
 def columns_of(labels: Any) -> dict[Any, Any]:
@@ -79,11 +78,8 @@ def aligned(column: Any, rows: Any) -> list[Any]:
 
 def order_of(column: Any) -> list[Any]:
     """The scale of an ordered categorical."""
-    return (
-        values_of(column.dtype.categories)
-        if getattr(getattr(column, "dtype", None), "ordered", False)
-        else []
-    )
+    dtype: Any = getattr(column, "dtype", None)
+    return values_of(dtype.categories) if getattr(dtype, "ordered", False) else []
 
 
 def comparable(value: Any) -> Any:

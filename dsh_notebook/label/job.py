@@ -71,8 +71,6 @@ class LabelJob:
     level: str = ""
     """Empty if the pilot was not finished."""
     results: list[pilot.Result] = field(default_factory=list)
-    piloted: list[str] = field(default_factory=list)
-    """The prompts that `results` are about."""
     scripted: bool = False
     stopped: Note = NO_NOTE
 
@@ -82,7 +80,8 @@ class LabelJob:
         """The positions of the gold rows."""
         self._distinct = list(dict.fromkeys(filter(None, self.rows.prompts)))
         self._checked_at = {prompt: place for place in self.checked if (prompt := self.rows.prompts[place])}
-        self._pilot = pilot.some_of(self._checked_at)
+        self.pilot = pilot.some_of(self._checked_at)
+        """The prompts that choose the level."""
         self._outcomes: defaultdict[str, dict[str, Labelled]] = defaultdict(dict)
         self._pilot_levels: Sequence[str] = ()
         self._started = datetime.now(UTC)
@@ -106,7 +105,7 @@ class LabelJob:
         self._run_pilot()
         self._settle_level()
         levels = [] if self.is_fixed else self._pilot_levels
-        jobs = [Job(prompt, level) for prompt in self._pilot for level in levels]
+        jobs = [Job(prompt, level) for prompt in self.pilot for level in levels]
         jobs += [Job(prompt, self.level or "high") for prompt in self._distinct]
         plan = dry_run_batch(self.session, list(dict.fromkeys(jobs)), self.template)
         caveat = self.stopped if self.level else tr("The pilot will choose the level; this assumes high.")
@@ -139,7 +138,7 @@ class LabelJob:
         for levels in (pilot.LEVELS, LEVELS):
             self._pilot_levels = levels
             for level in 2 * levels:  # The second round asks for what an outage left out.
-                self._get(self._pilot, level, send)
+                self._get(self.pilot, level, send)
             self._measure(levels)
             shares = [each.share for each in self.results]
             if not shares or self._unfinished() or shares[-1] <= max(shares[:-1]):
@@ -149,13 +148,13 @@ class LabelJob:
         """On the rows to which every level gave an answer, valid or not."""
         rows = [
             prompt
-            for prompt in self._pilot
+            for prompt in self.pilot
             if all(self._outcomes[level].get(prompt, _NOT_ASKED).is_answered for level in levels)
         ]
         if not rows:
             return
-        self.piloted, self.results = rows, []
-        positions = [self._checked_at[prompt] for prompt in self.piloted]
+        self.results = []
+        positions = [self._checked_at[prompt] for prompt in rows]
         for level in levels:
             outcomes = {position: self.outcome(position, level) for position in positions}
             right = [
@@ -179,11 +178,11 @@ class LabelJob:
         if self.is_fixed:
             self.level = self.session.settings.effort
             return
-        if not self._pilot:
+        if not self.pilot:
             self.level = self.session.settings.router.route(self.rows.instruction).level
         elif self.results and not self.stopped:
             self.level = pilot.choose(self.results, self.max_loss).level
-        others = pilot.some_of(set(self._distinct) - set(self._pilot))
+        others = pilot.some_of(set(self._distinct) - set(self.pilot))
         stored: dict[str, list[datetime]] = {
             level: [each.created for each in self._stored(others, level) if each.replayed] for level in LEVELS
         }

@@ -1,13 +1,11 @@
 """What a job gives back: its table, the facts for a methods section, and the report."""
 
 from collections import Counter
-from collections.abc import Sequence
 from math import isnan
 from typing import Any
 
 from ..chat.variables import Variable, plain
-from ..display.report import Rows
-from ..errors import Note
+from ..display.report import Rows, percent
 from ..text.language import listed, tally, tr, tr_plural
 from ..text.plain import one_line
 from . import pilot
@@ -22,18 +20,18 @@ _DISAGREEMENT = ("row", "variable", "text", "gold", "label", "reasoning")
 
 class Findings:
     def __init__(self, job: LabelJob) -> None:
-        self.job, piloted, keys = job, set(job.piloted), keys_of(job.rows.source)
+        self.job, keys = job, keys_of(job.rows.source)
         self.outcomes = list(map(job.outcome, range(len(job.rows.prompts))))
         self.counts = dict(Counter(each.status for each in self.outcomes).most_common())
         self.agreement = job.agreement(job.checked)
-        held_out = [each for each in job.checked if job.rows.prompts[each] not in piloted]
-        self.held_out = job.agreement(held_out) if piloted else {}
+        held_out = [each for each in job.checked if job.rows.prompts[each] not in job.pilot]
+        self.held_out = job.agreement(held_out) if job.results else {}
         self.disagreements = []
         for place, texts in enumerate(job.rows.texts() if job.gold else ()):
             for name in job.differing(place):
                 own, text = self.outcomes[place], " | ".join(texts)
                 found = keys[place], name, text, job.gold[name].values[place], own.values[name], own.reasoning
-                self.disagreements.append(dict(zip(_DISAGREEMENT, found, strict=True)))
+                self.disagreements.append(found)
 
     def table(self) -> Any:
         job, source = self.job, self.job.rows.source
@@ -48,7 +46,8 @@ class Findings:
         table = make_table(source, columns)
         table.attrs = self._methods()
         # Not in attrs, which pandas compares, copies at every step, and saves as JSON.
-        object.__setattr__(table, "disagreements", frame_of(self.disagreements, source, 1, _DISAGREEMENT))
+        records = [dict(zip(_DISAGREEMENT, each, strict=True)) for each in self.disagreements]
+        object.__setattr__(table, "disagreements", frame_of(records, source, 1, _DISAGREEMENT))
         return table
 
     def report(self) -> list[str | Rows]:
@@ -58,10 +57,8 @@ class Findings:
             values = {"counts": tally(self.counts.items()), "spent": job.budget.show(job.budget.spent)}
             parts.append(tr("At {level}: {counts}. This call spent ≈{spent}.", level=job.level, **values))
         if rows := _figures(self.held_out):
-            parts += [
-                tr("Agreement on the gold rows that were held out of the pilot, with 95% intervals:"),
-                rows,
-            ]
+            heading = tr("Agreement on the gold rows that were held out of the pilot, with 95% intervals:")
+            parts += [heading, rows]
         if rows := _figures(self.agreement):
             parts += [tr("Agreement on all gold rows, with 95% intervals:"), rows, self._classes()]
             parts += self._differences()
@@ -92,7 +89,13 @@ class Findings:
 
     def _classes(self) -> Rows:
         rows = [
-            [name, _shown(each["class"]), f"{each['n']:,}", _share(each["precision"]), _share(each["recall"])]
+            [
+                name,
+                _shown(each["class"]),
+                f"{each['n']:,}",
+                percent(each["precision"]),
+                percent(each["recall"]),
+            ]
             for name, found in self.agreement.items()
             if self.job.format.variables[name].categories
             for each in found.classes()[:_MOST_CLASSES]
@@ -102,19 +105,15 @@ class Findings:
     def _differences(self) -> list[str | Rows]:
         if not self.disagreements:
             return [tr("No label differs from gold.")]
-        rows = [
-            [
-                *(_shown(each[name]) for name in ("row", "variable", "gold", "label")),
-                one_line(each["text"], 60),
-            ]
-            for each in self.disagreements[:_MOST_DISAGREEMENTS]
-        ]
+        rows = [[tr("row"), tr("variable"), tr("gold"), tr("label"), tr("text")]]
+        for row, name, text, gold, label, _ in self.disagreements[:_MOST_DISAGREEMENTS]:
+            rows.append([*map(_shown, (row, name, gold, label)), one_line(text, 60)])
         heading = tr_plural(
             "{n:,} label differs from gold. The table's `.disagreements` has the reasoning.",
             "{n:,} labels differ from gold. The table's `.disagreements` has them all, with the reasoning.",
             len(self.disagreements),
         )
-        return [heading, [[tr("row"), tr("variable"), tr("gold"), tr("label"), tr("text")], *rows]]
+        return [heading, rows]
 
     def _methods(self) -> dict[str, Any]:
         job, settings = self.job, self.job.session.settings
@@ -141,65 +140,51 @@ class Findings:
 
 
 def _pilot(job: LabelJob) -> list[str | Rows]:
-    size, chosen = len(job.piloted), pilot.choose(job.results, job.max_loss)
-    accuracy, kappas = tr("accuracy"), [tr("kappa")]
-    if len(job.gold) > 1:
-        accuracy, kappas = tr("all variables right"), [tr("kappa of {name}", name=name) for name in job.gold]
-    rows = [[tr("level"), accuracy, *kappas, tr("failed"), tr("whole job")]]
+    size, chosen = len(job.results[0].right), pilot.choose(job.results, job.max_loss)
+    names = [tr("all variables right") if len(job.gold) > 1 else tr("accuracy")]
+    names += [tr("kappa of {name}", name=name) for name in job.gold]
+    # A column for each level, since there may be any number of variables.
+    columns = [["", *names, tr("failed"), tr("whole job")]]
     for result in job.results:
-        figures = [_figure(each.estimates["kappa"][:1]) for each in result.variables.values()]
+        kappas = [_decimal(each.estimates["kappa"].value) for each in result.variables.values()]
         failed, cost = f"{result.right.count(None):,}", f"≈{job.budget.show(result.cost)}"
-        rows.append([result.level, _figure(result.accuracy, ".1%"), *figures, failed, cost])
-    parts: list[str | Rows] = [
-        tr_plural("A pilot on {n:,} gold row:", "A pilot on {n:,} gold rows:", size),
-        rows,
-    ]
+        columns.append([result.level, result.accuracy.show(percent), *kappas, failed, cost])
+    heading = tr_plural("A pilot on {n:,} gold row:", "A pilot on {n:,} gold rows:", size)
+    parts: list[str | Rows] = [heading, [list(row) for row in zip(*columns, strict=True)]]
     if job.is_fixed or job.level != chosen.level:
         return parts
     choice = tr("Chosen: {level}, the cheapest level within {loss:g} points of the best.")
     parts.append(choice.format(level=job.level, loss=100 * job.max_loss))
     if (worst := pilot.possible_loss(job.results, chosen)) > job.max_loss:
         doubt = tr("The pilot cannot rule out that {level} loses up to {loss:.0f} points.")
-        more = (
-            tr("It can use up to {n} gold rows.", n=pilot.MOST_ROWS)
-            if len(job.checked) < pilot.MOST_ROWS
-            else ""
-        )
-        parts.append(Note("", doubt.format(level=job.level, loss=100 * worst), more))
+        parts.append(doubt.format(level=job.level, loss=100 * worst))
+        if len(job.checked) < pilot.MOST_ROWS:
+            parts.append(tr("It can use up to {n} gold rows.", n=pilot.MOST_ROWS))
     return parts
 
 
 def _figures(variables: dict[str, Agreement]) -> Rows:
     rows = []
     for name, found in variables.items():
-        each = found.estimates
+        shown = {
+            key: each.show(percent if key == "accuracy" else _decimal)
+            for key, each in found.estimates.items()
+        }
         if found.pairs or found.failed:
-            counts = f"{found.n:,}", f"{found.failed:,}"
             rows.append(
-                [
-                    name,
-                    *counts,
-                    _figure(each["accuracy"], ".1%"),
-                    _figure(each["kappa"]),
-                    _figure(each["alpha"]),
-                ]
+                [name, f"{found.n:,}", f"{found.failed:,}", shown["accuracy"], shown["kappa"], shown["alpha"]]
             )
-        if "weighted_kappa" in each:
-            weighted = _figure(each["weighted_kappa"]), _figure(each["weighted_alpha"])
+        if "weighted_kappa" in shown:
+            weighted = shown["weighted_kappa"], shown["weighted_alpha"]
             rows.append([tr("{name}, weighted", name=name), "", "", "", *weighted])
     return rows and [[tr("variable"), "n", tr("failed"), tr("accuracy"), tr("kappa"), tr("alpha")], *rows]
 
 
-def _figure(numbers: Sequence[float], style: str = "z.2f") -> str:
-    """A figure, with its interval if it has one."""
-    value, *ends = (format(number, style) for number in numbers)
-    return "–" if isnan(numbers[0]) else f"{value} ({', '.join(ends)})" if ends else value
-
-
-def _share(share: float | None) -> str:
-    return "–" if share is None else f"{share:.1%}"
+def _decimal(number: float) -> str:
+    return "–" if isnan(number) else f"{number:z.2f}"
 
 
 def _shown(value: Any) -> str:
-    text = listed(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)
-    return one_line(text, 30) or "–"
+    if isinstance(value, list):
+        value = listed(map(str, value))
+    return "–" if value in (None, "") else one_line(str(value), 30)

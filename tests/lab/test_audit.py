@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 import dsh_notebook as dsh
 from benchmarks import audit as benchmark
 from dsh_notebook.chat.store import Call
+from dsh_notebook.demo.wire import refusal
 from dsh_notebook.effort.decision import LEVELS
 from dsh_notebook.errors import InputError
 from dsh_notebook.lab.sweeps import Run, Sweep
@@ -175,12 +176,28 @@ def test_from_the_log_it_takes_first_questions_and_counts_the_rest(audit, server
         {"prompts": PROMPTS, "size": 0},
         {"prompts": PROMPTS, "max_loss": 3},
         {"prompts": PROMPTS, "levels": ["off", "low"]},
+        {"prompts": PROMPTS, "grade": lambda reply: True},
+        {"prompts": PROMPTS, "grade": ["auto"]},
     ],
 )
 def test_an_empty_log_or_a_bad_option_sends_nothing(audit, server, options):
     with pytest.raises(InputError):
         audit(**options)
     assert not server.requests
+
+
+def test_refused_neighbours_stop_nothing_and_a_copy_counts_once(audit, server):
+    respond, risk = scoring_server(outcome), refusal(400, "Content Exists Risk")
+    server.default = lambda request: risk if "Banned" in str(request.body) else respond(request)
+    result = audit([*(f"Banned {n}" for n in range(10)), *PROMPTS[:32] * 2], levels=("off", "high"))
+    assert result.sweep.unfinished == 10 and "On your 32 prompts" in result.verdict
+
+
+def test_a_sweep_is_sampled_but_not_judged_again():
+    results = judged_sweep(sums_need_high, size=8)
+    assert len(dsh.audit(results, size=5).sweep) == 5
+    with pytest.raises(InputError, match="has its verdicts"):
+        dsh.audit(results, criteria="Short is better")
 
 
 def shown(ballot):
@@ -231,8 +248,8 @@ def test_prompts_from_one_template_that_all_tie_get_a_verdict(audit, server):
 def test_the_sweep_opens_in_the_tuner():
     tuner = dsh.tune(judged_sweep(sums_need_high))
     tuner.fit()
-    assert "Preferred to high" in tuner.tiles.value and "Saved vs always high" in tuner.tiles.value
-    assert tuner.evaluation.saving > 0.5 and tuner.evaluation.measured_accuracy > 0.48
+    assert "preferred to high" in tuner.tiles.value and "saved vs always high" in tuner.tiles.value
+    assert tuner.evaluation.tradeoff.saving > 0.5 and tuner.evaluation.tradeoff.router.accuracy > 0.48
     tuner.close()
 
 
@@ -263,6 +280,6 @@ def test_a_router_that_only_draws_lots_is_called_that_and_not_recommended():
 @needs_data
 def test_under_real_judges_noise_a_real_saving_is_found_and_none_is_invented():
     audits = partial(benchmark.audit_invented, reasoning_share=0.25, runs=8, start=dsh.Router())
-    _, _, saved, short, *covered = zip(*audits(benchmark.needing("off")), strict=True)
+    _, saved, short, *covered = zip(*audits(benchmark.needing("off")), strict=True)
     assert np.mean(saved) >= 0.2 and np.mean(short) <= 0.08 and np.mean(covered) >= 0.8
-    assert all(high for _, high, *_ in audits(benchmark.needing("high")))
+    assert {advice for advice, *_ in audits(benchmark.needing("high"))} == {"high"}

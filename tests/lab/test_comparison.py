@@ -73,7 +73,7 @@ def test_a_fitted_router_beats_a_random_mix_and_agrees_with_evaluate(halves):
     assert mine.gain["random"].low > 0.05
     assert "no better" not in f"{comparison} {evaluation}"
     assert (mine.cost.value, mine.accuracy.value) == pytest.approx(evaluation.tradeoff.router)
-    assert mine.saved.low < mine.saved.value == pytest.approx(evaluation.saving)
+    assert mine.saved.low < mine.saved.value == pytest.approx(evaluation.tradeoff.saving)
     frame = comparison.to_frame()
     assert list(frame.index) == ["always low", "always high", "always max", "mine"]
     assert frame.accuracy[:3].tolist() == pytest.approx(unseen.accuracy.mean(axis=0))
@@ -86,7 +86,7 @@ def test_saved_is_against_the_cheapest_fixed_level_that_is_as_accurate():
     result = dsh.compare(results, router).routers["router"]
     assert (result.baseline, result.saved.value) == (
         "low",
-        pytest.approx(dsh.evaluate(router, results).saving),
+        pytest.approx(dsh.evaluate(router, results).tradeoff.saving),
     )
     assert result.saved.high < 0 < result.saving["max"].low
 

@@ -51,7 +51,6 @@ def test_figures_leave_out_what_is_not_labelled():
     assert scored((0.1, "low")).max_to_low is None
     unlabelled = scored((0.0, None), (1.0, None))
     assert unlabelled.balanced_accuracy is None
-    assert unlabelled.histogram.sum() == 2
     assert "accuracy" not in repr(unlabelled)
     with pytest.raises(InputError, match="needs labels"):
         unlabelled.plot_confusion()
@@ -61,9 +60,6 @@ def test_the_tasks_worth_a_look_come_worst_first():
     evaluation = scored((0.55, "max"), (0.1, "max"), (0.5, "high"), (0.5, "low"), (0.31, None), (0.5, "low"))
     assert evaluation.misroutes() == [1, 3, 5, 0]
     assert evaluation.misroutes(limit=2) == [1, 3]
-    assert evaluation.borderline(limit=2) == [4, 0]
-    lower = Evaluation(dsh.Router(high_threshold=0.52), evaluation.tasks, evaluation.scores)
-    assert lower.changes(evaluation) == [0]
 
 
 def test_charts_draw_their_numbers_on_the_given_axes():

@@ -83,7 +83,9 @@ def test_the_report_gives_the_choice_its_doubt_and_the_rows_that_differ(server, 
     server.default, df = model({"off": 3, "low": 1, "high": 1}), reviews(20)
     dsh.label(df, "{review} 的情感", into=MOODS, gold="checked", progress=False)
     report = capsys.readouterr().out
-    assert re.search(r"off +85.0% \(64.0%, 94.8%\) +0.70 +0 +≈\$", report)
+    assert re.search(
+        r"accuracy +85.0% \[64.0%, 94.8%\].*\nkappa of label +0.70 .*\nfailed +0 .*\nwhole job +≈", report
+    )
     assert "Chosen: low" in report and "up to 200 gold rows" in report
     assert re.search("r0 +label +正面 +负面 +评论 0", report)
 
@@ -334,7 +336,7 @@ def test_a_codebook_gives_a_column_and_a_kappa_for_each_variable(server, capsys,
     assert kappas == {"topic": 1, "strength": 1, "tags": None, "rare": 0}
     assert dsh.agreement(table, gold).accuracy.tolist() == [1, 1, 1, 11 / 12]
     report = capsys.readouterr().out
-    assert re.search(r"rare +12 +0 +91.7% \(.*\) +0.00", report) and "strength, weighted" in report
+    assert re.search(r"rare +12 +0 +91.7% \[.*\] +0.00", report) and "strength, weighted" in report
     assert re.search(r"rare +True\s+1 +– +0.0%", report)
 
 

@@ -74,8 +74,5 @@ def fit_with_report(
 
 def check_number(name: str, value: float | None, lowest: float, highest: float) -> None:
     if value is not None and not (isinstance(value, Real) and lowest <= value <= highest):
-        raise InputError(
-            "bad-value",
-            tr("{name} is {value}.", name=name, value=repr(value)),
-            tr("Give a number from {lowest} to {highest}.", lowest=lowest, highest=highest),
-        )
+        advice = tr("Give a number from {lowest} to {highest}.", lowest=lowest, highest=highest)
+        raise InputError("bad-value", tr("{name} is {value}.", name=name, value=repr(value)), advice)

@@ -1,6 +1,5 @@
 """What the two fits share: the tasks' words as a matrix, folds, and the report."""
 
-from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,10 +8,9 @@ from itertools import count
 import numpy as np
 from scipy import sparse
 
-from ...display.report import Report, Reported, Rows
+from ...display.report import Reported
 from ...effort.router import Router
 from ...effort.workload import Workload, fingerprint, word_share, words_in
-from ...errors import Note
 from ..tasks.dataset import Floats, Integers, Task
 
 _MOST_WORDS = 10_000
@@ -24,21 +22,6 @@ class Fit(Reported):
     """A fitted router, and how it did on tasks that it had not seen."""
 
     router: Router
-
-    @property
-    @abstractmethod
-    def heading(self) -> str: ...
-
-    @property
-    @abstractmethod
-    def rows(self) -> Rows: ...
-
-    @property
-    @abstractmethod
-    def cautions(self) -> list[Note]: ...
-
-    def report(self) -> Report:
-        return Report(self.heading, self.rows, *self.cautions)
 
 
 class Words:

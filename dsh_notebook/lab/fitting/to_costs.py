@@ -19,14 +19,14 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, lsqr
 from scipy.special import softmax
 
-from ...display.report import Rows
+from ...display.report import Report, percent
 from ...effort import formula
 from ...effort.decision import Level, nearest_level
 from ...effort.router import Router
 from ...errors import InputError, Note
 from ...stats import paired_difference
 from ...text.language import tr, tr_plural
-from ..metrics import percent, show_shares
+from ..metrics import show_shares
 from ..sweeps import Sweep
 from ..tasks.dataset import Floats, Integers
 from ..tradeoff import ROUNDING, TIE, Measurements, adjusted, cuts_among, with_cuts
@@ -69,23 +69,24 @@ class CostFit(Fit):
     max_loss: float
     fixed: Level | None
 
-    @property
-    def heading(self) -> str:
-        if self.measured.judged:
-            judged = tr("Fitted to {n:,} judged tasks, so that at most {loss} more lose to high than win.")
-            return judged.format(n=len(self.columns), loss=percent(self.max_loss))
-        return tr_plural(
-            "Fitted to {n:,} measured task, to lose at most {loss} of the best level's right answers.",
-            "Fitted to {n:,} measured tasks, to lose at most {loss} of the best level's right answers.",
-            len(self.columns),
-            loss=percent(self.max_loss),
-        )
-
-    @property
-    def rows(self) -> Rows:
-        data = self.measured
+    def report(self) -> Report:
+        data, size, loss = self.measured, len(self.columns), percent(self.max_loss)
+        if data.judged:
+            heading = tr(
+                "Fitted to {n:,} judged tasks, so that at most {loss} more lose to high than win.",
+                n=size,
+                loss=loss,
+            )
+        else:
+            heading = tr_plural(
+                "Fitted to {n:,} measured task, to lose at most {loss} of the best level's right answers.",
+                "Fitted to {n:,} measured tasks, to lose at most {loss} of the best level's right answers.",
+                size,
+                loss=loss,
+            )
         name = tr("router, out of fold ({shares})", shares=show_shares(data.shares(self.columns)))
-        return data.rows() if self.fixed else data.rows((name, data.point(self.columns)))
+        rows = data.rows() if self.fixed else data.rows((name, data.point(self.columns)))
+        return Report(heading, rows, *self.cautions)
 
     @property
     def cautions(self) -> list[Note]:

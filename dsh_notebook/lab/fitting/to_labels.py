@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
+from ...display.report import Report, percent
 from ...effort import formula
 from ...effort.decision import LEVELS
 from ...effort.formula import WEIGHTS
@@ -15,7 +16,7 @@ from ...effort.router import Router
 from ...effort.workload import Workload
 from ...errors import InputError, Note
 from ...text.language import tally, tr, tr_plural
-from ..metrics import Confusion, percent, route_scores
+from ..metrics import Confusion, route_scores
 from ..tasks.dataset import LABELS, UNLABELLED, Floats, Integers, Tasks
 from ..tradeoff import adjusted
 from .shared import Fit, Words, folds_of
@@ -38,24 +39,21 @@ class LabelFit(Fit):
     after: Confusion
     under_cost: float
 
-    @property
-    def heading(self) -> str:
-        return tr_plural(
+    def report(self) -> Report:
+        heading = tr_plural(
             "Fitted to {n:,} label, with under-thinking costing {cost:g} × over-thinking.",
             "Fitted to {n:,} labels, with under-thinking costing {cost:g} × over-thinking.",
             int(self.before.counts.sum()),
             cost=self.under_cost,
         )
-
-    @property
-    def rows(self) -> list[list[str]]:
         both = self.before, self.after
-        return [
+        rows = [
             ["", tr("before"), tr("cross-validated")],
             [tr("balanced accuracy"), *(percent(each.balanced_accuracy) for each in both)],
             [tr("max sent to low"), *(percent(each.max_to_low) for each in both)],
             [tr("cost of mistakes"), *(f"{_mistakes(each, self.under_cost):.3f}" for each in both)],
         ]
+        return Report(heading, rows, *self.cautions)
 
     @property
     def cautions(self) -> list[Note]:

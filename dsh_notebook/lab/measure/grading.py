@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +24,6 @@ from ..answers.extraction import (
 )
 from ..answers.notation import plain, quantity, tidy
 from ..tasks.dataset import Task
-
-__all__ = ["ANSWER_FORMAT", "GRADERS", "as_number", "final_answer", "grade", "grader"]
 
 ANSWER_FORMAT = 'End your reply with a line of the form "Answer: ...", holding the final answer alone.'
 
@@ -95,26 +94,25 @@ def as_number(expected: str) -> float | None:
     return float(found.value) if found and abs(found.value) < 1e308 else None
 
 
-GRADERS: dict[str, Callable[[str, str], bool]] = {"auto": grade, "exact": exact, "numeric": numeric}
-
-
 def grader(choice: str | Callable[..., object]) -> Callable[[str, Task], float]:
     """A sweep's `grade=` as a function of a reply's text and its task."""
-    if callable(choice):
-        if not _wants_row(choice):
-            return lambda reply, task: _score(choice(reply, task.answer))
-        if "row" in inspect.signature(choice).parameters:
-            return lambda reply, task: _score(choice(reply, task.answer, row=task.row))
-        return lambda reply, task: _score(choice(reply, task.answer, task.row))
     if choice == "auto":
         return lambda reply, task: grade(reply, task.answer, question=task.text)
-    if choice in GRADERS:
-        return lambda reply, task: GRADERS[choice](reply, task.answer or "")
-    raise InputError(
-        "bad-value",
-        tr("grade is {value}.", value=repr(choice)),
-        tr("Use 'auto', 'exact', 'numeric', 'judge' or a function."),
-    )
+    function: Any = {"exact": exact, "numeric": numeric}.get(choice) if isinstance(choice, str) else choice
+    if callable(function):
+        try:
+            signature = inspect.signature(function)
+        except ValueError:  # Some built-in functions have none.
+            signature = inspect.signature(exact)
+        if "row" in signature.parameters and _takes(signature, "reply", "answer", row={}):
+            return lambda reply, task: _score(function(reply, task.answer, row=task.row))
+        # A third parameter with a default, such as a tolerance, is the function's own business.
+        if _takes(signature, "reply", "answer"):
+            return lambda reply, task: _score(function(reply, task.answer))
+        if _takes(signature, "reply", "answer", {}):
+            return lambda reply, task: _score(function(reply, task.answer, task.row))
+    advice = tr("Use 'auto', 'exact', 'numeric', 'judge' or a function of the reply and the answer.")
+    raise InputError("bad-value", tr("grade is {value}.", value=one_line(repr(choice), 60)), advice)
 
 
 def _score(value: object) -> float:
@@ -128,17 +126,12 @@ def _score(value: object) -> float:
     )
 
 
-def _wants_row(function: Callable[..., object]) -> bool:
-    """A third parameter with a default, such as a tolerance, is the function's own business."""
+def _takes(signature: inspect.Signature, *arguments: object, **named: object) -> bool:
     try:
-        signature = inspect.signature(function)
-    except ValueError:  # Some built-in functions have none.
-        return False
-    try:
-        signature.bind("reply", "expected")
+        signature.bind(*arguments, **named)
     except TypeError:
-        return True
-    return "row" in signature.parameters
+        return False
+    return True
 
 
 def _is_whole(reply: str, wanted: str) -> bool:

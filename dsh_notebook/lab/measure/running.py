@@ -23,11 +23,12 @@ from ...errors import NO_NOTE, InputError, Note
 from ...text.language import sentences, tr, tr_plural
 from ...text.plain import one_line, table
 from ...text.redact import Secret
+from ..answers.extraction import final_answer
 from ..loading import LoadOptions, TaskSource, load_tasks
 from ..sweeps import Run, Sweep
 from ..tasks.dataset import LABELS, Task, Tasks
 from ..tradeoff import TIE
-from .grading import ANSWER_FORMAT, as_number, final_answer, grader
+from .grading import ANSWER_FORMAT, as_number, grader
 from .judging import Judge
 
 MAX_REPEATS = 100
@@ -114,10 +115,8 @@ def sweep(
         work = _Sweeping(session, template, chosen, levels, repeats, grading, keyed)
         plan = work.plan()
         if not quiet:
-            left_out, price = (
-                len(given) - len(chosen),
-                "" if dry_run else sentences([work.size(), plan.summary]),
-            )
+            left_out = len(given) - len(chosen)
+            price = "" if dry_run else sentences([work.size(), plan.summary])
             unkeyed = tr("Tasks left out for having no expected answer: {n:,}.", n=left_out)
             Report(given.reading, unkeyed if left_out else "", price).show()
         if dry_run:
@@ -185,12 +184,17 @@ class _Sweeping:
         return replace(plan, **totals, summary=sentences([plan.summary, added]))
 
     def run(self, trial_tasks: int, **sending: Any) -> Sweep:
-        """The trial's tasks go first and alone, so that a fault in the grading costs little."""
-        edge = trial_tasks * len(self.levels) * self.repeats or len(self._slots)
-        runs, stopped = self._measure(self._slots[:edge], sending)
-        if self._slots[edge:] and not (stopped := stopped or self._fault(runs)):
-            rest, stopped = self._measure(self._slots[edge:], sending)
-            runs += rest
+        """The trial's tasks go first and alone, so that a fault in the grading costs little.
+
+        They are from all over, since neighbours are often alike, and are refused together.
+        """
+        trial = {n * len(self.tasks) // trial_tasks for n in range(trial_tasks)} or range(len(self.tasks))
+        runs, stopped = self._measure([slot for slot in self._slots if slot.task in trial], sending)
+        if others := [slot for slot in self._slots if slot.task not in trial]:
+            stopped = stopped or self._fault(runs)
+            if not stopped:
+                rest, stopped = self._measure(others, sending)
+                runs = sorted(runs + rest, key=lambda run: run.task)
         if not stopped:  # Equal answers needed no judge.
             sending["bar"].total = sending["bar"].n
         for notice in Replies(self._replies, stopped).notices():

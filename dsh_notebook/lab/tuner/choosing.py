@@ -32,14 +32,8 @@ def under_cost_field() -> Any:
 def loss_field(measured: Measurements | None) -> Any:
     help_text = tr("The share of the best fixed level's right answers that the router may lose")
     name = tr("permitted loss, %")
-    return widgets.BoundedFloatText(
-        100 * (measured.usual_loss if measured else MAX_LOSS),
-        min=0,
-        max=50,
-        step=0.5,
-        description=name,
-        **explained(help_text),
-    )
+    usual = 100 * (measured.usual_loss if measured else MAX_LOSS)
+    return widgets.BoundedFloatText(usual, min=0, max=50, step=0.5, description=name, **explained(help_text))
 
 
 def refit(now: Evaluation, **goal: Any) -> "Fit":

@@ -1,23 +1,17 @@
 """The tuner's HTML. Every piece of a user's text passes through `inert`."""
 
-from collections.abc import Callable
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...display.palette import LEVEL_COLOURS
-from ...display.report import Report
+from ...display.report import percent
 from ...effort.decision import Decision, nearest_level
 from ...text.language import listed, tr
 from ...text.plain import one_line
 from ..charts import INK, WARNING
-from ..evaluation import Evaluation
-from ..metrics import percent
+from ..evaluation import Evaluation, Headline
 from ..sweeps import Sweep
-from ..tasks.dataset import LABELS, Label, Task, Tasks
-
-if TYPE_CHECKING:
-    from ..fitting import Fit
+from ..tasks.dataset import LABELS, Task, Tasks
 
 # JupyterLab takes a key pressed in a menu as a command: an arrow leaves the cell, and x cuts it. No stock
 # widget can set the attribute that prevents this. It is set key by key, so that Ctrl+S still saves.
@@ -69,39 +63,28 @@ def title(tasks: Tasks, unsaved: str) -> str:
 def tiles(now: Evaluation, default: Evaluation) -> str:
     """The headline figures, each beside the default router's."""
 
-    def tile(name: str, read: Callable[[Evaluation], float | None], better: int, usual_text: str = "") -> str:
-        """`usual_text` stands in for a default figure that cannot be compared."""
-        value, usual = read(now), None if usual_text else read(default)
-        points = 0 if value is None or usual is None else round(100 * value, 1) - round(100 * usual, 1)
-        tone = "flat" if not better else "good" if points * better > 0 else "bad"
-        change = f'<span class="dsh-{tone}">{points:+.1f}</span>' if points else ""
-        under = usual_text or tr("default {figure}", figure=percent(usual))
-        return block(
-            "tile", block("quiet", name), block("figure", percent(value), change), block("quiet", under)
-        )
-
-    def sent_to(level: Label) -> str:
-        return tile(tr("Sent to {level}", level=level), lambda each: each.shares[level], 0)
-
+    figures, usual = _headlines(now), _headlines(default)
     shown = []
-    if now.tradeoff and default.tradeoff:
-        baseline, usual_baseline = now.tradeoff.baseline, default.tradeoff.baseline
-        quality = tr("Preferred to high") if now.tradeoff.measured.judged else tr("Right answers")
-        other = ""
-        if baseline != usual_baseline:
-            other = tr("default {figure} vs {level}", figure=percent(default.saving), level=usual_baseline)
-        shown += [
-            tile(quality, lambda each: each.measured_accuracy, 1),
-            tile(tr("Saved vs always {level}", level=baseline), lambda each: each.saving, 1, other),
-        ]
-    if now.labelled:
-        shown += [
-            tile(tr("Balanced accuracy"), lambda each: each.balanced_accuracy, 1),
-            tile(tr("Max sent to low"), lambda each: each.max_to_low, -1),
-        ]
-    if not now.tradeoff:
-        shown += [sent_to("max")] if now.labelled else map(sent_to, LABELS)
+    for name, (share, better) in figures.items():
+        change = under = ""
+        if name in usual:  # A saving against another level cannot be compared.
+            before = usual[name].share
+            under = tr("default {figure}", figure=percent(before))
+            if points := round(100 * (share or 0), 1) - round(100 * (before or 0), 1):
+                tone = {1: "good", 0: "flat", -1: "bad"}[better if points > 0 else -better]
+                change = f'<span class="dsh-{tone}">{points:+.1f}</span>'
+        parts = block("quiet", name), block("figure", percent(share), change), block("quiet", under)
+        shown.append(block("tile", *parts))
     return block("tiles", *shown) + (block("bargain", now.tradeoff.bargain) if now.tradeoff else "")
+
+
+def _headlines(evaluation: Evaluation) -> dict[str, Headline]:
+    """Where there are few figures, the levels' shares fill the row."""
+    figures = evaluation.headlines()
+    if not evaluation.tradeoff:
+        for level in LABELS[-1:] if figures else LABELS:
+            figures[tr("sent to {level}", level=level)] = Headline(evaluation.shares[level], 0)
+    return figures
 
 
 def cautions(now: Evaluation, seen: int) -> str:
@@ -138,8 +121,3 @@ def verdict(decision: Decision, task: Task | None = None, was: str = "") -> str:
     level = block("level", f"{chip(was)}→" if was else "", chip(decision.level), f"{decision.score:.2f}")
     text = f'<div dir="auto" title="{inert(task.text, 1000)}">{inert(task.text)}</div>' if task else ""
     return block("row", level, block("words", text, reasons(decision)))
-
-
-def fit_report(fit: "Fit") -> str:
-    warnings = "".join(block("bad", inert(caution, 1000)) for caution in fit.cautions)
-    return Report(fit.heading, fit.rows)._repr_html_() + warnings

@@ -47,14 +47,10 @@ class Picture:
         with style.context("default"):
             self._figure = Figure((width, height), _DPI, facecolor="none")
             self._canvas: Any = FigureCanvasAgg(self._figure)
-            self.charts = [
-                kind(
-                    self._figure.add_axes((x / width, y / height, w / width, h / height)),
-                    evaluation,
-                    language,
-                )
-                for kind, (x, y, w, h) in places.items()
-            ]
+            self.charts: list[Chart] = []
+            for kind, (x, y, w, h) in places.items():
+                ax = self._figure.add_axes((x / width, y / height, w / width, h / height))
+                self.charts.append(kind(ax, evaluation, language))
             self.charts[-1].mark_if_scripted(evaluation)
         self._moving = [artist for chart in self.charts for artist in chart.moving]
         for artist in self._moving:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...text.language import speaking, tr, tr_noop
 from ..evaluation import Evaluation
-from ..tasks.dataset import LABELS, UNLABELLED, Integers, Label, Tasks
+from ..tasks.dataset import LABELS, UNLABELLED, Integers, Label
 from .controls import box, button, set_visible
 from .markup import block, inert, verdict
 
@@ -34,7 +34,7 @@ class Review:
     ) -> None:
         self._now = self._earlier = evaluation
         self._relabel, self._language, self._showing, self._page = relabel, language, False, 0
-        self._filter(np.arange(len(evaluation.tasks)))
+        self._matches = np.ones(len(evaluation.tasks), dtype=bool)
         self.positions: list[int] = []
         self.view = widgets.ToggleButtons(
             options=[(tr(name), view) for view, (name, _) in _VIEWS.items()],
@@ -60,10 +60,7 @@ class Review:
     def show(self, now: Evaluation, earlier: Evaluation) -> None:
         if now.router is not self._now.router:
             self._page = 0
-        relabelled = now.tasks is not self._now.tasks
         self._now, self._earlier = now, earlier
-        if relabelled:
-            self._filter(self._matches)
         self._turn(0)
 
     @cached_property
@@ -71,39 +68,34 @@ class Review:
         return [_folded(task.prompt) for task in self._now.tasks]
 
     def _searched(self, change: dict[str, Any]) -> None:
-        matches = list(range(len(self._texts)))
+        self._matches[:] = True
         for word in _folded(change["new"]).split():
-            matches = [position for position in matches if word in self._texts[position]]
-        self._filter(np.array(matches, dtype=np.intp))
+            self._matches &= [word in text for text in self._texts]
         if not change["old"]:  # A search starts among all the tasks, and a view can then narrow it.
             self.view.value = EVERY
         self._turn(-self._page)
 
-    def _filter(self, matches: Integers) -> None:
-        tasks = self._now.tasks
-        self._matches = matches
-        self._matching = tasks if len(matches) == len(tasks) else Tasks(map(tasks.__getitem__, matches))
-
-    def _find(self, limit: int) -> list[int]:
-        """The positions of the first tasks in the view that match the search."""
-        now, earlier = (
-            Evaluation(each.router, self._matching, each.scores[self._matches])
-            for each in (self._now, self._earlier)
-        )
-        finders: dict[str, Callable[[], Any]] = {
-            MISROUTES: lambda: now.misroutes(limit),
-            CHANGES: lambda: now.changes(earlier, limit),
-            BORDERLINE: lambda: now.borderline(limit),
-            NO_LABEL: lambda: np.flatnonzero(now.tasks.ranks == UNLABELLED)[:limit],
-            EVERY: lambda: slice(limit),
-        }
-        found: list[int] = self._matches[finders[self.view.value]()].tolist()
-        return found
+    def _in_view(self) -> Integers:
+        """The positions of the view's tasks, in the order that they are shown."""
+        now, view = self._now, self.view.value
+        if view == MISROUTES:
+            return np.array(now.misroutes(), dtype=np.intp)
+        if view == NO_LABEL:
+            return np.flatnonzero(now.tasks.ranks == UNLABELLED)
+        positions = np.arange(len(now.tasks))
+        if view == EVERY:
+            return positions
+        if view == CHANGES:
+            positions = np.flatnonzero(now.routed != self._earlier.routed)
+        scores = now.scores[positions]
+        margins = np.minimum(abs(scores - now.router.low_threshold), abs(scores - now.router.high_threshold))
+        return positions[np.argsort(margins, kind="stable")]
 
     def _turn(self, pages: int) -> None:
-        found = self._find((self._page + pages + 1) * ROWS + 1)
+        found = self._in_view()
+        found = found[self._matches[found]]
         self._page = max(0, min(self._page + pages, (len(found) - 1) // ROWS))
-        self.positions = found[self._page * ROWS :][:ROWS]
+        self.positions = found[self._page * ROWS :][:ROWS].tolist()
         self.back.disabled, self.forward.disabled = not self._page, len(found) <= (self._page + 1) * ROWS
         with speaking(self._language):
             self.table.value = "".join(map(self._row, self.positions)) or block("empty", self._why_empty())

@@ -49,7 +49,8 @@ class Saving:
         set_visible(self.overwrite, bool(theirs) and not overwrite)
         if theirs and not overwrite:
             cause = tr("Nothing was saved, because it would change {files}.", files=listed(theirs))
-            raise InputError("exists", cause, tr("Press Overwrite, or type another name."))
+            advice = tr("Type another name, or press Overwrite, which also replaces any labels saved there.")
+            raise InputError("exists", cause, advice)
         for path in paths[1:]:
             labelling.tasks.save(path, overwrite=True)
             labelling.mark_saved()

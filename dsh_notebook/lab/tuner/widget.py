@@ -8,13 +8,14 @@ from typing import Any
 import ipywidgets as widgets
 from IPython.display import display
 
-from ...client import configure, default_client
+from ...client import configure
+from ...display.report import percent
 from ...effort.router import Router
 from ...errors import DeepSeekError, Note
 from ...text.language import sentences, speaking, tr, tr_plural
 from ...text.plain import one_line
 from ..evaluation import evaluate
-from ..metrics import count_seen, percent
+from ..metrics import count_seen
 from ..tasks.dataset import Label, Task, Tasks
 from ..tradeoff import adjusted
 from . import markup
@@ -29,7 +30,6 @@ from .still import Bundle, Still, still_bundle
 
 _PROGRESS_EVERY = 2000
 _FRONTIER = "frontier"
-_ROUTING_SETTINGS = ["router", "effort"]
 
 
 class Tuner(widgets.VBox):  # type: ignore[misc]
@@ -63,8 +63,6 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
         # The classic notebook would typeset the dollar signs in a task.
         for name in ("dsh-tuner", f"live-{self.still.token}", "tex2jax_ignore", "mathjax_ignore"):
             self.add_class(name)
-        self._client = default_client()
-        self._client.observe(self._settings_changed, _ROUTING_SETTINGS)
         self._show(router)
         kept = []
         if labelling.unsaved or (self.tasks.ranks != labelling.loaded.ranks).any():
@@ -81,11 +79,9 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
             return toggle
 
         measured = self.evaluation.tradeoff is not None
-        fit_help = (
-            tr("Find the cheapest weights and thresholds within the permitted loss")
-            if measured
-            else tr("Find weights and thresholds from the labels")
-        )
+        fit_help = tr("Find weights and thresholds from the labels")
+        if measured:
+            fit_help = tr("Find the cheapest weights and thresholds within the permitted loss")
         move = button(
             tr("Move thresholds"),
             tr("Keep the weights, and go to the cheapest point on the line within the permitted loss"),
@@ -145,7 +141,7 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
             else:
                 result = refit(self.evaluation, under_cost=self.under_cost.value)
             self.router = result.router
-            self._say("fitted", markup.fit_report(result))
+            self._say("fitted", result._repr_html_())
 
     def pick(self, row: int) -> None:
         """Move the thresholds to a point on the best-thresholds line. The cheapest is 0."""
@@ -185,13 +181,10 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
             self.labelling.relabel(position, label)
             self._show(self.router)
             text = inert(self.tasks[position].text, 80)
-            if label:
-                self._say(
-                    "relabelled",
-                    tr("Labelled “{text}” as {level}. Save keeps your labels.", text=text, level=label),
-                )
-            else:
-                self._say("relabelled", tr("Took the label off “{text}”. Save keeps your labels.", text=text))
+            said = tr("Labelled “{text}” as {level}. Save keeps your labels.", text=text, level=label)
+            if not label:
+                said = tr("Took the label off “{text}”. Save keeps your labels.", text=text)
+            self._say("relabelled", said)
 
     def discard(self) -> None:
         """Go back to the labels that were loaded, or last saved."""
@@ -216,10 +209,6 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
             self._seen = count_seen(router, self.tasks)
         self._say("", "")
         self._show(router, dragging=dragging)
-
-    def _settings_changed(self, _: object) -> None:
-        if self.said == "applied":
-            self._say("", "")
 
     def _with_progress(self, tasks: Sequence[Task]) -> Iterator[Task]:
         for done, task in enumerate(tasks, 1):
@@ -289,7 +278,6 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
         """Free the widgets. The page then shows the still picture."""
         if self.comm is not None:
             self.still.flush()
-            self._client.unobserve(self._settings_changed, _ROUTING_SETTINGS)
             close_inside(self)
             super().close()
             self._picture = None

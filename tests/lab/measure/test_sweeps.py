@@ -108,7 +108,7 @@ def test_results_save_and_load(sweep):
     ]:
         Path("other.json").write_text(json.dumps(content | change), encoding="utf-8")
         with pytest.raises(InputError, match="other") as error:
-            Sweep.load("other.json")
+            dsh.load_tasks("other.json")
         assert error.value.kind == kind
 
 

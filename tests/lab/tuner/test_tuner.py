@@ -8,8 +8,8 @@ import pytest
 
 import dsh_notebook as dsh
 from dsh_notebook.client import default_client
+from dsh_notebook.display.report import percent
 from dsh_notebook.effort.formula import WEIGHTS
-from dsh_notebook.lab.metrics import percent
 from dsh_notebook.lab.sweeps import Run, Sweep
 from dsh_notebook.lab.tuner import opening
 from dsh_notebook.lab.tuner.picture import Picture
@@ -116,18 +116,19 @@ def test_just_changed_covers_a_whole_drag():
     tuner.review.view.value = CHANGES
     for value in (0.45, 0.6, 0.599):
         tuner.sliders["low_threshold"].value = value
-    assert tuner.review.positions == tuner.evaluation.changes(start, limit=5) != []
+    moved = np.flatnonzero(tuner.evaluation.routed != start.routed)
+    assert tuner.review.positions == sorted(moved, key=lambda each: -start.scores[each])[:5] != []
 
 
 def test_unlabelled_tasks_can_be_labelled_one_by_one():
     tuner = dsh.tune(["<img src=x onerror=alert(1)> $x$", "b\ud800"])
     assert "<img" not in tuner.review.table.value
     assert "&lt;img src=x" in tuner.review.table.value
-    assert "Balanced" not in tuner.tiles.value
+    assert "balanced" not in tuner.tiles.value
     click(tuner, "Fit")
     assert tuner.said == "no-labels"
     tuner.review.menus[0].value = "max"
-    assert "Balanced" in tuner.tiles.value
+    assert "balanced" in tuner.tiles.value
 
 
 def test_fit_uses_the_cost_of_under_thinking():
@@ -197,12 +198,10 @@ def test_a_message_goes_with_the_next_slider_move(action):
     assert (tuner.said, tuner.message.value) == ("", "")
 
 
-def test_apply_claims_nothing_under_a_fixed_effort_or_after_another_router():
+def test_apply_claims_nothing_under_a_fixed_effort():
     tuner = dsh.tune(["a"], router=dsh.Router(0.2))
     tuner.apply()
     assert "now uses" in tuner.message.value
-    dsh.configure(router=dsh.Router(0.1))
-    assert tuner.message.value == ""
     dsh.configure(effort="max")
     tuner.apply()
     assert "now uses" not in tuner.message.value
@@ -283,7 +282,7 @@ def test_a_permitted_loss_moves_the_thresholds_or_steers_the_fit():
 
     click(tuner, "Fit")
     assert tuner.router == dsh.fit(sweep, max_loss=0.1, quiet=True)
-    assert f"Saved vs always {tuner.evaluation.tradeoff.baseline}" in tuner.tiles.value
+    assert f"saved vs always {tuner.evaluation.tradeoff.baseline}" in tuner.tiles.value
     assert "fitted on 200" in tuner.tiles.value
     scores = tuner.evaluation.scores
     tuner.sliders["workload_weight"].value = 0
