@@ -4,6 +4,7 @@ import ast
 import inspect
 import linecache
 import re
+import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
@@ -24,6 +25,7 @@ from .recording import Outputs, copying
 _MOST_RECORDED_CELLS = 20
 _MOST_RECORDED = 30_000_000  # characters, most of them in pictures
 _MOST_FRAMES = 10
+_MACHINERY = {"IPython", "spyder_kernels", "ast.py", "codeop.py"}
 _OURS = re.compile(r"^[ \t]*(?:[^#=\n]+= *)?%(?:%?deepseek|dsh)\b", re.MULTILINE | re.ASCII)
 _ONLY_LOADS_US = re.compile(r"\s*%(?:re)?load_ext dsh_notebook\s*")
 # A name, and the attributes and string keys after it: `df`, `self.train`, `data["train"]`.
@@ -41,11 +43,7 @@ def traceback_text(error: BaseException) -> str:
 
 def _is_machinery(file: str) -> bool:
     path = Path(file)
-    return (
-        path.parent == Path(__file__).parent
-        or "IPython" in path.parts
-        or path.name in ("ast.py", "codeop.py")
-    )
+    return path.parent == Path(__file__).parent or not _MACHINERY.isdisjoint(path.parts)
 
 
 class Failure(NamedTuple):
@@ -83,6 +81,7 @@ class CellLog:
         self._copying = ExitStack()
         self._running: CellRun | None = None
         self.failure: Failure | None = None
+        self._shown_error = _last_shown_error()
         self._fixing: dict[str | None, Failure | None] = {}
         self._attaching: dict[str | None, tuple[int, list[CellRun]]] = {}
         """What each cell's `--fix` took, and its `--cells` or `--outputs`, when it last ran."""
@@ -163,6 +162,7 @@ class CellLog:
             self._copying.enter_context(copying(self._shell, self._running.outputs))
 
     def _before_cell(self, info: Any) -> None:
+        self._shown_error = _last_shown_error()
         if info.store_history:  # Not so for the cell that %%capture and the like run within a cell.
             self._start(len(self._shell.history_manager.input_hist_raw), info.raw_cell)
             self._forget_old_outputs()
@@ -186,6 +186,9 @@ class CellLog:
 
     def _note_ending(self, result: Any, run: CellRun | None, execution: Execution) -> None:
         source, error = result.info.raw_cell, result.error_before_exec or result.error_in_exec
+        if _last_shown_error() is not self._shown_error:  # Spyder's Run shows an error, and raises nothing.
+            self._shown_error = _last_shown_error()
+            error = error or self._shown_error
         if isinstance(error, DeepSeekError) or (isinstance(error, UsageError) and _OURS.search(source)):
             return
         if isinstance(error, Exception):
@@ -196,6 +199,10 @@ class CellLog:
                 run.traceback = self.failure.traceback
         elif not error and self.failure and self.failure.is_of(execution.place, source):
             self.failure = None
+
+
+def _last_shown_error() -> BaseException | None:
+    return getattr(sys, "last_value", None)
 
 
 def _frames_named(error: Exception, cell: str, namespace: dict[str, Any]) -> dict[str, Any]:

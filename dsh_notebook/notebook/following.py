@@ -130,7 +130,8 @@ class LatestOfCells(latest.Latest):
 
     def _refusal(self, question: Asked) -> InputError:
         if question.skipped:
-            return InputError("nothing-to-follow", tr("The cell that this one follows had nothing to ask."))
+            cause = tr("The cell that this one follows had nothing to ask.")
+            return InputError("nothing-to-follow", cause, tr("To follow another, use --after."))
         name = one_line(question.prompt, NAME_LENGTH)
         cause = tr("This follows “{prompt}”, which gave no reply when it last ran.", prompt=name)
         if question.execution.place:

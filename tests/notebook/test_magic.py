@@ -223,6 +223,12 @@ def test_fix_sends_the_last_failure_that_is_not_ours(server, kernel):
     assert "Nothing to fix" in kernel.run("%deepseek --fix").printed
 
 
+def test_fix_takes_an_error_that_was_only_shown_as_spyder_runs_a_file(server, kernel):
+    kernel.run("try: 1 / 0\nexcept Exception: get_ipython().showtraceback()")
+    kernel.run("%deepseek --fix")
+    assert "ZeroDivisionError" in server.said()[0]
+
+
 def test_completion_and_help(kernel):
     kernel.run("prices = 1")
     assert "--effort" in kernel.complete("%%deepseek --ef")
