@@ -35,7 +35,7 @@ class Entry(NamedTuple):
 
     @property
     def when(self) -> datetime:
-        return datetime.fromtimestamp(self.time, UTC).astimezone()
+        return datetime.fromtimestamp(int(self.time), UTC).astimezone()
 
 
 _COLUMNS = ", ".join(["calls.rowid", *Entry._fields[1:]])

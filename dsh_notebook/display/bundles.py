@@ -92,14 +92,11 @@ def status_bundle(reply: Reply, alert: str = "") -> Bundle:
     return line_bundle(status_parts(reply), alert or warning(reply), hint=score_hint(reply.decision))
 
 
-def reply_bundles(reply: Reply) -> list[Bundle]:
-    fold = [fold_bundle(reply.reasoning_zh, reply.reasoning)] if reply.reasoning_zh else []
-    answer = [answer_bundle(reply.text, reply.format)] if reply.text else []
-    return [*fold, *answer, status_bundle(reply)]
-
-
 def display_reply(reply: Reply) -> None:
     from IPython.display import display
 
-    for bundle in reply_bundles(reply):
-        display(bundle, raw=True)
+    if reply.reasoning_zh:
+        display(fold_bundle(reply.reasoning_zh, reply.reasoning), raw=True)
+    if reply.text:
+        display(answer_bundle(reply.text, reply.format), raw=True)
+    display(status_bundle(reply), raw=True)

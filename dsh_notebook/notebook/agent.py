@@ -1,8 +1,7 @@
 """`%%deepseek --agent`: lending the agent this kernel, and asking the user before its code runs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from ..agent.loop import AgentRun
@@ -19,7 +18,7 @@ from .cells import CELLS
 from .following import Stop, is_earlier_run, latest_of
 from .outputs import confirm, is_rich
 from .recording import replaced
-from .runner import run_code
+from .runner import CodeRun
 
 
 def run_agent(shell: Any, session: Session, question: Question, follow: Follow, yes: bool) -> Reply:
@@ -30,8 +29,7 @@ def run_agent(shell: Any, session: Session, question: Question, follow: Follow, 
             return yes or confirm(view.question, tr("Add --yes to run code unasked."))
 
     current, latest = CELLS.current, latest_of(session)
-    kernel = Kernel(approve, partial(run_code, shell), _describe(shell))
-    run, stop = _open(session, question, follow, kernel)
+    run, stop = _open(session, question, follow, _lent(shell, approve))
     try:
         return run.run(view.watch)
     finally:
@@ -46,8 +44,7 @@ def run_agent(shell: Any, session: Session, question: Question, follow: Follow, 
 
 
 def first_request(shell: Any, session: Session, question: Question, follow: Follow) -> Request:
-    kernel = Kernel(lambda code: False, partial(run_code, shell), _describe(shell))
-    return _open(session, question, follow, kernel, dry_run=True)[0].next_request()
+    return _open(session, question, follow, _lent(shell, lambda code: False), dry_run=True)[0].next_request()
 
 
 def _open(
@@ -85,8 +82,8 @@ def _key(session: Session) -> str:
     return content_key("agent", session.endpoint.identity, CELLS.current.place)
 
 
-def _describe(shell: Any) -> str:
-    """What the model should know before it draws."""
+def _lent(shell: Any, approve: Callable[[str], bool]) -> Kernel:
+    """With what the model should know before it draws."""
     from ..lab.charts import cjk_family
 
     if family := cjk_family():
@@ -96,7 +93,9 @@ def _describe(shell: Any) -> str:
         )
     else:
         fonts = "No installed font draws Chinese, so write the text of figures in English."
-    return fonts if is_rich(shell) else f"{fonts} This terminal shows no figures, so save them to files."
+    if not is_rich(shell):
+        fonts += " This terminal shows no figures, so save them to files."
+    return Kernel(approve, lambda code, report: CodeRun(shell, report).run(code), fonts)
 
 
 @contextmanager

@@ -80,16 +80,11 @@ class LoadingCell:
         caller = sys._getframe(2)  # Above run_line_magic.
         line = self._lines.get(caller.f_lineno, "").strip()
         call = _our_call(line)
-        if call and name != "deepseek" and line.rstrip("?").endswith(argument):
-            exec(_CALLS.sub(_as_call, line), caller.f_globals, caller.f_locals)
-            return None
-        if name == "deepseek" and self._is_assigned(argument.strip()):
+        if call and name == "deepseek" and "=" in call["before"]:
             return self._shell.magics_manager.registry["DeepSeekMagics"].reply_to(argument)
+        if call and name != "deepseek" and line.rstrip("?").endswith(argument):
+            return exec(_CALLS.sub(_as_call, line), caller.f_globals, caller.f_locals)
         return self._originals[name](argument)
-
-    def _is_assigned(self, rest: str) -> bool:
-        calls = filter(None, map(_our_call, self._lines.values()))
-        return any("=" in call["before"] and call["rest"].rstrip() == rest for call in calls)
 
 
 def running_source(shell: Any) -> str:

@@ -15,7 +15,7 @@ from ..chat.reply import Reply
 from ..chat.request import Question
 from ..chat.session import Session
 from ..client import DeepSeek
-from ..display.bundles import line_bundle, reply_bundles
+from ..display.bundles import display_reply, line_bundle
 from ..errors import DeepSeekError, InputError, Interrupted
 from ..text.language import current_language, notice_prompt, speaking, tr
 from ..text.plain import did_you_mean, visible
@@ -109,7 +109,7 @@ class DeepSeekMagics(Magics):
         session, follow = self.client.session(settings), _follow(flags, self.shell.user_ns)
         failure = self.log.failure_to_fix() if flags.get("--fix") else None
         if flags.get("--fix") and not failure:
-            return self._earlier_fix(flags, session, prompt, follow)
+            return self._earlier_fix(flags, settings, prompt, follow)
         question = self._question(flags, session, prompt, failure)
         preview = conversations.dry_run
         if flags.get("--agent"):
@@ -158,13 +158,15 @@ class DeepSeekMagics(Magics):
             notes=notes,
         )
 
-    def _earlier_fix(self, flags: Line, session: Session, prompt: str, follow: Follow) -> Reply | None:
+    def _earlier_fix(
+        self, flags: Line, settings: dict[str, Any], prompt: str, follow: Follow
+    ) -> Reply | None:
         question = Question(prompt or fix_prompt(), format=FORMATS[flags.get("--format", "markdown")])
         asking = not flags.get("--dry-run")
-        if asking and (reply := recall_fix(session, prompt, question, follow)):
-            for bundle in reply_bundles(reply):
-                show(bundle)
-            return reply
+        for demo in (False, True) if asking else ():  # What the user has paid for comes before the demo's.
+            if reply := recall_fix(self.client.session(settings, demo), prompt, question, follow):
+                display_reply(reply)
+                return reply
         nothing = tr("Nothing to fix: no cell has failed, or it has since run well.")
         print(other_error() if self.log.failure else nothing)
         if asking and is_rich(self.shell):  # In a terminal, no line is waiting to follow this one.

@@ -81,9 +81,7 @@ class Slot:
 
     def draw(self, bundle: Bundle, metadata: dict[str, Any] | None = None, *, passing: bool = False) -> None:
         """A console is not told of a `passing` frame."""
-        if (
-            not self._drawn and not bundle.keys() <= _TEXT_TYPES
-        ):  # A console draws a picture, and not its text.
+        if not self.placed and bundle.keys() - _TEXT_TYPES:  # A console draws a picture, and not its text.
             self._transcript.flush()
         self._transcript.note(self, "" if passing else bundle.get("text/plain", ""))
         if not self.placed:

@@ -29,11 +29,7 @@ from .stopping import PassStopOn, noticing_stop
 _CANCEL_SECONDS = 2
 
 
-def run_code(shell: Any, code: str, report: Callable[[Outcome], None]) -> None:
-    _Cell(shell, report).run(code)
-
-
-class _Cell:
+class CodeRun:
     def __init__(self, shell: Any, report: Callable[[Outcome], None]) -> None:
         self._shell, self._report = shell, report
         self._capture = Capture(self._report_outcome)

@@ -45,18 +45,21 @@ def ending_commands() -> Iterator[None]:
     """On Windows, Stop reaches no child process, and does not wake a thread that waits for one."""
     import psutil  # type: ignore[import-untyped]
 
-    kernel, (heard, told) = psutil.Process(), socket.socketpair()
+    kernel = psutil.Process()
     earlier = set(kernel.children(recursive=True))
+    heard, told = socket.socketpair()
 
     def watch() -> None:
         while signals := heard.recv(64):
-            for child in set(kernel.children(recursive=True)) - earlier if signal.SIGINT in signals else ():
-                with suppress(psutil.Error):
-                    child.kill()
+            if signal.SIGINT in signals:
+                for child in set(kernel.children(recursive=True)) - earlier:
+                    with suppress(psutil.Error):
+                        child.kill()
 
     told.setblocking(False)
+    watcher = threading.Thread(target=watch, daemon=True)
     with heard, told, ExitStack() as stack:
-        (watcher := threading.Thread(target=watch, daemon=True)).start()
+        watcher.start()
         stack.callback(watcher.join)
         stack.callback(told.shutdown, socket.SHUT_WR)
         stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(told.fileno()))

@@ -2,8 +2,6 @@
 
 import base64
 import io
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from ..api.usage import Cost, total_costs
@@ -78,25 +76,21 @@ def _picture(totals: list[Total], days: list[str], scripted: bool) -> str:
     return base64.b64encode(picture.getvalue()).decode()
 
 
-def _amount(currency: str, total: Total) -> float:
-    return total.amount if total.currency == currency else 0
-
-
 def _chart(totals: list[Total], days: list[str], scripted: bool) -> Any:
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    measures: dict[str, Callable[[Total], float]] = {
-        tr("calls"): lambda total: total.calls,
-        tr("tokens"): lambda total: total.tokens,
-    }
+    panels = [(tr("calls"), "calls", totals), (tr("tokens"), "tokens", totals)]
     for currency in sorted({total.currency for total in totals if total.currency}):
-        measures[tr("cost ({currency})", currency=currency)] = partial(_amount, currency)
+        priced = [total for total in totals if total.currency == currency]
+        panels.append((tr("cost ({currency})", currency=currency), "amount", priced))
     figure = Figure(figsize=(9, 2.6), layout="constrained")
-    for axes, (title, measure) in zip(figure.subplots(1, len(measures)), measures.items(), strict=True):
+    for axes, (title, field, rows) in zip(figure.subplots(1, len(panels)), panels, strict=True):
         stacked = [0.0] * len(days)
         for kind in (kind for kind in _KINDS if any(total.level == kind for total in totals)):
-            heights = [sum(measure(t) for t in totals if (t.day, t.level) == (day, kind)) for day in days]
+            heights = [
+                sum(getattr(t, field) for t in rows if (t.day, t.level) == (day, kind)) for day in days
+            ]
             colour = LEVEL_COLOURS.get(kind, "#a371f7")
             axes.bar([day[5:] for day in days], heights, bottom=stacked, label=_name(kind), color=colour)
             stacked = [below + height for below, height in zip(stacked, heights, strict=True)]

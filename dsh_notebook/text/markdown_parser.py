@@ -30,9 +30,10 @@ _OPENER = re.compile(MATHS_OPENER)
 _LOOKS_LIKE_MATHS = re.compile(r"[\\=^_+]|\n[ \t>]*+\$\$")
 _BOXED = re.compile(r"\\boxed\{(?:[^{}\n]|\{(?:[^{}\n]|\{[^{}\n]*+\})*+\})*+\}")
 _DOLLARS = re.compile(DOLLAR_MATHS)
-# "$5，成本是$", "$HOME/$" and R's "df$x + df$y" fit the rule for a formula, and are not one.
+# These fit the rule for a formula, and are not one: "$5，成本是$", "$HOME/$", "df$x + df$y" and "A$1:$B2".
 _NOT_MATHS = re.compile(
-    r"\$\d[^\\=^_$]*[\u3000-\u9fff\uff00-\uffef]|\$[A-Z_{}]{3,}[/:]\$"
+    r"\$\d[^\\=^_$]*[\u3000-\u9fff\uff00-\uffef]|\$[A-Z_{}]{3,}[/:]\$|\$\{[A-Z_]{3,}\}[/\u3000-\uffef]"
+    r"|(?<=[A-Z])\$\d[^$\\]*\$[A-Z]{1,3}\$?\d"
     r"|(?:(?<=[A-Za-z\]])|(?<=[A-Za-z_]\d))\$[^\W\d_][^$\\]*[\w\]]\$[^\W\d]"
 )
 # Before a backslash: a drive, with folders that may hold spaces, or a word that is a path already.
@@ -160,12 +161,11 @@ def _path_backslash(state: StateInline, silent: bool) -> bool:
     if text[start] != "\\":
         return False
     in_path = _IN_PATH.search(text, max(0, start - 260), start) and not text.startswith("\\\\", start)
-    if not (
-        found := (in_path or _PATH_FOLLOWS.match(text, start)) and re.match(r"\\+_*", text[start : start + 9])
-    ):
+    if not (in_path or _PATH_FOLLOWS.match(text, start)):
         return False
-    state.pending += "" if silent else found[0]
-    state.pos += found.end()
+    run = re.findall(r"\\+_*", text[start : start + 9])[0]
+    state.pending += "" if silent else run
+    state.pos += len(run)
     return True
 
 

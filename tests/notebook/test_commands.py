@@ -207,9 +207,12 @@ def test_the_demo_does_not_replace_what_the_user_has_paid_for(server, kernel):
     cells.append("%deepseek --agent --yes-in-demo my task")
     for code in cells:
         kernel.run(code, answers=["y"])
+    kernel.run("1 / 0")
+    kernel.run("%deepseek --fix", cell="fix")
     with started_kernel({"DEEPSEEK_API_KEY": ""}) as restarted:
         restarted.run("%load_ext dsh_notebook\n%dsh demo auto")
         runs = [restarted.run(code, answers=["y"]) for code in cells]
         assert all(run.ok and "replayed" in run.shown() for run in runs) and runs[-1].questions
+        assert "earlier answer" in restarted.run("%deepseek --fix", cell="fix").shown()
         assert "%dsh demo off" in restarted.run("%dsh history").printed
         assert "only answer its own" in restarted.run("%deepseek something new").traceback[0]

@@ -82,7 +82,7 @@ def seen(text):
         *[r"\\server\share\_x", r"data\_raw\a.csv", r"%APPDATA%\pip\.cache", r"在D:\数据\_备份里"],
         *["df$x 与 df$y", "df1$a+df2$b", "df$年龄和df$性别", "fit$model$terms", "x[[1]]$a - x[[2]]$a"],
         "[1]: http://h/a_b",
-        "$HOME/$USER",
+        *["$HOME/$USER", "${HOME}/a 和 ${USER}；$x", "$A$1:$B$2 和 =SUM($A$1:$A$10)", "A$1*$C2"],
         "a[0] & b",
         "计算x**2加上y**2",
         "x**2 + y**2",
