@@ -15,7 +15,7 @@ from ..chat.store import LONGEST_LOGGED_PROMPT, Call
 from ..client import DeepSeek, default_client
 from ..config.settings import Options
 from ..display.report import Report, Reported
-from ..effort.decision import LEVELS, levels_in_order
+from ..effort.decision import LEVELS, Level, levels_in_order
 from ..effort.router import Router
 from ..errors import InputError, Note
 from ..stats import Estimate
@@ -242,17 +242,12 @@ def _find(sweep: Sweep, max_loss: float | None, current: Router) -> _Finding:
         picks["fitted"] = Picks(unseen, also=[fit.measured.levels[column] for column in fit.columns])
     comparison = compare_picks(sweep, sweep.measured, picks)
     permitted = fit.max_loss * comparison.levels["high"].accuracy.value
-    fitted, level = comparison.routers.get("fitted"), fit.fixed
-    if fitted and fitted.gain[MIX].low <= 0 and fitted.gain[MIX].high <= permitted:
-        # It is surely no better than drawing lots, so it gives way to the level that it mostly picks.
-        level = max(fitted.shares, key=fitted.shares.__getitem__)
-        is_backed = comparison.levels[level].gain["high"].value >= -permitted
-    else:
-        is_backed = True
-    if level == "high":  # The verdict shows what the next level down would do.
-        level, is_backed = sweep.levels[sweep.levels.index("high") - 1], False
-    result = comparison.levels[level] if level else comparison.routers["fitted"]
-    kind = _weigh(result, permitted, is_backed)
+    level = fit.fixed or _level_instead(comparison, permitted)
+    if not level:
+        result = comparison.routers["fitted"]
+    else:  # For high, the verdict shows what the next level down would do.
+        result = comparison.levels[sweep.levels[sweep.levels.index(level) - (level == "high")]]
+    kind = _weigh(result, permitted, level == "high")
     if kind == "router":
         return _Finding(kind, result, fit.router, comparison)
     return _Finding(
@@ -260,14 +255,25 @@ def _find(sweep: Sweep, max_loss: float | None, current: Router) -> _Finding:
     )
 
 
-def _weigh(result: Contender, permitted: float, is_backed: bool) -> str:
-    """`is_backed` says that its loss is expected to be within what is permitted."""
+def _level_instead(comparison: Comparison, permitted: float) -> Level | None:
+    """A router that is surely no better than a random mix gives way to the level that it mostly picks.
+
+    It stays where that level's own loss is still in doubt, since it is then the more careful of the two.
+    """
+    fitted = comparison.routers["fitted"]
+    level = max(fitted.shares, key=fitted.shares.__getitem__)
+    over_mix, gain = fitted.gain[MIX], comparison.levels[level].gain["high"]
+    in_doubt = gain.value < -permitted and gain.high >= 0
+    return level if over_mix.low <= 0 and over_mix.high <= permitted and not in_doubt else None
+
+
+def _weigh(result: Contender, permitted: float, keeps_high: bool) -> str:
     gain = result.gain["high"]
     if gain.high < 0 and gain.value < -permitted:
         return "loses"
     if gain.low <= 0 and result.saving["high"].low <= 0:
         return "no-better"
-    if not is_backed or (gain.low <= 0 and max(gain.value, 0) - gain.low > _MOST_DOUBT):
+    if keeps_high or (gain.low <= 0 and max(gain.value, 0) - gain.low > _MOST_DOUBT):
         return "too-few"
     return "router" if result.is_router else "fixed"
 

@@ -16,7 +16,7 @@ from ..tradeoff import TIE
 _BINS = 50
 _SHARES = np.linspace(0, 1, 21).clip(0.001, 0.999)
 # A level that serves every task, or none, is this many times as likely as one that serves some given share.
-_ALL_OR_NONE = 3
+_ALL_OR_NONE = 2
 # In log odds for a standard deviation of score. At 0 the score says nothing, but it usually says a lot.
 _SLOPES = (0, 2, 3, 4, 5, 7, 10, 15)
 # Real judges give the worse of two answers from 19% to 30%, and a perfect one would give it nothing.
