@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from dsh_notebook.effort.formula import with_system
+from dsh_notebook.effort.formula import opening_of_system
 from dsh_notebook.effort.prose import parts_of
 from dsh_notebook.effort.wording import KINDS, TURNS
 
@@ -109,6 +109,29 @@ def manners():
     return _lines(HERE / "around" / "manners.txt")
 
 
+def system_prompts():
+    """Pairs of a system prompt and whether it is a chore: language work on whatever message follows."""
+    chance = random.Random(0)
+    written = [(text, kind == "chore") for kind, text in _table(HERE / "around" / "systems.tsv")]
+    instructions = _lines(HERE / "labelling" / "instructions.txt") + _lines(HERE / "around" / "chores.txt")
+    chores = [(each.replace("{}", "").strip(), True) for each in instructions]
+    standing = _lines(HERE / "around" / "personas.txt") + manners()
+    roles = [
+        chance.choice(words["role frames"]).format(role=role, topic=words["topic"][0], line=words["line"][0])
+        for words in WRITING.values()
+        for role in words["role"]
+    ]
+    work = [each.text for each in _requests() if each.label != LOW][::8]
+    work += [system for _, (kind, _, system, _) in _everyday_rows() if system and kind != "language"]
+    prompts = 4 * written + chores + [(text, False) for text in standing + roles + work]
+    # A persona and standing rules round a system prompt do not change what it is.
+    around = _by_language(standing)
+    for text, is_chore in list(prompts):
+        first, *rest = chance.sample(around[language_of(text)], chance.randint(1, 3))
+        prompts.append((" ".join(chance.choice([[first, text, *rest], [text, first, *rest]])), is_chore))
+    return prompts
+
+
 def other_languages():
     """Requests that are never learned, to see what becomes of a language that the router cannot read."""
     return [text for _, text in _table(HERE / "other-languages.tsv")]
@@ -137,14 +160,16 @@ def _requests():
 
 def _everyday():
     examples = []
-    for path in sorted((HERE / "everyday").glob("*.tsv")):
-        for kind, level, system, text in (line.split("\t") for line in _lines(path)[1:]):
-            text = with_system(system, text)
-            kinds = _language_kind(text) if kind == "language" else (kind,)
-            examples.append(
-                Example(text, LABELS.index(level), "everyday", OURS, path.stem.split("-")[0], kinds)
-            )
+    for topic, (kind, level, system, text) in _everyday_rows():
+        text = f"{opening_of_system(system)}\n{text}" if system else text
+        kinds = _language_kind(text) if kind == "language" else (kind,)
+        examples.append(Example(text, LABELS.index(level), "everyday", OURS, topic, kinds))
     return examples
+
+
+def _everyday_rows():
+    paths = sorted((HERE / "everyday").glob("*.tsv"))
+    return [(path.stem.split("-")[0], line.split("\t")) for path in paths for line in _lines(path)[1:]]
 
 
 def _kinds(form, label):
@@ -208,7 +233,7 @@ def _lengthened(requests, everyday, prose, chance):
     """Neither a story before a request nor a list of requirements after it changes the work."""
     for example in requests[1::10] + everyday[1::3]:
         yield example._replace(text=f"{_passage(prose[language_of(example.text)], chance)}\n{example.text}")
-    for example in [each for each in requests if each.label == HIGH and each.form == "request"][::7]:
+    for example in [each for each in requests if each.label == HIGH and each.form == "request"][::4]:
         demands = chance.sample(WRITING[language_of(example.text)]["code demands"], chance.randrange(2, 8))
         yield example._replace(text="\n".join([example.text, *demands]))
 
@@ -219,7 +244,8 @@ def _with_material(requests, prose, chance):
     Some of the texts are hard requests, which are also learned alone, so only the instruction can decide.
     """
     texts = _by_language(_lines(HERE / "labelling" / "texts.txt"))
-    hard = _by_language(each.text for each in requests if each.label == MAX)
+    demands = _by_language(each.text for each in requests if each.label == MAX)
+    symptoms = _by_language(each.text for each in requests if (each.label, each.group) == (MAX, "symptoms"))
     labelling, chores = (
         _lines(HERE / "labelling" / "instructions.txt"),
         _lines(HERE / "around" / "chores.txt"),
@@ -228,6 +254,8 @@ def _with_material(requests, prose, chance):
     for instruction in labelling + 3 * (chores + counting):
         language = language_of(instruction)
         kinds = ("knowledge",) if instruction in counting else _language_kind(instruction)
+        # With no colon before it, a hard request would be a second demand.
+        hard = demands if re.search(r"[:：]\s*\W?\{\}", instruction) else symptoms
         materials = [
             "",  # as `label` routes it
             chance.choice(texts[language]),
@@ -249,7 +277,7 @@ def _with_harder_part(requests, everyday, chance):
     """Two demands in one prompt, in either order and any mix of languages. The harder decides."""
     short = [each for each in requests + everyday if len(each.text) < 90 and len(parts_of(each.text)) == 1]
     below = {label: [each for each in short if each.label < label] for label in (HIGH, MAX)}
-    for harder in [each for each in short if each.label > LOW][::4]:
+    for harder in [each for each in short if each.label > LOW][::2]:
         pair = [chance.choice(below[harder.label]).text, harder.text]
         first, second = pair if chance.random() < 0.7 else pair[::-1]
         yield harder._replace(text=first.rstrip(".。") + chance.choice(_parts(second)["joins"]) + second)

@@ -11,10 +11,10 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from threadpoolctl import threadpool_limits
 
 from dsh_notebook.effort.keywords import KEYWORDS, Matcher
-from dsh_notebook.effort.reading import all_grams, places_of, read, sizes_of
+from dsh_notebook.effort.reading import Part, all_grams, places_of, read, sizes_of
 from dsh_notebook.effort.signals import OPENING, opening_of
 from dsh_notebook.effort.wording import EVEN_SHARE, KINDS, TURNS, gram_share
-from training.corpus import ANY_KIND, LOW, NO_LABEL, OURS, Example, manners
+from training.corpus import ANY_KIND, LOW, NO_LABEL, OURS, Example, manners, system_prompts
 
 FEWEST_SENTENCES = 4
 TYPICAL_RARITY = 5.0
@@ -36,6 +36,8 @@ MIDDLE_RATING, RATING_GAIN = 0.91, 2.5
 RATING_PENALTY, SLOPE_SCALE = 1.5, 5.0
 WITHIN_SOURCE_SHARE = 0.45
 TURNS_INVERSE_PENALTY = 20
+# A general system prompt that is taken for a chore would send everything to low.
+CHORES_INVERSE_PENALTY, CHORE_LEAN = 30, -0.2
 # What a low, high or max text that stands alone counts for, against a second message. They are far more.
 FRESH_WEIGHTS = (0.11, 0.05, 0.05)
 # "Write a function that..." is high by definition, so this source's two ratings are moved into that band.
@@ -53,7 +55,7 @@ def read_all(texts):
 def fit(examples, readings):
     """The content of `wording.json`. One thread keeps the order of sums, and so the result, fixed."""
     with threadpool_limits(1):
-        return {**fit_levels(examples, readings), "turns": fit_turns(examples)}
+        return {**fit_levels(examples, readings), "turns": fit_turns(examples), "chores": fit_chores()}
 
 
 def fit_levels(examples, readings):
@@ -86,6 +88,14 @@ def fit_turns(examples):
     weights[rows.form == "everyday"] = min(FRESH_WEIGHTS) / 2
     model = LogisticRegression(C=TURNS_INVERSE_PENALTY, max_iter=1000).fit(design.matrix, turns, weights)
     return design.table(*zip(model.coef_, model.intercept_, strict=True))
+
+
+def fit_chores():
+    texts, is_chore = zip(*system_prompts(), strict=True)
+    wholes = [Part(text, [], all_grams(parts)) for text, parts in zip(texts, read_all(texts), strict=True)]
+    design = Design(wholes, _common_grams(wholes, FEWEST_SENTENCES))
+    model = LogisticRegression(C=CHORES_INVERSE_PENALTY, max_iter=1000).fit(design.matrix, is_chore)
+    return design.table((model.coef_[0], model.intercept_[0] + CHORE_LEAN))
 
 
 class Design:

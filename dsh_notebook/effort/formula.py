@@ -89,11 +89,13 @@ Judged = tuple[Reading, Verdict]
 def extract(signals: Signals, matcher: Matcher, wording: Wording) -> tuple[Features, list[Judged]]:
     """The features, and the readings behind them with the weightiest first."""
 
-    def judge(text: str) -> Judged:
-        reading = read(text, matcher)
-        return reading, wording.judge(reading.parts)
+    def judge(text: str, system: str = "") -> Judged:
+        reading = read(f"{system}\n{text}" if system else text, matcher)
+        task = read(system, matcher).parts if system else ()
+        # Under a chore the message is mere material, however hard it sounds.
+        return reading, wording.judge(task if task and wording.is_chore(task) else reading.parts)
 
-    judged = [judge(with_system(signals.system, signals.text))]
+    judged = [judge(signals.text, opening_of_system(signals.system))]
     features = _text_features(*judged[0], signals.debugging)
     if signals.previous and signals.is_bare and features.hard < _DECLARED_HARD:
         features, judged = Features(previous=_BAND_MIDDLES[signals.previous]), []
@@ -108,14 +110,14 @@ def extract(signals: Signals, matcher: Matcher, wording: Wording) -> tuple[Featu
     return features, judged
 
 
-def with_system(system: str, text: str) -> str:
-    """A system prompt is read as the request's first paragraph. Of a long one, only the opening is read.
+def opening_of_system(system: str) -> str:
+    """What is read of a system prompt: all of a short one, and the first sentences of a long one.
 
     A task stands at the start. Further on come rules for every task, which would pin them all to one level.
     """
     if len(system) > _LONGEST_TASK:
-        system = "".join(parts_of(system[:_LONGEST_TASK])[:_OPENING_SENTENCES])
-    return f"{system}\n{text}" if system else text
+        return "".join(parts_of(system[:_LONGEST_TASK])[:_OPENING_SENTENCES])
+    return system
 
 
 def _text_features(reading: Reading, verdict: Verdict, debugging: bool = False) -> Features:

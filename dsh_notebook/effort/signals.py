@@ -74,12 +74,15 @@ def gather(
         if value is not None and not isinstance(value, str):
             cause = tr("{name} is {value}.", name=name, value=type(value).__name__)
             raise InputError("bad-type", cause, tr("Give a string."))
-    if not isinstance(text, str | list | tuple):
+    if not isinstance(text, (str, list, tuple)):
         cause = tr("Cannot route a {type}.", type=type(text).__name__)
         raise InputError("bad-type", cause, tr("Give a string or a list of messages."))
-    found = Signals(text) if isinstance(text, str) else read_messages(text)
-    todo, errors, system = (todo or "").strip() or found.todo, errors or found.errors, system or found.system
-    return Signals(found.text, todo, errors, level, debugging, found.earlier, found.answered, system=system)
+    todo = (todo or "").strip() or None
+    if isinstance(text, str):
+        return Signals(text, todo, errors, level, debugging, system=system or "")
+    found = read_messages(text)
+    todo, errors, system = todo or found.todo, errors or found.errors, system or found.system
+    return found._replace(todo=todo, errors=errors, previous=level, debugging=debugging, system=system)
 
 
 def turn_of(text: str, wording: Wording) -> Turn:

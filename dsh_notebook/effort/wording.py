@@ -3,7 +3,8 @@
 Linear models read each sentence. One sets manners aside, such as thanks or a line on the answer's format.
 One says how much each of the others counts, so that what is asked outweighs the material, and a hard demand
 an easy one. From that mix come the kind of work, and the odds of each level for a request. A stated problem
-is rated on all its sentences alike. A last model says how a message bears on the answer before it.
+is rated on all its sentences alike. Two more models say how a message bears on the answer before it, and
+whether a system prompt makes it mere material.
 """
 
 import json
@@ -91,6 +92,7 @@ class Wording:
     places: Mapping[str, float]
     sizes: Sequence[float]
     turns: WordWeights
+    chores: WordWeights
 
     def judge(self, parts: Sequence[Part]) -> Verdict:
         if not parts:
@@ -107,6 +109,11 @@ class Wording:
             wording += reasoning * self._rating(parts)
         language += _TRANSLATION_AS_LANGUAGE * translation
         return Verdict(parts, language, wording, technical, reasoning, True)
+
+    def is_chore(self, parts: Sequence[Part]) -> bool:
+        """Whether a system prompt sets language work on every message, as "Translate into French" does."""
+        grams = all_grams(parts)
+        return self.chores.sums(grams)[0] * gram_share(len(grams)) + self.chores.biases[0] > 0
 
     def turn_odds(self, part: Part) -> dict[Turn, float]:
         """Empty for a text that cannot be read."""
@@ -158,6 +165,7 @@ class Wording:
             content["places"],
             content["sizes"],
             WordWeights(**content["turns"]),
+            WordWeights(**content["chores"]),
         )
 
     @staticmethod

@@ -92,6 +92,22 @@ def test_the_system_prompt_may_hold_the_task(system, text, level):
     assert route(text).level != level
 
 
+@each(["Put it in Polish", "Summarise in five words", "You are a sentiment classifier.", "给下面的反馈分类"])
+def test_under_a_chore_the_message_is_material(text):
+    messages = ["the app keeps crashing", "登录后页面卡死，偶尔丢数据", "Find every race condition", RACY]
+    assert [route(each, system=text).level for each in messages] == ["low"] * 4
+
+
+@each(["Reply in Spanish.", "You are a wise old wizard.", "请用英文回答", "Keep answers under 100 words."])
+def test_a_persona_or_a_rule_for_answers_is_no_chore(text):
+    assert route("Debug the race condition in the scheduler", system=text).level == "max"
+
+
+def test_a_hard_keyword_of_the_users_counts_under_a_chore():
+    router = dsh.Router(keywords={"hard": ["CUDA"]})
+    assert router.route("CUDA keeps crashing", system="Classify the sentiment").level == "max"
+
+
 @needs_data
 def test_a_long_general_system_prompt_pins_nothing():
     body = json.loads((DATA / "dsh-requests" / "0.1.5-chat-completions" / "03-step.json").read_bytes())
