@@ -187,13 +187,9 @@ def longest_reply(endpoint: Endpoint, body: Mapping[str, Any], level: str) -> in
     field = endpoint.provider.limit_field
     if field and isinstance(own := body.get(field, body.get("max_tokens")), int):
         return own
-    return (
-        DEEPSEEK_LIMITS[level]
-        if endpoint.is_deepseek
-        else _ARK_LIMIT
-        if endpoint.provider.name == "ark"
-        else None
-    )
+    if endpoint.is_deepseek:
+        return DEEPSEEK_LIMITS[level]
+    return _ARK_LIMIT if endpoint.provider.name == "ark" else None
 
 
 def assistant_message(text: str, reasoning: str, calls: Sequence[Message] = ()) -> Message:

@@ -255,9 +255,8 @@ class Store:
             with suppress(StoreError), self._writing():
                 pass
             with self._connect() as database, closing(sqlite3.connect(":memory:")) as copy:
-                if (
-                    version := self._version(database)
-                ) < VERSION:  # It is read-only, as a colleague's may be.
+                version = self._version(database)
+                if version < VERSION:  # It is read-only, as a colleague's may be.
                     database.backup(copy)
                     _migrate(copy, version)
                 yield database if version == VERSION else copy
