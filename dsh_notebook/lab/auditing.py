@@ -93,7 +93,9 @@ class Audit(Reported):
         """Its `kind` is "router", "fixed", "loses", "no-better" or "too-few"."""
         kind, result, router, comparison = self._finding
         with speaking(self._session.language):
-            said = [*comparison.measured.notes, *(_figures(result, comparison.measured) if result else ())]
+            said: list[str] = [note for note in comparison.notes if note.kind == "scripted"]
+            if result:
+                said += _figures(result, comparison.measured)
             said.append(tr(_CONCLUSIONS[kind], level=router.levels[0]))
             step = tr('To apply it, run `%config DeepSeek.effort = "{level}"`.', level=self._effort)
             if self._effort == "auto":

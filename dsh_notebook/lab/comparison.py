@@ -79,7 +79,7 @@ class Comparison(Reported):
     @property
     def notes(self) -> list[Note]:
         """What to bear in mind, in the language of the moment."""
-        notes, unfinished = [], int((~self.measured.finished).sum())
+        notes = []
         for result in self.routers.values():
             router = _shown_name(result.name)
             if result.seen:
@@ -90,11 +90,6 @@ class Comparison(Reported):
                 cause = tr("{router} picks {level}, which was not measured, so {nearest} stands in for it.")
                 nearest = nearest_level(level, self.measured.levels)
                 notes.append(Note("not-measured", cause.format(router=router, level=level, nearest=nearest)))
-        if unfinished:
-            cause = tr_plural(
-                "{n:,} unfinished task is left out.", "{n:,} unfinished tasks are left out.", unfinished
-            )
-            notes.append(Note("unfinished", cause, tr("Run the same sweep again to finish it.")))
         return notes + self.measured.notes
 
     def report(self) -> Report:

@@ -1,6 +1,6 @@
 """`evaluate`: a router on some tasks, against their labels and against what a sweep measured."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
@@ -9,6 +9,7 @@ import numpy as np
 
 from ..display.report import Report, Reported, percent
 from ..effort import formula
+from ..effort.decision import nearest_level
 from ..effort.router import Router
 from ..errors import InputError
 from ..text.language import tr
@@ -134,9 +135,22 @@ class Evaluation(Reported):
         shares: Mapping[Any, float] = tradeoff.shares if tradeoff else self.shares
         rows = [["", tr("this router")], [tr("sent to"), show_shares(shares)]]
         rows += [[name, percent(each.share)] for name, each in self.headlines().items()]
-        seen = tr("The router was fitted on {n:,} of these tasks, so the figures flatter it.", n=self.seen)
-        remarks = tradeoff.bargain if tradeoff else "", seen if self.seen else ""
-        return Report(self.tasks.summary(), self.tasks.reading, rows, *remarks)
+        return Report(self.tasks.summary(), self.tasks.reading, rows, *self.remarks(self.seen))
+
+    def remarks(self, seen: int) -> Iterator[str]:
+        """What to know before believing the figures. A slider cannot wait for `seen` to be counted again."""
+        if tradeoff := self.tradeoff:
+            yield tradeoff.bargain
+            yield from tradeoff.measured.notes
+            for level in self.router.bands:
+                if (other := nearest_level(level, tradeoff.measured.levels)) != level:
+                    yield tr("{level} was not measured, so it counts as {other}.", level=level, other=other)
+        if len(self.router.levels) == 1:
+            yield tr(
+                "This router always picks {level}, whatever its sliders say.", level=self.router.levels[0]
+            )
+        elif seen:
+            yield tr("The router was fitted on {n:,} of these tasks, so the figures flatter it.", n=seen)
 
 
 def evaluate(router: Router, tasks: TaskSource = None, **options: Unpack[LoadOptions]) -> Evaluation:

@@ -13,7 +13,7 @@ from ..display.report import Rows
 from ..effort.decision import LEVELS, Level, nearest_level
 from ..effort.router import Router
 from ..errors import Note
-from ..text.language import sentences, tr
+from ..text.language import sentences, tr, tr_plural
 from .tasks.dataset import Floats, Integers
 
 # Sums in a different order differ in their last digits, which must not tell equal outcomes apart.
@@ -94,8 +94,13 @@ class Measurements:
 
     @property
     def notes(self) -> list[Note]:
-        scripted = Note("scripted", tr("These replies were scripted, and are not a real model's."))
-        return [scripted] if self.scripted else []
+        notes = []
+        if n := int((~self.finished).sum()):
+            cause = tr_plural("{n:,} unfinished task is left out.", "{n:,} unfinished tasks are left out.", n)
+            notes.append(Note("unfinished", cause, tr("Run the same sweep again to finish it.")))
+        if self.scripted:
+            notes.append(Note("scripted", tr("These replies were scripted, and are not a real model's.")))
+        return notes
 
     def rows(self, *others: tuple[str, Point]) -> Rows:
         """A table of the fixed levels, and then these."""
@@ -113,9 +118,6 @@ class Measurements:
     def amount(self, mean: float) -> str:
         scaled = mean * self.cost_scale[0]
         return f"{scaled:,.0f}" if abs(scaled) >= 100 else f"{scaled:.3g}"
-
-    def show_cost(self, mean: float) -> str:
-        return f"{self.amount(mean)} {self.cost_scale[1]}"
 
 
 def saving(cost: Any, usual: Any) -> Any:

@@ -104,4 +104,7 @@ class Frontier:
             self.slider.value = round(row / self._last_row * _STOPS)
             self._showing = False
         set_faded(self.slider, bool(distances[row].max() > ROUNDING * max(1, tradeoff.router.cost)))
-        self.caption.value = block("quiet", inert(tradeoff.measured.show_cost(tradeoff.router.cost)))
+        data = tradeoff.measured
+        self.caption.value = block(
+            "quiet", inert(f"{data.amount(tradeoff.router.cost)} {data.cost_scale[1]}")
+        )

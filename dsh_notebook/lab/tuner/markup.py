@@ -5,12 +5,11 @@ from pathlib import Path
 
 from ...display.palette import LEVEL_COLOURS
 from ...display.report import percent
-from ...effort.decision import Decision, nearest_level
-from ...text.language import listed, tr
+from ...effort.decision import Decision
+from ...text.language import sentences, tr
 from ...text.plain import one_line
 from ..charts import INK, WARNING
 from ..evaluation import Evaluation, Headline
-from ..sweeps import Sweep
 from ..tasks.dataset import LABELS, Task, Tasks
 
 # JupyterLab takes a key pressed in a menu as a command: an arrow leaves the cell, and x cuts it. No stock
@@ -48,21 +47,14 @@ def chip(level: str) -> str:
 
 def title(tasks: Tasks, unsaved: str) -> str:
     """What the tasks are, and how they were read."""
-    reading = tasks.reading
-    if isinstance(tasks, Sweep):
-        reading = tr(
-            "Measured at {levels}; {unsolved:,} unsolved, {unfinished:,} unfinished.",
-            levels=listed(tasks.levels),
-            unsolved=tasks.unsolved,
-            unfinished=tasks.unfinished,
-        )
     name, summary = f"<b>{tr('Effort tuner')}</b>", block("quiet", inert(tasks.summary()))
-    return block("title", name, summary, block("unsaved", unsaved)) + block("quiet", inert(reading, 1000))
+    return block("title", name, summary, block("unsaved", unsaved)) + block(
+        "quiet", inert(tasks.reading, 1000)
+    )
 
 
-def tiles(now: Evaluation, default: Evaluation) -> str:
+def tiles(now: Evaluation, default: Evaluation, seen: int) -> str:
     """The headline figures, each beside the default router's."""
-
     figures, usual = _headlines(now), _headlines(default)
     shown = []
     for name, (share, better) in figures.items():
@@ -75,7 +67,7 @@ def tiles(now: Evaluation, default: Evaluation) -> str:
                 change = f'<span class="dsh-{tone}">{points:+.1f}</span>'
         parts = block("quiet", name), block("figure", percent(share), change), block("quiet", under)
         shown.append(block("tile", *parts))
-    return block("tiles", *shown) + (block("bargain", now.tradeoff.bargain) if now.tradeoff else "")
+    return block("tiles", *shown) + block("remarks", sentences(now.remarks(seen)))
 
 
 def _headlines(evaluation: Evaluation) -> dict[str, Headline]:
@@ -85,25 +77,6 @@ def _headlines(evaluation: Evaluation) -> dict[str, Headline]:
         for level in LABELS[-1:] if figures else LABELS:
             figures[tr("sent to {level}", level=level)] = Headline(evaluation.shares[level], 0)
     return figures
-
-
-def cautions(now: Evaluation, seen: int) -> str:
-    """What to know before believing the figures. The router was fitted on `seen` of the tasks."""
-    lines: list[str] = [*now.measured.notes] if now.measured else []
-    bands = now.router.bands
-    if len(now.router.levels) == 1:
-        lines.append(
-            tr("This router always picks {level}, whatever its sliders say.", level=now.router.levels[0])
-        )
-    if now.measured:
-        lines += [
-            tr("{level} was not measured, so it counts as {other}.", level=level, other=other)
-            for level in bands
-            if (other := nearest_level(level, now.measured.levels)) != level
-        ]
-    if seen and len(now.router.levels) > 1:
-        lines.append(tr("The router was fitted on {n:,} of these tasks, so the figures flatter it.", n=seen))
-    return block("quiet", " ".join(lines))
 
 
 def reasons(decision: Decision) -> str:

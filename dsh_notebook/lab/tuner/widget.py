@@ -231,7 +231,7 @@ class Tuner(widgets.VBox):  # type: ignore[misc]
         if evaluation.tradeoff:
             self.frontier.show(evaluation.tradeoff)
         self.title.value = markup.title(evaluation.tasks, self._unsaved_line())
-        self.tiles.value = markup.tiles(evaluation, self._default) + markup.cautions(evaluation, self._seen)
+        self.tiles.value = markup.tiles(evaluation, self._default, self._seen)
         self.review.show(evaluation, self._earlier)
         self._try_prompt()
         self.still.update(dragging=dragging)
