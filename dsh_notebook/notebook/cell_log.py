@@ -198,7 +198,8 @@ class CellLog:
             if run:
                 run.traceback = self.failure.traceback
         elif not error and self.failure and self.failure.is_of(execution.place, source):
-            self.failure = None
+            # %%capture ends well, though the cell within it has just failed.
+            self.failure = self.failure if self.failure.execution is execution else None
 
 
 def _last_shown_error() -> BaseException | None:

@@ -227,6 +227,9 @@ def test_fix_takes_an_error_that_was_only_shown_as_spyder_runs_a_file(server, ke
     kernel.run("try: 1 / 0\nexcept Exception: get_ipython().showtraceback()")
     kernel.run("%deepseek --fix")
     assert "ZeroDivisionError" in server.said()[0]
+    kernel.run("%%capture\n[][1]", cell="a")
+    kernel.run("%deepseek --fix")
+    assert "IndexError" in server.said()[0]
 
 
 def test_completion_and_help(kernel):
