@@ -127,10 +127,10 @@ class Design:
     def table(self, *columns):
         """`columns` are pairs of coefficients and an intercept."""
         rows = np.column_stack([coefficients for coefficients, _ in columns]) * self.rarity[:, None]
-        units = (np.abs(rows).max(axis=0) / 127).round(6)
+        units = (np.abs(rows).max(axis=0) / 127).round(6).clip(min=1e-6)
         packed = ((rows / units).round().clip(-127, 127) + 128).astype(np.uint8)
         # A pair that says next to nothing only costs time. A single word also shows that a text can be read.
-        telling = np.abs(rows / rows.std(axis=0)).max(axis=1) > FAINTEST
+        telling = (np.abs(rows) > FAINTEST * rows.std(axis=0)).any(axis=1)
         kept = telling | [gram.isascii() and gram.isalpha() for gram in self.grams]
         return {
             "units": units.tolist(),

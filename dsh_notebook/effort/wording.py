@@ -14,11 +14,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from heapq import nlargest
-from itertools import repeat
+from itertools import filterfalse, repeat
 from math import exp, tanh
 from operator import add, mul, sub
 from pathlib import Path
-from struct import Struct
+from struct import Struct, iter_unpack
 from typing import Any, Literal, NamedTuple, Self
 
 from .reading import Part, Reading, all_grams, is_readable, places_of, sizes_of
@@ -39,6 +39,7 @@ _CAUTION = 0.6
 _NEGLIGIBLE = 0.03
 _GRAMS_TRIED, _GRAMS_SHOWN = 40, 6
 # Highlighting a comma, "the" or half of 这个 would explain nothing.
+_PUNCTUATION = re.compile("[,.:;?!，。：；？！、]")
 _SAYS_NOTHING = re.compile(r"[\W\d]*|.|[ -~]{2}|the|and|with|[的了么这那个把].|.[的了这那个]", re.IGNORECASE)
 
 
@@ -56,7 +57,7 @@ class WordWeights:
         wide = bytearray(4 * len(narrow))
         wide[::4] = narrow
         zero = self._signs >> 24  # A stored byte counts from 128.
-        numbers = [int.from_bytes(wide[at : at + size], "little") - zero for at in range(0, len(wide), size)]
+        numbers = [int.from_bytes(row, "little") - zero for (row,) in iter_unpack(f"{size}s", wide)]
         self.grams = dict(zip(grams.split("\t"), numbers, strict=True))
 
     def sums(self, grams: Iterable[str]) -> list[float]:
@@ -126,7 +127,7 @@ class Wording:
         """The words whose absence would most change the verdict, as typed."""
         lean = verdict.wording - verdict.language
         effects = []
-        grams = sorted(all_grams(verdict.parts)) if verdict.readable else []
+        grams = sorted(filterfalse(_PUNCTUATION.search, all_grams(verdict.parts))) if verdict.readable else []
         for gram in nlargest(_GRAMS_TRIED, grams, key=lambda gram: sum(map(abs, self.levels.sums([gram])))):
             without = self.judge([part._replace(grams=part.grams - {gram}) for part in verdict.parts])
             effect = lean - (without.wording - without.language)
