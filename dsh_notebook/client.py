@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from inspect import iscoroutinefunction
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from traitlets import All, observe
@@ -25,6 +26,7 @@ from .config.keys import Keyring
 from .config.settings import Options, Settings
 from .effort.decision import Decision
 from .effort.messages import Messages
+from .effort.router import Router
 from .errors import DeepSeekError, InputError
 from .text.language import choose_language, language_of_call, listed, speaking, tr
 from .text.redact import Secret
@@ -231,10 +233,9 @@ class DeepSeek(Settings):
         """
         if system is None and isinstance(text, str):
             system = self.system
-        decision: Decision = self.router.route(
-            text, system=system, todo=todo, errors=errors, previous=previous
-        )
-        return decision
+        router: Router = self.router
+        with speaking(self.language):
+            return router.route(text, system=system, todo=todo, errors=errors, previous=previous)
 
     def history(self, search: str = "") -> Any:
         """Past questions with their answers, as a pandas DataFrame on their numbers, oldest first.
@@ -283,8 +284,9 @@ def build_question(
     if not hasattr(sample, "__index__"):
         cause = tr("sample is a {type}.", type=type(sample).__name__)
         raise InputError("bad-value", cause, tr("Give a whole number."))
-    if check is not None and not callable(check):
-        raise InputError("bad-value", tr("check is not a function."), tr("Give one that takes the reply."))
+    if check is not None and (not callable(check) or iscoroutinefunction(check)):
+        cause = tr("check is not a plain function.")
+        raise InputError("bad-value", cause, tr("Give one that takes the reply."))
     if isinstance(fresh, str) and fresh != "failed":  # A slip of the pen would pay for everything again.
         advice = tr("Use one of {names}.", names=listed(["True", "False", "'failed'"]))
         raise InputError("bad-value", tr("{name} cannot take that value.", name="fresh"), advice)

@@ -13,7 +13,7 @@ from ..chat.store import StoreError
 from ..effort.decision import LEVELS
 from ..effort.steps import TYPICAL_OUTPUT
 from ..errors import Note
-from ..text.language import sentences, tally, tr, tr_plural
+from ..text.language import sentences, speaking, tally, tr, tr_plural
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,14 +34,14 @@ class BatchPlan:
         return {level: counts[level] for level in LEVELS if counts[level]}
 
     def __repr__(self) -> str:
-        levels = tally(self.levels.items())
-        heading = tr_plural(
-            "Dry run, nothing sent. {n:,} prompt: {levels}.",
-            "Dry run, nothing sent. {n:,} prompts: {levels}.",
-            len(self.requests),
-            levels=levels,
-        )
-        return str(Note("plan", heading, self.summary))
+        with speaking(self.requests[0].language if self.requests else "auto"):
+            heading = tr_plural(
+                "Dry run, nothing sent. {n:,} prompt: {levels}.",
+                "Dry run, nothing sent. {n:,} prompts: {levels}.",
+                len(self.requests),
+                levels=tally(self.levels.items()),
+            )
+            return str(Note("plan", heading, self.summary))
 
 
 def plan_batch(session: Session, requests: list[Request]) -> BatchPlan:

@@ -13,7 +13,7 @@ from ..config.settings import DEFAULT_ROUTER, Settings
 from ..effort.decision import Decision, Level
 from ..effort.router import Router
 from ..errors import NO_NOTE, InputError, Note
-from ..text.language import tr
+from ..text.language import speaking, tr
 from ..text.plain import estimate_tokens, visible
 from ..text.redact import Redactor
 from .formats import MARKDOWN, Format
@@ -85,6 +85,7 @@ class Request:
     question: Question
     decision: Decision
     redact: Redactor
+    language: str
     digest: str = ""
     prompt_tokens: int = 0
     """By the rule of thumb."""
@@ -109,7 +110,8 @@ class Request:
         if not settings.model:
             cause = tr("The provider {provider} has no usual model.", provider=endpoint.provider.name)
             raise InputError("no-model", cause, tr("Name one with -m or the setting model."))
-        draft = cls(settings, endpoint, question, decision, session.redact)
+        known = (settings, endpoint, question, decision, session.redact, session.language)
+        draft = cls(*known)
         notes = [*question.notes, *(router_note(settings.router) if draft.is_routed else ())]
         if not draft.sends_effort:
             notes.append(Note("no-effort", tr("no effort sent: this model has no effort levels")))
@@ -117,11 +119,8 @@ class Request:
             notes.append(Note("no-low", tr("SiliconFlow treats low as high")))
         body = draft._body(decision.level, settings.steering)
         digest = content_key(endpoint.identity, body, question.sample)
-        sizes = (
-            _estimate_prompt(body),
-            longest_reply(endpoint, body, decision.level if draft.sends_effort else "high"),
-        )
-        return cls(settings, endpoint, question, decision, session.redact, digest, *sizes, tuple(notes))
+        longest = longest_reply(endpoint, body, decision.level if draft.sends_effort else "high")
+        return cls(*known, digest, _estimate_prompt(body), longest, tuple(notes))
 
     def afresh(self, fresh: Fresh) -> "Request":
         """The same request, not to be answered by a stored reply, or not by a rejected one."""
@@ -201,8 +200,9 @@ class Request:
         )
 
     def __repr__(self) -> str:
-        level, score = self.decision.level, tr("score {score:.2f}", score=self.decision.score)
-        heading = " · ".join([level, score, *self.notes, tr("dry run: nothing was sent")])
+        with speaking(self.language):
+            score = tr("score {score:.2f}", score=self.decision.score)
+            heading = " · ".join([self.decision.level, score, *self.notes, tr("dry run: nothing was sent")])
         body = json.dumps(self.body, ensure_ascii=False, indent=2)
         return visible(self.redact(f"{heading}\nPOST {self.endpoint.shown_url}\n{body}"))
 

@@ -158,3 +158,12 @@ def test_a_mistyped_fresh_does_not_pay_for_everything_again(server, client):
     with pytest.raises(dsh.InputError):
         client.ask_many(["a"], fresh="faild")
     assert not server.requests
+
+
+def test_an_async_check_is_refused_since_nothing_would_await_it(server, client):
+    async def check(reply):
+        return False
+
+    with pytest.raises(dsh.InputError, match="not a plain function"):
+        client.ask("hello", check=check)
+    assert not server.requests

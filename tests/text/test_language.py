@@ -124,6 +124,13 @@ def test_a_batchs_rows_and_a_calls_own_language_change_nothing_for_later_calls(c
     assert not HAN.search(repr(client.ask("hello", dry_run=True)).partition("\n")[0])
 
 
+def test_dry_runs_and_routing_speak_the_calls_language(client):
+    assert "未发送" in repr(client.ask("hello", dry_run=True, language="zh"))
+    assert "Dry run" not in repr(client.ask_many(["hello"], dry_run=True, language="zh"))
+    with pytest.raises(dsh.InputError, match=HAN):
+        dsh.DeepSeek(language="zh").route(3)
+
+
 def test_a_batchs_threads_speak_the_language(server, client):
     server.default = refusal(400, "no")
     replies = client.ask_many(["hello"] * 3, workers=3, progress=False, language="zh")
