@@ -28,3 +28,10 @@ def test_in_a_kernel_it_is_displayed_with_its_plain_text():
     with started_kernel() as kernel:
         run = kernel.run("from dsh_notebook.display.report import Report\nReport([['a'], ['b']]).show()")
     assert not run.printed and run.shown().strip() == "a\nb" and "<table" in run.shown("text/html")
+
+
+def test_a_long_cell_may_wrap_anywhere_but_within_an_interval():
+    page = ElementTree.fromstring(Report([["kappa"], ["0.50 [-0.10, 0.90]"]])._repr_html_())
+    [cell] = page.iter("td")
+    assert "overflow-wrap:anywhere" in cell.get("style")
+    assert [(each.text, each.get("style")) for each in cell] == [("[-0.10, 0.90]", "white-space:nowrap")]

@@ -350,6 +350,13 @@ def test_gold_beyond_the_pilot_is_held_out_also_once_the_effort_is_fixed(server,
     assert report.count("held out of the pilot") == 2 and "can use up to" not in report
 
 
+def test_a_refused_row_of_the_pilot_is_not_held_out(server, capsys):
+    respond, df = model(), reviews(4)
+    server.default = lambda r: refusal(400, "Content Exists Risk") if number_of(r.body) == 3 else respond(r)
+    assert dsh.label(df.review, ASK, MOODS, df.checked).attrs["agreement"]["label"]["failed"] == 1
+    assert "held out" not in capsys.readouterr().out
+
+
 def test_details_disagreements_and_the_methods(server, tmp_path):
     respond, df = model({"low": 1}), reviews(4)
     server.default = lambda request: (
