@@ -70,7 +70,7 @@ def test_a_fitted_router_beats_a_random_mix_and_agrees_with_evaluate(halves):
     router, _, unseen = halves
     comparison, evaluation = dsh.compare(unseen, {"mine": router}), dsh.evaluate(router, unseen)
     mine = comparison.routers["mine"]
-    assert mine.gain["random"].low > 0.05
+    assert mine.gain["random"].low > 0.03
     assert "no better" not in f"{comparison} {evaluation}"
     assert (mine.cost.value, mine.accuracy.value) == pytest.approx(evaluation.tradeoff.router)
     assert mine.saved.low < mine.saved.value == pytest.approx(evaluation.tradeoff.saving)

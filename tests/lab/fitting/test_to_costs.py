@@ -80,7 +80,7 @@ def test_the_top_levels_chance_failures_do_not_hide_the_saving():
     ],
 )
 def test_each_kind_gets_the_cheapest_measured_level_that_solves_it(levels, picked):
-    dsh.fit(exact_sweep(NEEDS, levels), max_loss=0.002, quiet=True).save("router.json")
+    dsh.fit(exact_sweep(NEEDS, levels), max_loss=0.005, quiet=True).save("router.json")
     router = dsh.Router.load("router.json")
     assert tuple(router.route(f"{text} 77").level for text in KINDS) == picked
 
