@@ -179,7 +179,8 @@ class LabelJob:
             self.level = self.session.settings.effort
             return
         if not self.pilot:
-            self.level = self.session.settings.router.route(self.rows.instruction).level
+            settings = self.session.settings
+            self.level = settings.router.route(self.rows.instruction, system=settings.system).level
         elif self.results and not self.stopped:
             self.level = pilot.choose(self.results, self.max_loss).level
         others = pilot.some_of(set(self._distinct) - set(self.pilot))

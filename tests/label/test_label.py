@@ -547,3 +547,9 @@ def test_a_pilot_with_no_valid_answer_chooses_nothing(server):
     server.default, df = stream("中性"), reviews(20)
     table = dsh.label(df.review, ASK, MOODS, df.checked[:1])
     assert (table.attrs["level"], set(map(number_of, server.bodies))) == ("", {0})
+
+
+def test_without_gold_the_system_prompt_is_read_with_the_instruction(server):
+    server.default = stream("正面")
+    dsh.label(["x += 1"], "Answer for this", into=MOODS, system="Find every race condition and prove the fix")
+    assert level_of(server.bodies[0]) == "max" != dsh.route("Answer for this").level
