@@ -13,7 +13,14 @@ CLAIMS = {
     "02-analysis": ["1310", r"= 131$", "-0.64", "^clean.shape$", r"low +complete", "replayed from|重放"],
     "03-tuning": [r"^Router\(", r"max +100\.0%", "Measure 100|实测 100", "random mix|随机混合"],
     "04-agent": ["^1 +max +done", "^2 +high +done", "^3 +low +failed", "^4 +high +done", "'low', 'high'"],
-    "05-labelling": [r"^off +75", r"^low +100", "(Chosen|选).*low", r"^9 .*(negative|负面)", "抱怨", "0.93"],
+    "05-labelling": [
+        r"off +low +high$",
+        r" 75\.0% .* 100\.0% ",
+        "(Chosen|选).*low",
+        r"^9 .*(negative|负面)",
+        "抱怨",
+        "0.93",
+    ],
     "06-audit": [
         "(scripted|预设).*120.*(worth using|值得使用)",
         r"dsh_audit\.apply",
