@@ -12,7 +12,7 @@ import pandas as pd
 import polars as pl
 import psutil
 
-from dsh_notebook.attach.attachments import attach_value
+from dsh_notebook.attach.sources import attach_value
 from dsh_notebook.text.redact import Redactor
 from tests.attach.test_images import white_png
 from tests.support.kernel import started_kernel
@@ -85,7 +85,7 @@ def secrets():
 
 def huge_image():
     script = """import sys
-from dsh_notebook.attach.attachments import attach_file, Redactor
+from dsh_notebook.attach.sources import attach_file, Redactor
 attach_file(sys.argv[1], Redactor())
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])"""
     with tempfile.TemporaryDirectory() as folder:

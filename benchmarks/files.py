@@ -11,7 +11,7 @@ import pandas as pd
 import pypdf
 
 import dsh_notebook as dsh
-from dsh_notebook.attach.attachments import attach_file
+from dsh_notebook.attach.sources import attach_file
 from dsh_notebook.text.redact import Redactor
 
 REPORT = Path(__file__).parents[1] / "tests" / "files" / "samples" / "report.pdf"

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 from traitlets import All, observe
 
 from .api.transport import Transport
-from .attach.attachments import attachments_from, for_model
+from .attach.attachments import for_model
+from .attach.sources import attachments_from
 from .chat import conversations, latest
 from .chat.conversations import Follow
 from .chat.events import Event, Retrying

@@ -3,7 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib import font_manager
@@ -19,12 +19,9 @@ from ..display.palette import LEVEL_COLOURS
 from ..errors import InputError
 from ..text.language import current_language, speaking, tr
 from ..text.plain import one_line
-from .metrics import Confusion, cross_count
+from .metrics import Confusion, Scored, cross_count
 from .tasks.dataset import LABELS, UNLABELLED, Label
 from .tradeoff import Measurements
-
-if TYPE_CHECKING:
-    from .evaluation import Evaluation
 
 # Mid-tones, which read on a light page and on a dark one: a kernel cannot know the theme.
 INK = "#757d89"
@@ -99,7 +96,7 @@ class Chart(ABC):
     size = (7.0, 3.0)
     _notice_height = 1.05
 
-    def __init__(self, ax: Axes, scored: "Evaluation", language: str | None) -> None:
+    def __init__(self, ax: Axes, scored: Scored, language: str | None) -> None:
         self.ax = ax
         self.moving: list[Artist] = []
         self._lettering = lettering = Lettering(language)
@@ -114,7 +111,7 @@ class Chart(ABC):
         self.show(scored)
 
     @classmethod
-    def plot(cls, scored: "Evaluation", ax: Axes | None, title: str | None, language: str | None) -> Axes:
+    def plot(cls, scored: Scored, ax: Axes | None, title: str | None, language: str | None) -> Axes:
         chart = cls(ax or new_axes(cls.size), scored, language)
         chart.mark_if_scripted(scored)
         if title:
@@ -122,7 +119,7 @@ class Chart(ABC):
             chart.ax.set_title(chart._lettering.drawable(title), pad=22, **style)
         return chart.ax
 
-    def mark_if_scripted(self, scored: "Evaluation") -> None:
+    def mark_if_scripted(self, scored: Scored) -> None:
         if scored.measured and scored.measured.scripted:
             with speaking(self._lettering.language):
                 notice = tr("scripted replies, not a real model")
@@ -131,10 +128,10 @@ class Chart(ABC):
             )
 
     @abstractmethod
-    def _frame(self, scored: "Evaluation") -> None: ...
+    def _frame(self, scored: Scored) -> None: ...
 
     @abstractmethod
-    def show(self, scored: "Evaluation") -> None: ...
+    def show(self, scored: Scored) -> None: ...
 
     def _text(self, x: float, y: float, text: str = "", **style: Any) -> Text:
         style = {**self._style, "ha": "center", "va": "center", **style}
@@ -157,7 +154,7 @@ class ScoreChart(Chart):
 
     _notice_height = 0.95  # the shares are above the axes
 
-    def _frame(self, scored: "Evaluation") -> None:
+    def _frame(self, scored: Scored) -> None:
         ax, across = self.ax, self.ax.get_xaxis_transform()
         self._rule()
         ax.set(xlim=(0, 1), ylim=(0, 1), xticks=np.linspace(0, 1, 6))
@@ -181,7 +178,7 @@ class ScoreChart(Chart):
             spacing = {"handlelength": 0.7, "handletextpad": 0.4, "columnspacing": 1, "borderaxespad": 0}
             self._legend(keys, ncols=len(keys), loc="upper right", bbox_to_anchor=(1, -0.1), **spacing)
 
-    def show(self, scored: "Evaluation") -> None:
+    def show(self, scored: Scored) -> None:
         edges = scored.edges
         for band, left, right in zip(self._bands, edges, edges[1:], strict=False):
             band.set_bounds(left, 0, right - left, 1)
@@ -199,7 +196,7 @@ class ScoreChart(Chart):
             text.set(x=place, text=f"{level} {share:.0%}")
         self._stack(scored, edges)
 
-    def _stack(self, scored: "Evaluation", edges: Any) -> None:
+    def _stack(self, scored: Scored, edges: Any) -> None:
         bins = np.minimum((scored.scores * _BINS).astype(np.intp), _BINS - 1)
         counts = cross_count(scored.tasks.ranks, bins, _BINS)
         middles = (np.arange(_BINS) + 0.5) / _BINS
@@ -221,7 +218,7 @@ class ConfusionChart(Chart):
 
     size = (3.2, 3.0)
 
-    def _frame(self, scored: "Evaluation") -> None:
+    def _frame(self, scored: Scored) -> None:
         ax, names = self.ax, list(LABELS)
         ax.set(xlim=(-0.5, 2.5), ylim=(2.5, -0.5))
         ax.set_xticks(range(len(names)), names)
@@ -235,7 +232,7 @@ class ConfusionChart(Chart):
             self._cells[row, column] = tile, number
             self.moving += [ax.add_artist(tile), number]
 
-    def show(self, scored: "Evaluation") -> None:
+    def show(self, scored: Scored) -> None:
         rates = Confusion(scored.confusion).rates
         for cell, (tile, number) in self._cells.items():
             # White reads on a strong fill and grey on a faint one, in any theme. Nothing reads between.
@@ -248,7 +245,7 @@ class ConfusionChart(Chart):
 class TradeoffChart(Chart):
     """Measured cost against accuracy: the fixed levels, the frontier, and the router."""
 
-    def _frame(self, scored: "Evaluation") -> None:
+    def _frame(self, scored: Scored) -> None:
         assert scored.tradeoff
         ax, measured = self.ax, scored.tradeoff.measured
         self._scale = measured.cost_scale[0]
@@ -276,7 +273,7 @@ class TradeoffChart(Chart):
             margin = max(0.08 * (highest - lowest), 0.01 * highest, least)
             limit(lowest - margin, highest + margin)
 
-    def show(self, scored: "Evaluation") -> None:
+    def show(self, scored: Scored) -> None:
         assert scored.tradeoff
         frontier, point = scored.tradeoff.frontier, scored.tradeoff.router
         self._frontier.set_data(frontier[:, 0] * self._scale, frontier[:, 1])

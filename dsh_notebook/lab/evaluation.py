@@ -1,8 +1,6 @@
 """`evaluate`: a router on some tasks, against their labels and against what a sweep measured."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
@@ -14,10 +12,9 @@ from ..effort.router import Router
 from ..errors import InputError
 from ..text.language import tr
 from .loading import LoadOptions, TaskSource, load_tasks
-from .metrics import Confusion, count_seen, route_scores, show_shares
+from .metrics import Scored, show_shares
 from .sweeps import Sweep
-from .tasks.dataset import LABELS, UNLABELLED, Floats, Integers, Label, Tasks
-from .tradeoff import Measurements, Tradeoff
+from .tasks.dataset import UNLABELLED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,66 +27,8 @@ class Headline(NamedTuple):
     better: int
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Reported):
-    """A router's scores on some tasks, and what follows from them. Only drawing loads matplotlib."""
-
-    router: Router
-    tasks: Tasks
-    scores: Floats
-    measured: Measurements | None = None
-
-    @cached_property
-    def routed(self) -> Integers:
-        """Each task's level, as its place in low, high, max."""
-        return route_scores(self.router, self.scores)
-
-    @property
-    def edges(self) -> Floats:
-        """Where the bands of low, high and max start, and 1. A band that the router never picks is empty."""
-        bands = self.router.bands
-        top = bands.get("max", 1.0)
-        return np.array([0, bands.get("high", top), top, 1])
-
-    @property
-    def levels(self) -> list[Label]:
-        return [LABELS[rank] for rank in self.routed]
-
-    @cached_property
-    def shares(self) -> dict[Label, float]:
-        """The share of the tasks sent to each level."""
-        counts = np.bincount(self.routed, minlength=len(LABELS))
-        return dict(zip(LABELS, (counts / len(self.tasks)).tolist(), strict=True))
-
-    @cached_property
-    def confusion(self) -> Integers:
-        """Counts of the labelled tasks: a row for each label and a column for each level."""
-        return Confusion.of(self.tasks.ranks, self.routed).counts
-
-    @property
-    def labelled(self) -> int:
-        return int(self.confusion.sum())
-
-    @property
-    def balanced_accuracy(self) -> float | None:
-        """The share routed as labelled, averaged over the labels that occur."""
-        return Confusion(self.confusion).balanced_accuracy
-
-    @property
-    def max_to_low(self) -> float | None:
-        """The share of the tasks labelled max that are sent to low."""
-        return Confusion(self.confusion).max_to_low
-
-    @cached_property
-    def tradeoff(self) -> Tradeoff | None:
-        """Measured cost against accuracy, where the tasks come from a sweep."""
-        data = self.measured
-        return Tradeoff(data, self.router, self.scores[data.finished]) if data else None
-
-    @cached_property
-    def seen(self) -> int:
-        """How many of the tasks the router was fitted on. Figures from those flatter it."""
-        return count_seen(self.router, self.tasks)
+class Evaluation(Scored, Reported):
+    """What `evaluate` returns. Only drawing loads matplotlib."""
 
     def misroutes(self, limit: int | None = None) -> list[int]:
         """The positions of the misrouted tasks, furthest from their label's band first."""

@@ -17,6 +17,7 @@ import numpy as np
 
 from ..config.packages import import_package
 from ..display.report import Report, Reported
+from ..effort import formula
 from ..effort.decision import Level, levels_in_order
 from ..effort.router import Router
 from ..errors import InputError, Note
@@ -24,6 +25,7 @@ from ..files.disk import json_bytes, write_bytes
 from ..stats import proportion
 from ..text.files import user_path
 from ..text.language import sentences, tr, tr_noop, tr_plural
+from .metrics import Scored
 from .tasks.dataset import LABELS, RANKS, Label, Task, Tasks
 from .tradeoff import TIE, Measurements
 
@@ -222,13 +224,14 @@ class Sweep(Reported, Tasks):
     ) -> "Axes":
         """Cost against accuracy, with this router, or the default one, as a point."""
         from .charts import TradeoffChart
-        from .evaluation import evaluate
 
         if not self.measured:
             raise InputError(
                 "not-measured", tr("This chart needs measured tasks."), tr("Use a finished sweep.")
             )
-        return TradeoffChart.plot(evaluate(router or Router(), self), ax, title, language)
+        router = router or Router()
+        scores = formula.score(router.weights, self.features(router))
+        return TradeoffChart.plot(Scored(router, self, scores, self.measured), ax, title, language)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a .json file with every run. Another suffix gets the labelled tasks alone."""

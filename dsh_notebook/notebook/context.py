@@ -8,16 +8,11 @@ from contextlib import redirect_stdout, suppress
 from typing import Any
 
 from ..attach import LONGEST_ATTACHMENT
-from ..attach.attachments import (
-    Attachment,
-    attach_file,
-    attach_image,
-    attach_scrubbed,
-    attach_value,
-)
+from ..attach.attachments import Attachment, attach_scrubbed
 from ..attach.images import is_pyplot
 from ..attach.scrubbing import Scrubber
 from ..attach.shown import as_on_screen, bundle_text, longest_output
+from ..attach.sources import attach_file, attach_image, attach_value
 from ..chat.reply import Output
 from ..errors import InputError, Note
 from ..text.files import user_path

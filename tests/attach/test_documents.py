@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from dsh_notebook.attach import documents
-from dsh_notebook.attach.attachments import attach_file
+from dsh_notebook.attach.sources import attach_file
 from dsh_notebook.errors import InputError
 from dsh_notebook.files import disk
 from dsh_notebook.text.language import speaking

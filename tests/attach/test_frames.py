@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from dsh_notebook.attach import columns
-from dsh_notebook.attach.attachments import attach_value
+from dsh_notebook.attach.sources import attach_value
 from dsh_notebook.text.redact import Redactor
 
 both = pytest.mark.parametrize("library", [pd, pl])
@@ -111,7 +111,7 @@ def test_a_very_wide_frame_still_names_every_column():
 
 SCRIPT = """
 import sys, pandas as pd, polars as pl
-from dsh_notebook.attach.attachments import attach_value
+from dsh_notebook.attach.sources import attach_value
 from dsh_notebook.text.redact import Redactor
 words = [f"w{n % 15}" for n in range(60)]
 earlier = pl.Series(words[int(sys.argv[1]):], dtype=pl.Categorical)

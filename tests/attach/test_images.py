@@ -12,7 +12,7 @@ from IPython.core.pylabtools import print_figure
 from matplotlib.figure import Figure
 from PIL import Image
 
-from dsh_notebook.attach.attachments import attach_file, attach_value
+from dsh_notebook.attach.sources import attach_file, attach_value
 from dsh_notebook.errors import InputError
 from dsh_notebook.text.redact import Redactor
 
@@ -76,7 +76,7 @@ def white_png(side, rows=None, depth=8):
 def test_a_png_of_12000_pixels_a_side_takes_little_memory():
     Path("huge.png").write_bytes(white_png(12_000))
     script = f"""import sys; sys.path[:] = {sys.path}
-from dsh_notebook.attach.attachments import attach_file, Redactor
+from dsh_notebook.attach.sources import attach_file, Redactor
 assert "scaled down to 1600 x 1600" in attach_file("huge.png", Redactor()).text
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])"""
     assert int(subprocess.check_output([sys.executable, "-W", "error", "-c", script])) < 200_000  # kB

@@ -12,9 +12,10 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from dsh_notebook.attach.attachments import attach_file, attach_value, attachment_notes
+from dsh_notebook.attach.attachments import attachment_notes
 from dsh_notebook.attach.scrubbing import Scrubber
 from dsh_notebook.attach.shown import bundle_text
+from dsh_notebook.attach.sources import attach_file, attach_value
 from dsh_notebook.text.redact import Redactor
 from tests.support.server import KEY
 

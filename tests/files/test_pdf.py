@@ -14,7 +14,8 @@ from PIL import Image
 
 from dsh_notebook.api.providers import PROVIDERS, Endpoint
 from dsh_notebook.attach import documents
-from dsh_notebook.attach.attachments import attach_file, attachment_notes, for_model
+from dsh_notebook.attach.attachments import attachment_notes, for_model
+from dsh_notebook.attach.sources import attach_file
 from dsh_notebook.errors import InputError
 from dsh_notebook.text.redact import Redactor
 from tests.support.data import DATA, needs_data

@@ -7,7 +7,7 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from PIL import Image
 
-from dsh_notebook.attach.attachments import attach_file
+from dsh_notebook.attach.sources import attach_file
 from dsh_notebook.text.redact import Redactor
 from tests.support.data import DATA, needs_data
 

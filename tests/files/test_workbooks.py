@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from openpyxl.utils.datetime import CALENDAR_MAC_1904, WINDOWS_EPOCH
 
 import dsh_notebook as dsh
-from dsh_notebook.attach.attachments import attach_file
+from dsh_notebook.attach.sources import attach_file
 from dsh_notebook.files.number_formats import as_shown
 from dsh_notebook.files.workbooks import open_workbook
 from dsh_notebook.text.redact import Redactor
