@@ -101,9 +101,15 @@ class Slot:
         return True
 
     def _send(self, bundle: Bundle, metadata: dict[str, Any] | None) -> None:
-        if bundle != self._drawn:
-            show(bundle, metadata, transient={"display_id": self._id}, update=self.placed)
-            self._drawn = bundle
+        try:
+            if bundle != self._drawn:
+                show(bundle, metadata, transient={"display_id": self._id}, update=self.placed)
+                self._drawn = bundle
+        except KeyboardInterrupt:
+            if not self.placed:  # It may have reached the page, where nothing would ever redraw it.
+                show(EMPTY, None, transient={"display_id": self._id}, update=True)
+                self._id = uuid.uuid4().hex
+            raise
 
 
 def ask_user(read: Callable[[], str], otherwise: str) -> str:

@@ -113,6 +113,22 @@ def test_an_answer_stopped_while_translating_is_complete_and_can_be_followed(ser
     assert kernel.run("%deepseek -c two", cell="b").ok and server.said()[::2] == ["one", "two"]
 
 
+def test_stop_just_as_an_output_is_sent_leaves_it_not_standing(server, kernel):
+    server.queue(stalling(chunks("half", "想", finish=None)))
+    kernel.run(
+        """from dsh_notebook.notebook import outputs
+def stopping(bundle, *more, show=outputs.show, **options):
+    show(bundle, *more, **options)
+    if "sent nothing" in str(bundle):
+        outputs.show = show
+        raise KeyboardInterrupt
+outputs.show = stopping"""
+    )
+    run = kernel.run("%deepseek hi")
+    assert "sent nothing" in str(run.frames) and "sent nothing" not in run.shown()
+    assert "half" in run.shown() and "interrupted" in run.shown()
+
+
 @pytest.mark.parametrize(("answer", "reasoning"), [("half", "想"), ("", "half")])
 def test_a_stall_shows_as_it_happens(server, kernel, answer, reasoning):
     server.queue(stalling(chunks(answer, reasoning, finish=None)))
