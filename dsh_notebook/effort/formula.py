@@ -4,6 +4,7 @@ The score is the dot product of `Router.weights` and `Router.features(...)`, cli
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from operator import mul
 from typing import Any, NamedTuple
 
@@ -84,6 +85,7 @@ class Features(NamedTuple):
 _LANGUAGE = Features._fields.index("language")
 _KEYWORD_TERMS = slice(Features._fields.index("hard"), Features._fields.index("errors"))
 Judged = tuple[Reading, Verdict]
+_read_system = lru_cache(maxsize=8)(read)  # Every row of a batch has the same one.
 
 
 def extract(signals: Signals, matcher: Matcher, wording: Wording) -> tuple[Features, list[Judged]]:
@@ -91,7 +93,7 @@ def extract(signals: Signals, matcher: Matcher, wording: Wording) -> tuple[Featu
 
     def judge(text: str, system: str = "") -> Judged:
         reading = read(f"{system}\n{text}" if system else text, matcher)
-        task = read(system, matcher).parts if system else ()
+        task = _read_system(system, matcher).parts if system else ()
         # Under a chore the message is mere material, however hard it sounds.
         return reading, wording.judge(task if task and wording.is_chore(task) else reading.parts)
 
