@@ -7,7 +7,7 @@ from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
 
-from ..api.providers import TEXT_ONLY_MODELS, Message, assistant_message
+from ..api.providers import Message, assistant_message
 from ..api.usage import Usage, total_cost, total_usage
 from ..chat import conversations, pipeline
 from ..chat.budget import Budget
@@ -107,7 +107,7 @@ class AgentRun:
 
     def _room_for_figures(self, request: Request) -> int:
         """Other servers may refuse a request with an image in a tool's result, which would end the run."""
-        if request.endpoint.provider.name != "deepseek" or request.settings.model in TEXT_ONLY_MODELS:
+        if not request.endpoint.sees_pictures(request.settings.model):
             return 0
         results = [each for each in (*self._question.earlier, *self._messages) if each["role"] == "tool"]
         sent = sum(len(each["content"]) - 1 for each in results if isinstance(each["content"], list))

@@ -137,6 +137,10 @@ class Endpoint:
         """DeepSeek's own server, or a proxy for it on this machine. Its prices and limits hold only there."""
         return self.provider.name == "deepseek" and (self.at_home or self.on_loopback)
 
+    def sees_pictures(self, model: str) -> bool:
+        """Whether pictures that the user did not ask for are known to work. Other servers may refuse them."""
+        return self.provider.name == "deepseek" and model not in TEXT_ONLY_MODELS
+
     @property
     def identity(self) -> str:
         """What replays and conversations are kept apart by."""

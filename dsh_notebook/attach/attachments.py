@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ..api.providers import TEXT_ONLY_MODELS, Endpoint
+from ..api.providers import Endpoint
 from ..errors import Note
 from ..files.content import LeftOut, in_words
 from ..text.language import listed, speaking, tr, tr_plural
@@ -64,8 +64,8 @@ def attach_scrubbed(
 
 
 def for_model(attachments: Sequence[Attachment], endpoint: Endpoint, model: str) -> list[Attachment]:
-    """With the pages of PDFs as pictures, where that is known to work. Other servers may refuse them."""
-    sees_pictures = endpoint.provider.name == "deepseek" and model not in TEXT_ONLY_MODELS
+    """With the pages of PDFs as pictures, where the model sees them."""
+    sees_pictures = endpoint.sees_pictures(model)
     return [
         part for each in attachments for part in (each.for_model(sees_pictures) if each.for_model else [each])
     ]
