@@ -4,6 +4,7 @@ import datetime
 import io
 import re
 import struct
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
@@ -85,8 +86,8 @@ def _visible_part(
             if Unclear in map(type, row):
                 sheet.left_out[_UNCALCULATED] += sum(type(cell) is Unclear and cell[0] == "=" for cell in row)
     sheet.left_out[_HIDDEN_COLUMNS] = len(unseen)
-    places = {column: place for place, column in enumerate(sorted({*range(_COLUMNS)} - hidden_columns))}
-    sheet.merged = [(places[column], covered) for column, covered in merged if column in places]
+    hidden = sorted(hidden_columns)
+    sheet.merged = [(at - bisect(hidden, at), covered) for at, covered in merged if at not in hidden_columns]
     return sheet
 
 
