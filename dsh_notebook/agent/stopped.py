@@ -54,11 +54,8 @@ def recall_course(session: Session, key: str, prompt: str) -> Course | None:
         return None
     if not record:
         return None
-    legs, logged, settings = (
-        [Leg(*each) for each in record["legs"]],
-        session.logged(prompt),
-        settings_of(session),
-    )
+    logged, settings = session.logged(prompt), settings_of(session)
+    legs = [Leg(*each) for each in record["legs"]]
     legs = [leg._replace(prompt=prompt) if leg.prompt == logged else leg for leg in legs]
     if legs[-1].settings != settings:  # They have changed since the run, so all of it is asked again.
         legs = [leg._replace(settings=settings) for leg in legs]

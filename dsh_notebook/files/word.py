@@ -208,9 +208,7 @@ def _in_font(text: str, font: str | None, left_out: LeftOut) -> str:
     """A font of symbols has codes of its own, which Word stores as they are or from U+F000."""
 
     def drawn(found: re.Match[str]) -> str:
-        symbol = SYMBOL_FONTS.get(font or "", SYMBOL_FONTS["Symbol"] if not font else {}).get(
-            ord(found[0]) & 0xFF
-        )
+        symbol = SYMBOL_FONTS.get(font or "Symbol", {}).get(ord(found[0]) & 0xFF)
         left_out[tr_noop("symbols")] += not symbol
         return symbol or "[a symbol]"
 

@@ -171,9 +171,8 @@ class CellLog:
         if not (result and result.info):
             return
         is_whole_cell = result.info.store_history
-        if is_whole_cell and not is_rich(
-            self._shell
-        ):  # A kernel sends a cell's last text after it has ended.
+        # A kernel sends a cell's last text after it has ended.
+        if is_whole_cell and not is_rich(self._shell):
             self._copying.close()
         self._note_ending(result, self._running if is_whole_cell else None, CELLS.current)
 
